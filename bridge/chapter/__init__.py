@@ -1,0 +1,8 @@
+"""The models of the chapter. Each function returns a model and its default evidence."""
+
+from bridge.chapter.networks import asia, elimination, field, sprinkler
+
+#: The models that the command line knows by name.
+EXAMPLES = {example.__name__: example for example in (field, elimination, asia, sprinkler)}
+
+__all__ = ["EXAMPLES", "asia", "elimination", "field", "sprinkler"]

@@ -1,0 +1,1 @@
+"""The pgm-bridge command: arguments in, library call, output."""

@@ -1,0 +1,1 @@
+"""ArviZ's R-hat, ESS and MCSE, on arrays of draws."""

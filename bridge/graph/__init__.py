@@ -1,0 +1,1 @@
+"""The forms that specs lower to, evidence, structure questions and the elimination plan."""

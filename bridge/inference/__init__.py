@@ -1,0 +1,1 @@
+"""Answers, one file per method, and the table that lists the methods."""

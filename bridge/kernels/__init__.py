@@ -1,0 +1,1 @@
+"""Numba and NumPy on plain arrays: no names, no files, no import from the rest."""

@@ -1,0 +1,1 @@
+"""Fitting a spec to data."""

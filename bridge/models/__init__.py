@@ -1,0 +1,1 @@
+"""The specs: frozen, validated when built, each able to lower itself."""

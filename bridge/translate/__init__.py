@@ -1,0 +1,1 @@
+"""Translation between our forms and the models of pgmpy and PyMC."""
