@@ -1,0 +1,15 @@
+"""The most probable joint state."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bridge.display import Displayed
+from bridge.graph.names import Name
+
+
+@dataclass(frozen=True)
+class Best(Displayed):
+    """`states` maps every variable to its state, or lists a chain's. `log_weight` includes the evidence."""
+
+    states: Mapping[Name, Name] | Sequence[Name]
+    log_weight: float

@@ -1,0 +1,95 @@
+"""Running one method on one model."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from bridge.errors import BridgeError, ImpossibleEvidence, OptionError
+from bridge.graph.form import Form
+from bridge.graph.names import Name, Names
+from bridge.inference.answer import Answer
+from bridge.inference.methods import Method, method_called, options_of
+from bridge.models.spec import Spec, lower
+from bridge.options import number, whole
+
+#: Options that every method accepts, and ignores if it has no use for them.
+COMMON_OPTIONS = ("targets", "memory_limit", "time_limit", "seed", "chains", "draws")
+
+
+def infer(
+    model: Spec,
+    evidence: Any = None,
+    method: str = "exact",
+    *,
+    targets: Iterable[Name] | Name | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+    seed: int | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    **options: Any,
+) -> Answer:
+    """The posterior marginal of every variable, or of `targets` only.
+
+    Exact methods refuse a job that is expected to pass `memory_limit` (bytes) or `time_limit` (seconds). Samplers
+    take `seed`, `chains` and `draws` (per chain, which turns adaptive stopping off). Further options belong to
+    the method.
+    """
+    common = dict(zip(COMMON_OPTIONS, (targets, memory_limit, time_limit, seed, chains, draws), strict=True))
+    return run(method_called(method), lower(model, evidence), **common, **options)
+
+
+def run(method: Method, form: Form, **options: Any) -> Answer:
+    """Run a method on a lowered model. An option that is None takes the runner's default.
+
+    A runner that takes `targets` gets their positions. It returns all variables, but may leave the others zero.
+    """
+    runner, form = method.runner(form)
+    accepted = options_of(runner)
+    given = checked_options(form, options)
+    for name in given:
+        if name not in accepted and name not in COMMON_OPTIONS:
+            choices = Names(sorted(accepted.union(COMMON_OPTIONS)))
+            raise OptionError(f"The method {method.name} has no option {name!r}. {choices.hint(name)}")
+    started = time.perf_counter()
+    with explaining_clashes(form):
+        answer = runner(form, **{name: value for name, value in given.items() if name in accepted})
+    marginals = answer.marginals.only(given["targets"]) if "targets" in given else answer.marginals
+    if not marginals.is_finite() or not all(math.isfinite(x) for x in (answer.log_z, answer.elbo) if x is not None):
+        raise BridgeError(f"The method {method.name} reached no finite answer on this model. Try another.")
+    return replace(answer, marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
+
+
+def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that are not None, with the common ones checked and `targets` as positions."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, least in (("seed", 0), ("chains", 1), ("draws", 1)):
+        if name in given:
+            given[name] = whole(name, given[name], least)
+    for name in ("memory_limit", "time_limit"):
+        if name in given:
+            given[name] = number(name, given[name])
+    if "targets" in given:
+        given["targets"] = positions_of(form, given["targets"])
+    return given
+
+
+def positions_of(form: Form, names: Any) -> list[int]:
+    """The positions of one variable or several, each once."""
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    positions = [form.names.position(name) for name in (names if several else [names])]
+    if not positions:
+        raise OptionError("The list of variables is empty. Name at least one.")
+    return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))
+
+
+@contextmanager
+def explaining_clashes(form: Form) -> Iterator[None]:
+    """Methods raise a bare ImpossibleEvidence; this says which observations clash."""
+    try:
+        yield
+    except ImpossibleEvidence:
+        raise ImpossibleEvidence(form.why_impossible()) from None

@@ -1,0 +1,99 @@
+"""Bayesian networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import ModelError
+from bridge.graph.factor_graph import FactorGraph
+from bridge.graph.names import Name, Names, listing
+from bridge.graph.variables import Variables
+from bridge.kernels.factors import Floats, concatenated, log_of, pack, starts_of
+from bridge.models import checks
+from bridge.models.spec import Frozen, Spec
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BayesianNetwork(Spec):
+    """P(x) = the product over variables of P(variable | its parents).
+
+    `variables` maps each name to its states. `parents` may leave out variables that have none. A table's axes are
+    the parents in order, then the variable, so each innermost row sums to 1.
+    """
+
+    variables: Mapping[Name, Sequence[Name]]
+    parents: Mapping[Name, Sequence[Name]] = field(default_factory=dict)
+    tables: Mapping[Name, Any] = field(default_factory=dict)
+    graph: FactorGraph = field(init=False)
+
+    def __post_init__(self) -> None:
+        variables = checks.checked_variables(self.variables)
+        names = tuple(variables.names)
+        parents = _by_position(variables.names, self.parents or {}, "parents")
+        scopes = [
+            [
+                *checks.checked_scope(variables.names, parents.get(v, ()), f"the parents of {name!r}", variable=name),
+                v,
+            ]
+            for v, name in enumerate(names)
+        ]
+        _refuse_cycles(names, scopes)
+        given = _by_position(variables.names, self.tables, "tables")
+        missing = [name for v, name in enumerate(names) if v not in given]
+        if missing:
+            raise ModelError(f"There is no table for {listing(missing)}.", variable=missing[0])
+        tables = [
+            checks.shaped(given[v], variables, scopes[v], f"the table of {name!r}", variable=name)
+            for v, name in enumerate(names)
+        ]
+        entries = _distributions(variables, scopes, tables)
+        factors = pack(variables.sizes, scopes, log_of(entries))
+        views = checks.frozen_views(entries, [table.shape for table in tables], factors.table_starts)
+        self._settle(
+            variables=Frozen(zip(names, variables.states, strict=True)),
+            parents=Frozen((names[scope[-1]], tuple(names[v] for v in scope[:-1])) for scope in scopes),
+            tables=Frozen(zip(names, views, strict=True)),
+            graph=FactorGraph(variables, factors, directed=True),
+        )
+
+    def __repr__(self) -> str:
+        return f"<BayesianNetwork over {listing(self.variables)}>"
+
+    def lower(self, evidence: Any = None) -> FactorGraph:
+        return self.graph.given(evidence)
+
+
+def _by_position(names: Names, mapping: Any, what: str) -> dict[int, Any]:
+    if not isinstance(mapping, Mapping):
+        raise ModelError(f"Give `{what}` as a mapping from a variable's name to its {what.removesuffix('s')}(s).")
+    positions = checks.checked_scope(names, list(mapping), f"the keys of `{what}`")
+    return dict(zip(positions, mapping.values(), strict=True))
+
+
+def _refuse_cycles(names: Sequence[Name], scopes: list[list[int]]) -> None:
+    try:
+        TopologicalSorter({scope[-1]: scope[:-1] for scope in scopes}).prepare()
+    except CycleError as error:
+        cycle = [names[v] for v in error.args[1]]
+        raise ModelError(f"The arrows form a cycle: {' -> '.join(map(str, cycle))}.", variable=cycle[0]) from None
+
+
+def _distributions(variables: Variables, scopes: list[list[int]], tables: list[Floats]) -> Floats:
+    """The tables' entries, concatenated, with every row checked and normalized."""
+    row_counts = [table.size // table.shape[-1] for table in tables]
+
+    def refuse(row: int, fault: str) -> ModelError:
+        first_rows = starts_of(row_counts)
+        v = int(np.searchsorted(first_rows, row, side="right")) - 1
+        name, row = variables.names[v], row - int(first_rows[v])
+        given = zip(scopes[v][:-1], np.unravel_index(row, tables[v].shape[:-1] or 1), strict=False)
+        case = ", ".join(f"{variables.names[parent]}={variables.states[parent][state]}" for parent, state in given)
+        where = f"The row of {name} for {case}" if case else f"The table of {name}"
+        return ModelError(f"{where} {fault}.{checks.transposition_hint(tables[v])}", variable=name, row=row)
+
+    entries = concatenated(tables)
+    checks.normalize_rows(entries, starts_of(np.repeat(variables.sizes, row_counts)), refuse)
+    return entries

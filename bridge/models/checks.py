@@ -1,0 +1,125 @@
+"""Checks on the names and numbers that specs are built from."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import ModelError
+from bridge.graph.names import Name, Names
+from bridge.graph.variables import Variables
+from bridge.kernels.factors import Floats, Ints
+
+#: A row may miss 1 by this much, which covers tables printed to three decimals.
+ROUNDING = 0.005
+
+
+def checked_names(names: Any, what: str, **place: Any) -> tuple[Name, ...]:
+    """One or more distinct strings or integers. `what` reads as "the states of 'rain'"."""
+    if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
+        raise ModelError(f"Give {what} as a list of names, in order, not as {names!r}.", **place)
+    checked = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
+    for name in checked:
+        if not isinstance(name, str | int) or isinstance(name, bool):
+            raise ModelError(f"Among {what}, {name!r} is not a string or an integer.", **place)
+    if not checked:
+        raise ModelError(f"The list of {what} is empty.", **place)
+    if len(set(map(str, checked))) < len(checked):
+        twice = Counter(map(str, checked)).most_common(1)[0][0]
+        raise ModelError(f"Among {what}, {twice!r} appears twice (1 and '1' are the same name).", **place)
+    return checked
+
+
+def checked_variables(variables: Any) -> Variables:
+    """From a mapping of each variable to its states."""
+    if not isinstance(variables, Mapping):
+        raise ModelError("Give the variables as a mapping from each name to its states: {'rain': ['no', 'yes']}.")
+    names = checked_names(list(variables), "the variables")
+    states = [
+        checked_names(given, f"the states of {name!r}", variable=name)
+        for name, given in zip(names, variables.values(), strict=True)
+    ]
+    return Variables(names, states)
+
+
+def checked_scope(names: Names, scope: Any, what: str, **place: Any) -> list[int]:
+    """The positions of a list of distinct variables. `what` reads as "the parents of 'grass'"."""
+    if isinstance(scope, str | set | frozenset) or not isinstance(scope, Iterable):
+        example = f", such as [{scope!r}]" if isinstance(scope, str | int) else ""
+        raise ModelError(f"Give {what} as a list of variables, in order{example}.", **place)
+    positions = []
+    for name in scope:
+        position = names.find(name)
+        if position is None:
+            raise ModelError(f"Among {what}, {name!r} is not a variable. {names.hint(name)}", **place)
+        positions.append(position)
+    if len(set(positions)) < len(positions):
+        twice = names[Counter(positions).most_common(1)[0][0]]
+        raise ModelError(f"Among {what}, {twice!r} appears twice.", **place)
+    return positions
+
+
+def numbers(table: Any, what: str, **place: Any) -> Floats:
+    """Nested lists or an array, as floats. The result may share memory with the argument."""
+    try:
+        if np.iscomplexobj(table) if isinstance(table, np.ndarray) else table is None:
+            raise TypeError
+        return np.asarray(table, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(f"Give {what} as numbers, in rows of equal length.", **place) from None
+
+
+def shaped(table: Any, variables: Variables, scope: Sequence[int], what: str, **place: Any) -> Floats:
+    """A table with one axis for each variable of the scope."""
+    array = numbers(table, what, **place)
+    shape = tuple(len(variables.states[v]) for v in scope)
+    if array.shape != shape:
+        axes = ", ".join(str(variables.names[v]) for v in scope)
+        turned = " It looks transposed." if sorted(array.shape) == sorted(shape) else ""
+        raise ModelError(
+            f"The shape of {what} is {array.shape}, but its axes are ({axes}), so it must be {shape}.{turned}",
+            **place,
+        )
+    return array
+
+
+def first_bad_weight(entries: Floats) -> int | None:
+    """The position of the first entry that is negative, infinite or NaN."""
+    if entries.size == 0 or (entries.min() >= 0 and entries.max() < np.inf):
+        return None
+    return int(np.argmin((entries >= 0) & (entries < np.inf)))
+
+
+def normalize_rows(entries: Floats, row_starts: Ints, refuse: Callable[[int, str], ModelError]) -> None:
+    """Make each row of a flat array sum to 1, in place; `refuse(row, "sums to 0.91, not 1")` builds the error.
+
+    A row that is off by floating-point error alone is left as it is, so that saving and loading changes no bit.
+    """
+    bad = first_bad_weight(entries)
+    if bad is not None:
+        row = int(np.searchsorted(row_starts, bad, side="right")) - 1
+        raise refuse(row, f"holds {entries[bad]:g}, which is not a probability")
+    with np.errstate(over="ignore"):
+        sums = np.add.reduceat(entries, row_starts[:-1])
+    misses, lengths = np.abs(sums - 1), np.diff(row_starts)
+    if misses.max() > ROUNDING:
+        row = int(np.argmax(misses > ROUNDING))
+        raise refuse(row, f"sums to {sums[row]:.6g}, not 1")
+    rounded = misses > 2 * np.finfo(np.float64).eps * lengths
+    if rounded.any():
+        entries /= np.repeat(np.where(rounded, sums, 1.0), lengths)
+
+
+def transposition_hint(table: Floats) -> str:
+    """A sentence for a table whose columns, not rows, are distributions."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        turned = table.ndim > 1 and np.allclose(table.sum(axis=0), 1, rtol=0, atol=ROUNDING)
+    return " Its columns sum to 1, so it looks transposed." if turned else ""
+
+
+def frozen_views(entries: Floats, shapes: Sequence[tuple[int, ...]], starts: Ints) -> list[Floats]:
+    """Read-only tables that share the memory of one flat array."""
+    entries.flags.writeable = False
+    bounds = starts.tolist()
+    return [entries[bounds[i] : bounds[i + 1]].reshape(shape) for i, shape in enumerate(shapes)]
