@@ -26,5 +26,5 @@ def worker_count() -> int:
     """The `n_jobs` of the user's `joblib.parallel_config`, or else all that the back end has."""
     from joblib.parallel import get_active_backend
 
-    backend, chosen = get_active_backend(prefer="threads")
+    backend, chosen = get_active_backend()
     return backend.effective_n_jobs(chosen or -1)
