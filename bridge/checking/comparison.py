@@ -1,0 +1,61 @@
+"""The answers of several methods side by side, each with its verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from bridge.checking.verdict import Verdict
+from bridge.display import Displayed
+from bridge.graph.form import Form
+from bridge.inference.answer import Answer
+from bridge.models.spec import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
+    """`verdicts` has every method that was asked for, in order; `answers` lacks those that were skipped or failed.
+
+    `reference` is the exact answer that the others were held against, where one was affordable. `seed` and
+    `options` repeat the run; a seed is drawn if none was given.
+    """
+
+    model: Spec
+    evidence: Any
+    form: Form
+    seed: int
+    options: Mapping[str, Any]
+    answers: Mapping[str, Answer]
+    verdicts: Mapping[str, Verdict]
+    reference: Answer | None
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {', '.join(f'{name} {verdict.status}' for name, verdict in self.verdicts.items())}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each method."""
+        import pandas as pd
+
+        measures = ["seconds", "log_z", "elbo", "ess", "r_hat"]
+        rows = [
+            {"method": name, "status": verdict.status, "max_error": verdict.max_error}
+            | {measure: getattr(self.answers.get(name), measure, None) for measure in measures}
+            | {"reason": verdict.reason}
+            for name, verdict in self.verdicts.items()
+        ]
+        return pd.DataFrame(rows).astype(dict.fromkeys(["max_error", *measures], float))
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the marginals of all methods, beside the samplers' diagnostics."""
+        from bridge.report.plots import comparison
+
+        return comparison(self)
+
+    def save_html(self, path: str | PathLike[str]) -> None:
+        """Write the comparison as one self-contained page."""
+        from bridge.report.page import save_html
+
+        save_html(self, path)
