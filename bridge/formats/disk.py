@@ -1,0 +1,98 @@
+"""Reading a file within the limit on size, and writing one whole or not at all."""
+
+import gzip
+import io
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bridge.errors import OptionError
+from bridge.formats.faults import Fault, naming
+from bridge.formats.limits import MOST_BYTES
+
+PathLike = str | os.PathLike[str]
+
+HOW_TO_DECODE = (
+    "Save it as UTF-8, or name its encoding with encoding= (--encoding on the command line), "
+    "such as gbk, cp1252 or utf-16."
+)
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise OptionError(f"Give the file's path as a string or a Path, not as a {type(path).__name__}.")
+    return Path(os.path.expanduser(path))
+
+
+def suffix_of(path: Path) -> str:
+    """Such as ".bif", for "Alarm.BIF.gz" too."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _zipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content, decompressed if the name ends in .gz."""
+    pieces, size = [], 0
+    try:
+        with gzip.open(path) if _zipped(path) else path.open("rb") as file:
+            while size <= MOST_BYTES and (piece := file.read(2**20)):
+                pieces.append(piece)
+                size += len(piece)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Fault(f"This is not a whole gzip file ({error}).") from None
+    if size > MOST_BYTES:
+        raise Fault(f"The file holds more than {MOST_BYTES >> 20} MiB, which is the limit.")
+    return b"".join(pieces)
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The content, with no byte-order mark, and with every kind of line end as a line feed."""
+    content, encoding = read_bytes(path), encoding or "UTF-8"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Fault(f"The file is not in the encoding {encoding}. {HOW_TO_DECODE}", line) from None
+    except (LookupError, TypeError):
+        raise Fault(f"No encoding is called {encoding!r}.") from None
+    if "\0" in text:
+        raise Fault(f"The file is not text in the encoding {encoding}. {HOW_TO_DECODE}")
+    return text.removeprefix("\ufeff")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary file to write. It takes the place of `path` only once the block has ended well."""
+    path = as_path(path)
+    with naming(path):
+        target = Path(os.path.realpath(path))  # a link keeps pointing at the file
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise Fault("This is not a file that can be overwritten. Choose another name.")
+        if not target.parent.is_dir():
+            raise Fault(f"The folder {path.parent} does not exist.")
+        temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, temporary)
+            os.replace(temporary, target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8, whole or not at all, and compressed if the name ends in .gz."""
+    with replacing(path) as temporary:
+        try:
+            content = text.encode()
+        except UnicodeEncodeError as error:
+            raise Fault(f"A name holds {error.object[error.start]!r}, which is not a character.") from None
+        temporary.write_bytes(gzip.compress(content, 6, mtime=0) if _zipped(as_path(path)) else content)

@@ -1,0 +1,59 @@
+"""What is wrong with a file, and where."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bridge.errors import BridgeError, EvidenceError, FormatError
+
+
+class Fault(FormatError):
+    """Raised by a reader, which knows the line but not the file. `naming` adds the file."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class FileNotice(UserWarning):
+    """A file was read, but holds something that was left out."""
+
+
+def notice(message: str) -> None:
+    warnings.warn(message, FileNotice, stacklevel=2)
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def excerpt(text: str) -> str:
+    """The start of some text, quoted for a message."""
+    start = text.strip()[:41].partition("\n")[0]
+    return repr(start if len(start) <= 40 else start[:40] + "...")
+
+
+@contextmanager
+def at_line(line: int | None) -> Iterator[None]:
+    """Give this line to any of our errors that has none yet."""
+    try:
+        yield
+    except BridgeError as error:
+        vars(error)["line"] = getattr(error, "line", None) or line
+        raise
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file and line before the message of whatever goes wrong with this file."""
+    try:
+        yield
+    except BridgeError as error:
+        line = getattr(error, "line", None)
+        kind = EvidenceError if isinstance(error, EvidenceError) else FormatError
+        raise kind(f"{path}, line {line}: {error}" if line else f"{path}: {error}") from None
+    except OSError as error:
+        raise FormatError(f"{path}: {error.strerror or error}.") from error
+    except MemoryError:
+        raise FormatError(f"{path}: There is not enough memory for this file.") from None
