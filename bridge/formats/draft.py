@@ -1,5 +1,6 @@
 """A Bayesian network as a reader collects it, with the line of each part."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ class Draft:
         if not states:
             raise Fault(f"The variable {name!r} has no states.", line)
         if len(set(states)) < len(states):
-            twice = next(state for state in states if states.count(state) > 1)
+            twice = Counter(states).most_common(1)[0][0]
             raise Fault(f"The variable {name!r} has the state {twice!r} twice.", line)
         self.variables[name], self._lines[name] = states, line
 
@@ -83,6 +84,14 @@ def is_number(word: str) -> bool:
 
 def first_non_number(words: Sequence[str]) -> str:
     return next(word for word in words if not is_number(word))
+
+
+def unmodelled(name: str, kind: str, line: int) -> Fault:
+    return Fault(
+        f"The node {name!r} is of the kind {kind!r}. Only discrete chance nodes are modelled: "
+        "remove it, or make it one, in the tool that saved the file.",
+        line,
+    )
 
 
 def notice_observation(name: str, saved_property: str) -> None:

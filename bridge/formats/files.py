@@ -25,6 +25,9 @@ class Format:
 
 FORMATS = (
     Format("bif", (".bif",)),
+    Format("xmlbif", (".xmlbif", ".bifxml", ".xml"), declares_encoding=True),
+    Format("hugin", (".net",)),
+    Format("xdsl", (".xdsl",), declares_encoding=True),
     Format("uai", (".uai",)),
 )
 

@@ -1,0 +1,144 @@
+"""Hugin's NET language. In `data` the node varies fastest, then its last parent. Rows may be counts."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bridge.formats import writing
+from bridge.formats.draft import Draft, numbers, unmodelled
+from bridge.formats.faults import Fault, excerpt, notice
+from bridge.kernels.factors import Floats
+from bridge.models.bayesian import BayesianNetwork
+from bridge.models.checks import ROUNDING
+
+_STRING = r'"((?:[^"\\]++|\\.)*+)"'
+_PIECE = re.compile(rf'{_STRING}|%.*|[{{}};"]|[^"%{{}};]+')
+_ITEM = re.compile(rf'{_STRING}|([^\s(),"]+)')
+_POTENTIAL = re.compile(r"potential\s*+\(\s*+([^\s|()]++)\s*+(?:\|([^|()]*+))?\)")
+_UNMODELLED = ("continuous", "decision", "utility", "function", "instance", "temporal")
+_KEYWORDS = "|".join(("net", "node", "potential", "class", "discrete", *_UNMODELLED))
+
+
+@dataclass
+class _Block:
+    head: str
+    line: int
+    attributes: dict[str, str] = field(default_factory=dict)
+
+    def items(self, attribute: str) -> list[str]:
+        """The strings or bare words of a list."""
+        found = _ITEM.findall(self.attributes.get(attribute, ""))
+        return [bare or re.sub(r'\\(["\\])', r"\1", string) for string, bare in found]
+
+
+def read(text: str) -> BayesianNetwork:
+    draft, potentials = Draft(), []
+    for block in _blocks(text):
+        match block.head.replace("(", " (").split():
+            case ["net"] | ["class", _]:
+                pass
+            case ["node", name] | ["discrete", "node", name]:
+                draft.declare(name, _states(block), block.line)
+            case ["potential", *_]:
+                potentials.append(block)
+            case ["discrete", kind, name] | [kind, "node", name] | [kind, name, *_] if kind in _UNMODELLED:
+                raise unmodelled(name.rstrip(":"), kind, block.line)
+            case _:
+                raise Fault(f"Expected `net`, `node NAME` or `potential`, but found {excerpt(block.head)}.", block.line)
+    for block in potentials:
+        family = _POTENTIAL.fullmatch(block.head)
+        if family is None:
+            raise Fault(f"Expected `potential (NODE | PARENTS)`, but found {excerpt(block.head)}.", block.line)
+        shape = draft.family(family[1], (family[2] or "").replace(",", " ").split(), block.line)
+        draft.tables[family[1]] = _table(block, family[1], shape)
+    return draft.build()
+
+
+def _statements(text: str) -> Iterator[tuple[str, str, int]]:
+    """The text before each brace or semicolon, without comments; that mark; and the line on which the text starts."""
+    pieces: list[str] = []
+    line = 1
+    for match in itertools.chain(_PIECE.finditer(text), [None]):
+        piece = match[0] if match else ""
+        if piece in ("{", "}", ";", '"', ""):
+            statement = "".join(pieces)
+            start = line + statement.count("\n", 0, len(statement) - len(statement.lstrip()))
+            line += statement.count("\n")
+            if piece == '"':
+                raise Fault("This quote is never closed.", line)
+            yield statement.strip(), piece, start
+            pieces.clear()
+        elif not piece.startswith("%"):
+            pieces.append(piece)
+
+
+def _blocks(text: str) -> Iterator[_Block]:
+    open_blocks: list[_Block] = []
+    for statement, mark, line in _statements(text):
+        key, equals, value = statement.partition("=")
+        if mark == "{" and (not open_blocks or (len(open_blocks) == 1 and open_blocks[0].head.startswith("class"))):
+            open_blocks.append(_Block(statement, line))
+        elif mark == ";" and open_blocks and equals and key.strip() not in open_blocks[-1].attributes:
+            open_blocks[-1].attributes[key.strip()] = value
+        elif statement:
+            raise Fault(f"Expected a whole block, or an attribute given once, at {excerpt(statement)}.", line)
+        elif mark == "}" and open_blocks:
+            yield open_blocks.pop()
+        elif mark in ("{", "}"):
+            raise Fault(f"This {mark} has no place here.", line)
+    if open_blocks:
+        raise Fault(f"The block {excerpt(open_blocks[-1].head)} is never closed.", open_blocks[-1].line)
+
+
+def _states(node: _Block) -> list[str]:
+    """Hugin leaves the labels of numbered, interval and Boolean states empty at times."""
+    labels, values, subtype = node.items("states"), node.items("state_values"), node.items("subtype")
+    if any(labels):
+        return labels
+    if subtype == ["boolean"]:
+        return ["false", "true"]
+    if subtype == ["interval"]:
+        return [f"{low} - {high}" for low, high in itertools.pairwise(values)]
+    return values or [str(position) for position in range(len(labels))]
+
+
+def _table(potential: _Block, name: str, shape: list[int]) -> Floats:
+    if "data" not in potential.attributes:
+        if "model_data" in potential.attributes:
+            raise Fault(f"The table of {name!r} is a formula. Have Hugin generate its numbers.", potential.line)
+        notice(f"The potential of {name!r} has no data, so its table is uniform.")
+        return np.full(shape, 1 / shape[-1])
+    words = re.sub(r"[(),]", " ", potential.attributes["data"]).split()
+    table = numbers(words, math.prod(shape), f"The table of {name!r}", potential.line).reshape(shape)
+    with np.errstate(all="ignore"):  # what is not finite here is refused by name when the network is built
+        sums = table.sum(axis=-1, keepdims=True)
+        return table / np.where((sums > 0) & (abs(sums - 1) > ROUNDING), sums, 1)
+
+
+def write(model: object) -> str:
+    network = writing.only(BayesianNetwork, model, "Hugin NET")
+    writing.spelled(
+        network.variables,
+        rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*",
+        "Hugin names a node with ASCII letters, digits and underscores, with no digit first, and not with a keyword",
+    )
+    lines = ["net", "{", "}"]
+    for name, states in network.variables.items():
+        labels = writing.spelled(states, r'[^"\\\0\r\n]+', "a state in Hugin has no quote, backslash or line break")
+        listed = " ".join(f'"{label}"' for label in labels)
+        lines += [f"node {name}", "{", f"  states = ({listed});", "}"]
+    for name, parents in network.parents.items():
+        given = " | " + " ".join(map(str, parents)) if parents else ""
+        lines += [f"potential ({name}{given})", "{", f"  data = {_nested(network.tables[name])};", "}"]
+    return "\n".join(lines) + "\n"
+
+
+def _nested(table: Floats) -> str:
+    groups = [f"({row})" for row in writing.rows(table)]
+    for size in reversed(table.shape[:-1]):
+        groups = ["(" + "\n    ".join(groups[i : i + size]) + ")" for i in range(0, len(groups), size)]
+    return groups[0]
