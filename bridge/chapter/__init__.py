@@ -1,8 +1,9 @@
 """The models of the chapter. Each function returns a model and its default evidence."""
 
 from bridge.chapter.networks import asia, elimination, field, sprinkler
+from bridge.chapter.weather import weather
 
 #: The models that the command line knows by name.
-EXAMPLES = {example.__name__: example for example in (field, elimination, asia, sprinkler)}
+EXAMPLES = {example.__name__: example for example in (weather, field, elimination, asia, sprinkler)}
 
-__all__ = ["EXAMPLES", "asia", "elimination", "field", "sprinkler"]
+__all__ = ["EXAMPLES", "asia", "elimination", "field", "sprinkler", "weather"]

@@ -1,0 +1,55 @@
+"""Exact inference on a chain: forward-backward, Viterbi, and draws of whole paths."""
+
+import math
+
+import numpy as np
+
+from bridge.errors import ImpossibleEvidence, TooLarge
+from bridge.graph.chain import Chain
+from bridge.graph.limits import in_bytes, memory_allowed
+from bridge.inference.answer import Answer
+from bridge.inference.best import Best
+from bridge.inference.marginals import Probabilities
+from bridge.kernels import log_passes
+from bridge.kernels.chain import heaviest_paths, log_filtered, smoothed
+from bridge.kernels.factors import Ints
+from bridge.kernels.trellis import Trellis
+
+
+def smooth(chain: Chain, *, memory_limit: float | None = None) -> Answer:
+    """P(state at each step | the whole sequence)."""
+    check_room(chain.trellis, memory_limit)
+    beliefs, log_z, _ = smoothed(chain.trellis)
+    return Answer(Probabilities(chain.variables, beliefs.ravel()), possible(log_z.item()))
+
+
+def best_path(chain: Chain, *, memory_limit: float | None = None) -> Best:
+    check_room(chain.trellis, memory_limit)
+    path, log_weights = heaviest_paths(chain.trellis)
+    return Best(chain.codes.named(path), possible(log_weights.item()))
+
+
+def draw_paths(chain: Chain, count: int, rng: np.random.Generator) -> Ints:
+    """[count, steps] independent paths from the posterior, as state positions."""
+    check_room(chain.trellis, None, paths=count)
+    beliefs = log_filtered(chain.trellis)
+    possible(beliefs[-1].max())
+    return log_passes.draw(chain.trellis.moves.logs, beliefs, rng.random((len(beliefs), count)))
+
+
+def possible(log_weight: float) -> float:
+    if log_weight == -math.inf:
+        raise ImpossibleEvidence
+    return log_weight
+
+
+def check_room(trellis: Trellis, memory_limit: float | None, paths: int = 0) -> None:
+    """Refuse a job whose tables, of a number for each step and state, would not fit."""
+    steps, size = len(trellis.row_of), len(trellis.log_start)
+    needed = 8 * (steps * (size + 1 + 2 * paths) + trellis.rows.logs.size)
+    limit = memory_allowed(memory_limit, needed)
+    if needed > limit:
+        raise TooLarge(
+            f"{steps:,} steps of {size} states need {in_bytes(needed)}; the limit is {in_bytes(limit)}. "
+            "Work on fewer steps at a time."
+        )

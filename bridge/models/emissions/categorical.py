@@ -1,0 +1,76 @@
+"""Emissions that are symbols."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import ModelError
+from bridge.graph.codes import Codes, Listed
+from bridge.graph.names import Name, Names
+from bridge.kernels.factors import Floats, Ints, log_of
+from bridge.kernels.trellis import LogTables
+from bridge.models import checks
+from bridge.models.emissions.family import Emissions
+from bridge.models.stochastic import distributions
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Emissions):
+    """`probabilities[k][s]` = P(symbol s | state k)."""
+
+    symbols: Sequence[Name]
+    probabilities: Any
+
+    def __post_init__(self) -> None:
+        symbols = checks.checked_names(self.symbols, "the symbols")
+        table = checks.numbers(self.probabilities, "`probabilities`", variable="probabilities")
+        if table.ndim != 2 or table.shape[1] != len(symbols) or not table.size:
+            turned = " It looks transposed." if table.ndim == 2 and len(table) == len(symbols) else ""
+            raise ModelError(
+                f"The shape of `probabilities` is {table.shape}, but it needs a row for each state and a column for "
+                f"each of the {len(symbols)} symbols.{turned}",
+                variable="probabilities",
+            )
+        self._settle(symbols=symbols, probabilities=distributions(table, "probabilities", range(len(table))))
+
+    @property
+    def state_count(self) -> int:
+        return len(self.probabilities)
+
+    @cached_property
+    def _codes(self) -> Codes:
+        return Codes(tuple(self.symbols))
+
+    @cached_property
+    def _rows(self) -> LogTables:
+        """A row for each symbol, then one for a missing step."""
+        logs = np.zeros((len(self.symbols) + 1, self.state_count))
+        logs[:-1] = log_of(self.probabilities.T)
+        return LogTables(logs)
+
+    def encode(self, observations: Listed, states: Names) -> Ints:
+        def advise(value: Any, step: int) -> str | None:
+            if states.find(value) is None or not isinstance(value, str):
+                return None
+            return (
+                "That is a hidden state, not an observation. Write None to mark the step as missing. If the state is "
+                f"known, also pin it: bridge.Observed(observations, states={{{step}: {value!r}}})."
+            )
+
+        return self._codes.encode(observations, "symbol", advise)
+
+    def log_likelihoods(self, encoded: Ints) -> tuple[LogTables, Ints]:
+        return self._rows, encoded
+
+    def draw(self, paths: Ints, encoded: Ints, rng: np.random.Generator) -> Any:
+        drawn = np.empty_like(paths)
+        for state, row in enumerate(self.probabilities):
+            here = paths == state
+            drawn[here] = rng.choice(len(row), size=np.count_nonzero(here), p=row)
+        return self._codes.array(np.where(encoded < len(self.symbols), encoded, drawn))
+
+    def predict(self, beliefs: Floats) -> dict[Any, Floats]:
+        return dict(zip(self.symbols, (beliefs @ self.probabilities).T, strict=True))

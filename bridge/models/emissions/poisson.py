@@ -1,0 +1,55 @@
+"""Emissions that are counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import ModelError
+from bridge.graph.codes import Listed
+from bridge.graph.names import Names
+from bridge.kernels.factors import Floats, Ints, log_of
+from bridge.kernels.trellis import LogTables
+from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Emissions):
+    """`rates` is [K], or [K, D] for D counts that are independent given the state."""
+
+    rates: Any
+
+    def __post_init__(self) -> None:
+        rates = per_state(self.rates, "rates")
+        if rates.min() < 0:
+            raise ModelError(f"`rates` holds {rates.min():g}; a rate must be 0 or more.", variable="rates")
+        self._settle(rates=rates)
+
+    @property
+    def state_count(self) -> int:
+        return len(self.rates)
+
+    @cached_property
+    def _parameters(self) -> tuple[Floats, Floats]:
+        rates = by_dimension(self.rates)
+        return rates, log_of(rates)
+
+    def encode(self, observations: Listed, states: Names) -> Floats:
+        counts = numeric(observations, self.rates.size // len(self.rates))
+        wrong = (counts < 0) | (counts > np.floor(counts)) | (counts > 2.0**53)
+        refuse_values(counts, wrong, "a count is a whole number from 0 to 9e15")
+        return counts
+
+    def log_likelihoods(self, encoded: Floats) -> tuple[LogTables, Ints]:
+        from bridge.kernels.densities import poisson
+
+        return LogTables(poisson(encoded, *self._parameters)), np.arange(len(encoded))
+
+    def draw(self, paths: Ints, encoded: Floats, rng: np.random.Generator) -> Ints:
+        known = encoded.reshape(len(encoded), *self.rates.shape[1:])
+        return np.where(np.isnan(known), rng.poisson(self.rates[paths]), known).astype(np.int64)
+
+    def predict(self, beliefs: Floats) -> dict[Any, Floats]:
+        rates = self._parameters[0].T
+        return mixture_moments(beliefs, rates, rates)

@@ -1,0 +1,123 @@
+"""Hidden Markov models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bridge.errors import EvidenceError, ModelError
+from bridge.graph.chain import Chain
+from bridge.graph.codes import Codes, Listed, is_missing
+from bridge.graph.names import Name, Names, listing
+from bridge.kernels.factors import Floats, Ints, log_of, starts_of
+from bridge.kernels.trellis import LogTables, Trellis
+from bridge.models.emissions import Emissions
+from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, pinned
+from bridge.models.spec import Value
+from bridge.models.stochastic import checked_dynamics
+
+
+@dataclass(frozen=True, eq=False)
+class Observed(Value):
+    """Observations, and hidden states that are known: {step: state}, or a list with None where one is not."""
+
+    observations: Any
+    states: Any = field(default_factory=dict)
+
+
+class Record(NamedTuple):
+    """Checked sequences, end to end. `pins` has the known state of each step, or K; it is None if none is known."""
+
+    values: Any
+    starts: Ints
+    pins: Ints | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HMM(ChainSpec):
+    """P(states, observations) = start[s_0] * product of transitions[s_t-1][s_t] * product of P(observation t | s_t)."""
+
+    states: Sequence[Name]
+    start: Any
+    transitions: Any
+    emissions: Emissions
+
+    def __post_init__(self) -> None:
+        states, start, transitions = checked_dynamics(self.states, self.start, self.transitions)
+        if not isinstance(self.emissions, Emissions):
+            raise ModelError(
+                "Give `emissions` as bridge.Categorical(symbols, probabilities), bridge.Gaussian(means, covariances) "
+                "or bridge.Poisson(rates)."
+            )
+        if self.emissions.state_count != len(states):
+            raise ModelError(
+                f"There are {len(states)} states, but the emissions have rows for {self.emissions.state_count}."
+            )
+        self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))
+
+    def __repr__(self) -> str:
+        return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
+
+    def lower(self, evidence: Any = None) -> Chain:
+        observations, pins = self._split(evidence)
+        values = self.emissions.encode(observations, self.codes.names)
+        trellis = self.trellis(Record(values, np.array((0, len(values))), pins))
+        return Chain(self.codes, trellis, partial(_describe, observations, pins, self.states), True)
+
+    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
+        return self.trellis(self.record(sequences))
+
+    def record(self, sequences: Sequence[Any]) -> Record:
+        """Check and encode many sequences at once. The result suits any HMM with these states and symbols."""
+        with naming_the_sequence(sequences, self.lower):
+            pieces, pins = zip(*map(self._split, sequences), strict=True)
+            values = self.emissions.encode(joined(pieces), self.codes.names)
+        starts = starts_of(list(map(len, pieces)))
+        if all(known is None for known in pins):
+            return Record(values, starts, None)
+        unknown = np.full(starts[-1], len(self.states))
+        known = [unknown[: len(piece)] if each is None else each for piece, each in zip(pieces, pins, strict=True)]
+        return Record(values, starts, np.concatenate(known))
+
+    def trellis(self, record: Record) -> Trellis:
+        rows, row_of = self.emissions.log_likelihoods(record.values)
+        if record.pins is not None:
+            rows, row_of = pinned(rows, row_of, record.pins)
+        return Trellis(*self._dynamics, rows, row_of, record.starts)
+
+    @cached_property
+    def _dynamics(self) -> tuple[Floats, LogTables]:
+        return log_of(self.start), LogTables(log_of(self.transitions[None]))
+
+    def _split(self, evidence: Any) -> tuple[Listed, Ints | None]:
+        """The observations and the pins."""
+        if type(evidence) is not Observed:
+            return listed(evidence), None
+        observations, known = listed(evidence.observations), evidence.states
+        if known is None:
+            return observations, None
+        if isinstance(known, Mapping):
+            steps = Names(range(len(observations)))
+            by_step = {steps.position(step, "step"): state for step, state in known.items()}
+            known = list(map(by_step.get, steps))
+        known = listed(known, "known states")
+        if len(known) != len(observations):
+            raise EvidenceError(
+                f"There are {len(observations)} observations but {len(known)} states. Write None for an unknown state."
+            )
+        return observations, self.codes.encode(known, "state")
+
+
+def joined(pieces: Sequence[Listed]) -> Listed:
+    """Sequences end to end: an array if all are arrays of one kind, and else a list."""
+    kinds = {(piece.dtype, piece.shape[1:]) if type(piece) is np.ndarray else None for piece in pieces}
+    return np.concatenate(pieces) if len(kinds) == 1 and None not in kinds else list(chain.from_iterable(pieces))
+
+
+def _describe(observations: Listed, pins: Ints | None, states: Sequence[Name], step: int) -> str:
+    shown = "" if is_missing(observations[step]) else f" = {observations[step]}"
+    known = f" in state {states[pins[step]]}" if pins is not None and pins[step] < len(states) else ""
+    return f"step {step}{shown}{known}"
