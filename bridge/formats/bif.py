@@ -194,7 +194,9 @@ def write(model: object) -> str:
         given = " | " + ", ".join(names[parent] for parent in parents) if parents else ""
         cases = itertools.product(*(states[parent] for parent in parents))
         labels = [f"({', '.join(case)})" for case in cases] if parents else ["table"]
-        rows = [f"  {label} {row};" for label, row in zip(labels, writing.rows(network.tables[name], ", "), strict=True)]
+        rows = [
+            f"  {label} {row};" for label, row in zip(labels, writing.rows(network.tables[name], ", "), strict=True)
+        ]
         lines += [f"probability ( {names[name]}{given} ) {{", *rows, "}"]
     return "\n".join(lines) + "\n"
 

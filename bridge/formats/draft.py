@@ -98,4 +98,6 @@ def notice_observation(name: str, saved_property: str) -> None:
     """JavaBayes saves evidence in the model, as the property "observed STATE"."""
     keyword, _, state = saved_property.strip().partition(" ")
     if keyword == "observed":
-        notice(f"The file also saves the observation {name} = {state}. It is not applied: give it as evidence to use it.")
+        notice(
+            f"The file also saves the observation {name} = {state}. It is not applied: give it as evidence to use it."
+        )
