@@ -63,7 +63,7 @@ class Codes(dict[Any, int]):
         try:
             return np.fromiter(map(self.__getitem__, sequence), np.int64, len(sequence))
         except (KeyError, TypeError):
-            step, value = next((t, value) for t, value in enumerate(sequence) if self._code(value) < 0)
+            step, value = next((t, value) for t, value in enumerate(sequence) if self.find(value) < 0)
         if isinstance(value, list | tuple | np.ndarray):
             if all(isinstance(row, list | tuple | np.ndarray) and len(row) == 1 for row in sequence):
                 return self.encode([row[0] for row in sequence], kind, advise)
@@ -71,7 +71,8 @@ class Codes(dict[Any, int]):
         hint = (advise and advise(value, step)) or f"{self.names.hint(value)} To mark the step as missing, write None."
         raise EvidenceError(f"No {kind} is called {value!r} (step {step}). {hint}")
 
-    def _code(self, typed: Any) -> int:
+    def find(self, typed: Any) -> int:
+        """The code, or -1 for what is neither a name nor missing."""
         try:
             return self[typed]
         except (KeyError, TypeError):
@@ -81,7 +82,5 @@ class Codes(dict[Any, int]):
         """None unless the integers are small and all of them are names."""
         if integers.min() < 0 or (highest := int(integers.max())) > len(integers):
             return None
-        codes = np.array([self._code(value) for value in range(highest + 1)]).take(
-            integers.astype(np.int64, copy=False)
-        )
+        codes = np.array([self.find(value) for value in range(highest + 1)]).take(integers.astype(np.int64, copy=False))
         return codes if codes.min() >= 0 else None

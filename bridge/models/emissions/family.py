@@ -90,7 +90,7 @@ def _step_by_step(observations: Listed, width: int | None) -> Floats:
         width = width or len(rows[step])
         if len(rows[step]) != width:
             raise EvidenceError(
-                f"Step {step} holds {len(rows[step])} number(s), not {width}. For many sequences, use bridge.infer_many."
+                f"Step {step} holds {len(rows[step])} number(s), not {width}. For many sequences, use infer_many."
             )
     return np.array([rows.get(step, [np.nan] * (width or 1)) for step in range(len(observations))])
 

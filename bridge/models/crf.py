@@ -1,0 +1,169 @@
+"""Conditional random fields on a chain."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, repeat
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.errors import ModelError
+from bridge.graph.chain import Chain
+from bridge.graph.codes import Codes, Listed
+from bridge.graph.names import Name, listing
+from bridge.kernels.factors import Floats, Ints, starts_of
+from bridge.kernels.trellis import LogTables, Trellis
+from bridge.models import checks
+from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum
+from bridge.models.features import LARGEST, flattened
+from bridge.models.sequences import ChainSpec, listed, naming_the_sequence
+from bridge.models.spec import Frozen
+from bridge.models.stochastic import frozen, of_shape
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CRF(ChainSpec):
+    """P(labels | x) is proportional to exp of the sum, over steps t, of
+
+    - `weights[feature][label]` * value, for each feature that x[t] lists; those with no weight are ignored;
+    - `transitions[previous][label]`, a [K, K] table in the order of `labels`, where -inf forbids a move;
+    - weight * function(label, x, t), for each (function, weight) of `status_features`;
+    - weight * function(previous, label, x, t), for each of `transition_features`, from t = 1 on.
+
+    With feature functions and no `weights`, x may be any sequence. `CRF()` is a template for `fit`.
+    """
+
+    labels: Sequence[Name] = ()
+    weights: Mapping[str, Mapping[Name, float]] = field(default_factory=dict)
+    transitions: Any = None
+    status_features: Sequence[Any] = ()
+    transition_features: Sequence[Any] = ()
+
+    def __post_init__(self) -> None:
+        blank = isinstance(self.labels, tuple | list) and not self.labels
+        codes = Codes(() if blank else checks.checked_names(self.labels, "the labels"))
+        shape = (len(codes.names),) * 2
+        moves = np.zeros(shape)
+        if self.transitions is not None and not (blank and np.size(self.transitions) == 0):
+            moves = of_shape(self.transitions, "transitions", shape, "a row and a column for each label")
+        if not ((np.abs(moves) <= LARGEST) | (moves == -np.inf)).all():
+            raise ModelError(f"`transitions` must hold log weights within ±{LARGEST:g}, or -inf for a forbidden move.")
+        self._settle(
+            labels=codes.listed,
+            codes=codes,
+            weights=_checked_weights(self.weights, codes),
+            transitions=frozen(moves),
+            status_features=checked_functions(self.status_features, "status_features", ("label", "x", "t")),
+            transition_features=checked_functions(
+                self.transition_features, "transition_features", ("previous", "label", "x", "t")
+            ),
+        )
+
+    def __repr__(self) -> str:
+        count = len(self.weights) + len(self.status_features) + len(self.transition_features)
+        return f"<CRF over {listing(self.labels)} with {count:,} features>" if self.labels else "CRF()"
+
+    @property
+    def has_functions(self) -> bool:
+        return bool(self.status_features or self.transition_features)
+
+    def lower(self, evidence: Any = None) -> Chain:
+        steps = self.input(evidence)
+        return Chain(self.codes, self._trellis([steps], np.array((0, len(steps)))), "step {}".format, False)
+
+    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
+        with naming_the_sequence(sequences, self.lower):
+            inputs = list(map(self.input, sequences))
+            return self._trellis(inputs, starts_of(list(map(len, inputs))))
+
+    def input(self, sequence: Any) -> Listed:
+        """One sequence, checked. Feature functions may also read a string, letter by letter."""
+        is_text = type(sequence) is str and sequence and self.has_functions
+        return sequence if is_text else listed(sequence, "CRF's inputs")
+
+    def function_values(self, inputs: Sequence[Listed]) -> tuple[Floats, Floats]:
+        """The status features as [steps, K, features], and the transition features as [steps, K, K, features]."""
+        status, moves = [], []
+        for x in inputs:
+            status.append(tabulated(tuple(self.status_features), self.labels, 1, x, range(len(x))))
+            later = tabulated(tuple(self.transition_features), self.labels, 2, x, range(1, len(x)))
+            moves += [np.zeros((1, *later.shape[1:])), later]
+        return np.concatenate(status), np.concatenate(moves)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Every weight by name, the largest first. A feature function's weight has no label."""
+        import pandas as pd
+
+        rows = [("status", name, label, w) for name, row in self.weights.items() for label, w in row.items()]
+        rows += [
+            ("transition", self.labels[i], self.labels[j], self.transitions[i, j])
+            for i, j in np.argwhere(self.transitions)
+        ]
+        for kind, features in (("status", self.status_features), ("transition", self.transition_features)):
+            rows += [(kind, name_of(function), None, weight) for function, weight in features]
+        frame = pd.DataFrame(rows, columns=["kind", "feature", "label", "weight"], dtype=object)
+        return frame.astype({"weight": float}).sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def table(self) -> Floats:
+        """`weights` as [features, K]."""
+        table = np.zeros((len(self.weights), len(self.labels)))
+        rows = np.repeat(np.arange(len(table)), np.fromiter(map(len, self.weights.values()), np.int64))
+        columns = np.fromiter(map(self.codes.__getitem__, chain.from_iterable(self.weights.values())), np.int64)
+        table[rows, columns] = list(chain.from_iterable(row.values() for row in self.weights.values()))
+        return table
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.weights)}
+
+    @cached_property
+    def _dynamics(self) -> tuple[Floats, LogTables]:
+        if not self.labels:
+            raise ModelError(
+                "This CRF has no labels. Give some, or train it: bridge.fit(crf, sequences, labels).model."
+            )
+        return np.zeros(len(self.labels)), LogTables(self.transitions[None].copy())
+
+    def _trellis(self, inputs: Sequence[Listed], starts: Ints) -> Trellis:
+        from bridge.kernels.features import product
+
+        log_start, moves = self._dynamics
+        if self.weights or not self.has_functions:
+            bounds, names, values = flattened(chain.from_iterable(inputs))
+            columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int64, len(names))
+            rows = product(bounds, columns, values, self.table)
+        else:
+            rows = np.zeros((starts[-1], len(self.labels)))
+        if self.has_functions:
+            status, pairs = self.function_values(inputs)
+            rows += weighted_sum(tuple(self.status_features), status)
+            if self.transition_features:
+                moves = LogTables(self.transitions + weighted_sum(tuple(self.transition_features), pairs))
+        return Trellis(log_start, moves, LogTables(rows), np.arange(len(rows)), starts)
+
+
+def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, float]]:
+    if not isinstance(weights, Mapping):
+        raise ModelError("Give `weights` as a mapping {feature: {label: weight}}.")
+    checked = {}
+    for feature, row in weights.items():
+        if not isinstance(feature, str) or not isinstance(row, dict | Mapping):
+            raise ModelError(f"`weights` maps a feature's name, a string, to {{label: weight}}; see {feature!r}.")
+        found = {}
+        for label, weight in row.items():
+            position = codes.find(label)
+            if not 0 <= position < len(codes.listed):
+                advice = codes.names.hint(label) if codes.listed else "List them in `labels`."
+                raise ModelError(f"The feature {feature!r} has a weight for {label!r}, which is no label. {advice}")
+            if not isinstance(weight, float | Real) or not math.fabs(weight) <= LARGEST:
+                raise ModelError(f"The weight of {feature!r} for {label!r} is {weight!r}; it must be a finite number.")
+            found[codes.listed[position]] = float(weight)
+        checked[feature] = Frozen(found)
+    return Frozen(checked)

@@ -1,0 +1,82 @@
+"""Markov chains whose states are seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import NotApplicable
+from bridge.graph.chain import Chain
+from bridge.graph.codes import Codes
+from bridge.graph.names import Name, listing
+from bridge.kernels.factors import Floats
+from bridge.kernels.trellis import Trellis
+from bridge.models.emissions import Categorical
+from bridge.models.hmm import HMM
+from bridge.models.sequences import ChainSpec
+from bridge.models.stochastic import checked_dynamics
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarkovChain(ChainSpec):
+    """P(states) = start[s_0] * product of transitions[s_t-1][s_t]. Evidence lists the states, with None for a gap."""
+
+    states: Sequence[Name]
+    start: Any
+    transitions: Any
+
+    def __post_init__(self) -> None:
+        states, start, transitions = checked_dynamics(self.states, self.start, self.transitions)
+        self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))
+
+    def __repr__(self) -> str:
+        return f"<MarkovChain over {listing(self.states)}>"
+
+    @cached_property
+    def hmm(self) -> HMM:
+        """The same model, as an HMM in which each state shows its own name."""
+        return HMM(self.states, self.start, self.transitions, Categorical(self.states, np.eye(len(self.states))))
+
+    def lower(self, evidence: Any = None) -> Chain:
+        return self.hmm.lower(evidence)
+
+    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
+        return self.hmm.lower_many(sequences)
+
+    def probability(self, sequence: Any) -> float:
+        """P(sequence). For a long one this underflows to 0; bridge.log_likelihood does not."""
+        from bridge.kernels.chain import filtered
+
+        return float(np.exp(filtered(self.lower(sequence).trellis).log_z[0]))
+
+    def stationary(self) -> dict[Name, float]:
+        """The one distribution p with p @ transitions = p: the long-run share of time in each state."""
+        from scipy.sparse.csgraph import connected_components
+
+        linked = self.transitions > 0
+        _, group = connected_components(linked, connection="strong")
+        closed = np.setdiff1d(group, group[(linked & (group[:, None] != group)).any(axis=1)])
+        if len(closed) > 1:
+            one, other = (self.states[np.argmax(group == each)] for each in closed[:2])
+            raise NotApplicable(
+                f"The chain has more than one stationary distribution: neither of {one!r} and {other!r} ever leads "
+                "to the other. bridge.forecast gives the distribution after any number of steps."
+            )
+        recurrent = group == closed[0]
+        shares = np.zeros(len(self.states))
+        shares[recurrent] = _balance(self.transitions[np.ix_(recurrent, recurrent)])
+        return dict(zip(self.states, shares.tolist(), strict=True))
+
+
+def _balance(moves: Floats) -> Floats:
+    """State reduction (Grassmann, Taksar and Heyman). It never subtracts, so rare moves keep their precision."""
+    for n in range(len(moves) - 1, 0, -1):
+        moves[:n, n] /= moves[n, :n].sum()
+        moves[:n, :n] += np.outer(moves[:n, n], moves[n, :n])
+    shares = np.ones(len(moves))
+    for n in range(1, len(moves)):
+        shares[n] = shares[:n] @ moves[:n, n]
+        shares[: n + 1] /= shares[: n + 1].sum()
+    return shares
