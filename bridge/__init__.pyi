@@ -1,5 +1,5 @@
-from .checking.compare import Comparison as Comparison
 from .checking.compare import compare as compare
+from .checking.comparison import Comparison as Comparison
 from .checking.judge import judge as judge
 from .checking.verdict import Verdict as Verdict
 from .errors import BridgeError as BridgeError

@@ -4,6 +4,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 _on_screen = threading.Lock()
 
@@ -28,3 +31,22 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
             yield lambda amount: bars.advance(task, amount)
     finally:
         _on_screen.release()
+
+
+def watched(job: Callable[[], Result], description: str, total: float, meter: Any) -> Result:
+    """Run compiled code on another thread, so that this one can show progress and hear Ctrl-C.
+
+    The job counts its work in `meter[0]`, and must return soon after `meter[1]` is set.
+    """
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with progress(description, total) as advance, ThreadPoolExecutor(1) as pool:
+        future, shown = pool.submit(job), 0.0
+        try:
+            while not wait([future], timeout=0.1).done:
+                done = float(meter[0])
+                advance(done - shown)
+                shown = done
+        finally:
+            meter[1] = 1
+        return future.result()

@@ -28,14 +28,22 @@ def findings_of(variables: Variables, evidence: Any) -> tuple[Finding, ...]:
         raise EvidenceError(
             f"Evidence for a network is a mapping such as {{'variable': 'state'}}, not a {type(evidence).__name__}."
         )
+    if hasattr(evidence, "columns"):
+        raise EvidenceError("The evidence is a table of cases. Use infer_many or most_probable_many for those.")
     found: dict[int, Finding] = {}
     for name, known in evidence.items():
         variable = variables.names.position(name)
         if variable in found:
             raise EvidenceError(f"The evidence names {variables.names[variable]!r} twice.")
-        if known is not None and not (isinstance(known, float | np.floating) and math.isnan(known)):
+        if not _is_blank(known):
             found[variable] = finding(variables, variable, known)
     return tuple(found[variable] for variable in sorted(found))
+
+
+def _is_blank(known: Any) -> bool:
+    """None, NaN or pandas.NA, as a row of a DataFrame holds them."""
+    is_nan = isinstance(known, float | np.floating) and math.isnan(known)
+    return known is None or is_nan or type(known).__name__ == "NAType"
 
 
 def finding(variables: Variables, variable: int, known: Any) -> Finding:

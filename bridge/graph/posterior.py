@@ -1,11 +1,14 @@
 """Factors with the evidence in them, cut down to the states that can still occur."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bridge.errors import ImpossibleEvidence, NoFeasibleState
+from bridge.graph.order import best_tree
 from bridge.kernels import support
+from bridge.kernels.buckets import Tree
 from bridge.kernels.factors import Bools, Factors, Floats, Ints
 from bridge.kernels.restrict import restrict
 
@@ -28,6 +31,11 @@ class Posterior:
     def free(self) -> Ints:
         """The variables with more than one state left."""
         return np.flatnonzero(self.factors.sizes > 1)
+
+    @cached_property
+    def tree(self) -> Tree | None:
+        """The elimination order that every exact method follows. None if the model is far too wide."""
+        return best_tree(self.factors, self.factors.sizes)
 
     def expand(self, flat: Floats) -> Floats:
         """[..., flat states here] to [..., flat states of the model], with 0 for those that were dropped."""

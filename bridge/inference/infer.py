@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from bridge.errors import BridgeError, ImpossibleEvidence, OptionError
 from bridge.graph.form import Form
 from bridge.graph.names import Name, Names
 from bridge.inference.answer import Answer
-from bridge.inference.methods import Method, method_called, options_of
+from bridge.inference.methods import Method, imported, method_called, options_of
 from bridge.models.spec import Spec, lower
 from bridge.options import number, whole
 
@@ -61,6 +61,14 @@ def run(method: Method, form: Form, **options: Any) -> Answer:
     if not marginals.is_finite() or not all(math.isfinite(x) for x in (answer.log_z, answer.elbo) if x is not None):
         raise BridgeError(f"The method {method.name} reached no finite answer on this model. Try another.")
     return replace(answer, marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
+
+
+def run_verb(runners: Mapping[str, str], form: Form, *arguments: Any, **options: Any) -> Any:
+    """Call the runner listed for this kind of form, with those of the common options that it takes."""
+    runner = imported(next(runners[kind] for kind in form.kinds if kind in runners))
+    given = {name: value for name, value in checked_options(form, options).items() if name in options_of(runner)}
+    with explaining_clashes(form):
+        return runner(form, *arguments, **given)
 
 
 def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:

@@ -29,9 +29,9 @@ class Method:
         """The function to call, and the form to call it on."""
         for kind in form.kinds:
             if kind in self.runners:
-                return _imported(self.runners[kind]), form
+                return imported(self.runners[kind]), form
         if self.takes(form):
-            return _imported(self.runners["graph"]), form.as_graph()
+            return imported(self.runners["graph"]), form.as_graph()
         others = [name for name, method in METHODS.items() if method.takes(form)]
         raise NotApplicable(f"{self.name} does not apply to this kind of model. Try {', '.join(others)}.")
 
@@ -88,5 +88,5 @@ def options_of(runner: Callable[..., Any]) -> frozenset[str]:
 
 
 @cache
-def _imported(place: str) -> Callable[..., Any]:
+def imported(place: str) -> Callable[..., Any]:
     return resolve_name(f"bridge.inference.{place}")

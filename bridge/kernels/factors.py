@@ -70,3 +70,14 @@ def unpack(factors: Factors) -> Iterator[tuple[tuple[int, ...], Floats]]:
         scope = tuple(members[scope_starts[f] : scope_starts[f + 1]])
         table = factors.log_tables[table_starts[f] : table_starts[f + 1]]
         yield scope, table.reshape([sizes[v] for v in scope])
+
+
+def with_tables(factors: Factors, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> Factors:
+    """The same factors, followed by some more."""
+    more = pack(factors.sizes, scopes, concatenated(log_tables))
+    return factors._replace(
+        scope_starts=np.concatenate([factors.scope_starts, more.scope_starts[1:] + factors.scope_starts[-1]]),
+        scopes=np.concatenate([factors.scopes, more.scopes]),
+        table_starts=np.concatenate([factors.table_starts, more.table_starts[1:] + factors.table_starts[-1]]),
+        log_tables=np.concatenate([factors.log_tables, more.log_tables]),
+    )

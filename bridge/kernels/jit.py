@@ -20,11 +20,12 @@ _REORDERED_SUMS = {"reassoc", "contract"}
 @overload
 def compiled(function: Kernel, /) -> Kernel: ...
 @overload
-def compiled(*, inline: bool = False, reorder: bool = False) -> Callable[[Kernel], Kernel]: ...
-def compiled(function: Any = None, /, *, inline: bool = False, reorder: bool = False) -> Any:
+def compiled(*, inline: bool = False, reorder: bool = False, allocates: bool = True) -> Callable[[Kernel], Kernel]: ...
+def compiled(function: Any = None, /, *, inline: bool = False, reorder: bool = False, allocates: bool = True) -> Any:
     """Compile on first call, cache on disk, and release the interpreter lock while running.
 
-    Where the package's folder is read-only, Numba caches in the user's cache folder.
+    Where the package's folder is read-only, Numba caches in the user's cache folder. A kernel that neither makes
+    nor returns an array can say `allocates=False`: it then counts no references, which speeds up small calls.
     """
     decorate = numba.njit(
         cache=True,
@@ -33,6 +34,7 @@ def compiled(function: Any = None, /, *, inline: bool = False, reorder: bool = F
         forceinline=inline,
         fastmath=_REORDERED_SUMS if reorder else False,
         no_cfunc_wrapper=True,
+        _nrt=allocates,
     )
     return decorate if function is None else decorate(function)
 

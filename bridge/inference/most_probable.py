@@ -1,0 +1,16 @@
+"""The most probable joint state."""
+
+from typing import Any
+
+from bridge.inference.best import Best
+from bridge.inference.infer import run_verb
+from bridge.models.spec import Spec, lower
+
+RUNNERS = {"graph": "exact:best_state", "chain": "chain:best_path", "density": "continuous:mode"}
+
+
+def most_probable(
+    model: Spec, evidence: Any = None, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> Best:
+    """The joint state of highest weight, which need not hold each variable's most probable state."""
+    return run_verb(RUNNERS, lower(model, evidence), memory_limit=memory_limit, time_limit=time_limit)
