@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
+from bridge.errors import EvidenceError, ModelError
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
@@ -64,6 +64,17 @@ class BayesianNetwork(Spec):
 
     def lower(self, evidence: Any = None) -> FactorGraph:
         return self.graph.given(evidence)
+
+    def intervene(self, settings: Mapping[Name, Name]) -> "BayesianNetwork":
+        """A new network in which each of these variables is set to a state, and cut from its parents."""
+        if not isinstance(settings, Mapping):
+            raise EvidenceError("Give an intervention as a mapping such as {'variable': 'state'}.")
+        variables, parents, tables = self.graph.variables, dict(self.parents), dict(self.tables)
+        for typed, state in settings.items():
+            v = variables.names.position(typed)
+            parents[variables.names[v]] = ()
+            tables[variables.names[v]] = np.arange(variables.sizes[v]) == variables.state_position(v, state)
+        return BayesianNetwork(self.variables, parents, tables)
 
 
 def _by_position(names: Names, mapping: Any, what: str) -> dict[int, Any]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class Value:
 
 class Spec(Value, Displayed, ABC):
     """A model as plain data, checked once when it is built."""
+
+    #: Whether evidence is a sequence, which also sets the number of variables.
+    reads_sequences: ClassVar[bool] = False
 
     @abstractmethod
     def lower(self, evidence: Any = None) -> Form:

@@ -1,0 +1,52 @@
+"""Exact answers for many cases or sequences in one call."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from bridge.errors import OptionError
+from bridge.graph.names import Name
+from bridge.inference.batch import Batch
+from bridge.inference.infer import checked_options, explaining_clashes
+from bridge.models.spec import Spec, lower
+
+
+def infer_many(
+    model: Spec,
+    cases: Any,
+    *,
+    targets: Iterable[Name] | Name | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Batch:
+    """The exact marginals for each row of a DataFrame (networks) or each of a list of sequences (chains).
+
+    An impossible case is reported as such, and the others are kept.
+    """
+    if isinstance(model, Spec) and model.reads_sequences:
+        from bridge.inference.sequences import infer_sequences
+
+        if targets is not None:
+            raise OptionError("`targets` is for networks. A chain's answers hold every step.")
+        return infer_sequences(model, cases)
+    from bridge.inference.cases import infer_cases
+
+    graph = lower(model).as_graph()
+    options = checked_options(graph, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(graph):
+        return infer_cases(graph, cases, **options)
+
+
+def most_probable_many(
+    model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> Batch:
+    """The most probable joint state for each case, or the best path for each sequence."""
+    if isinstance(model, Spec) and model.reads_sequences:
+        from bridge.inference.sequences import best_paths
+
+        return best_paths(model, cases)
+    from bridge.inference.cases import best_cases
+
+    graph = lower(model).as_graph()
+    limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(graph):
+        return best_cases(graph, cases, **limits)

@@ -1,0 +1,61 @@
+"""Independent draws from a model, or from its posterior."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.errors import OptionError, TooLarge
+from bridge.graph.factor_graph import FactorGraph
+from bridge.graph.limits import in_bytes, memory_allowed
+from bridge.inference.infer import run_verb
+from bridge.models.spec import Spec, lower
+from bridge.options import whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUNNERS = {"graph": "sample:draw_frame", "density": "continuous:independent_draws"}
+
+
+def sample(
+    model: Spec,
+    count: int,
+    evidence: Any = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Any:
+    """`count` exact, independent draws.
+
+    A network gives a DataFrame with a column for each variable. A chain gives sequences of `steps` steps, in
+    `.states` and `.observations`; with evidence, they are paths drawn from its posterior.
+    """
+    count = whole("count", count, 1)
+    rng = np.random.default_rng(None if seed is None else whole("seed", seed))
+    if isinstance(model, Spec) and model.reads_sequences:
+        from bridge.inference.sequences import sample_sequences
+
+        return sample_sequences(model, count, steps, evidence, rng)
+    form = lower(model, evidence)
+    if steps is not None:
+        raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")
+    return run_verb(RUNNERS, form, count, rng, memory_limit=memory_limit, time_limit=time_limit)
+
+
+def draw_frame(
+    graph: FactorGraph,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> "pd.DataFrame":
+    from bridge.graph.cases import frame_of
+    from bridge.inference.exact import draw_states
+
+    needed = 16.0 * count * len(graph.variables)
+    if needed > (allowed := memory_allowed(None, needed)):
+        raise TooLarge(f"{count:,} draws need {in_bytes(needed)}; the limit is {in_bytes(allowed)}. Ask for fewer.")
+    return frame_of(graph.variables, draw_states(graph, count, rng, memory_limit=memory_limit, time_limit=time_limit))
