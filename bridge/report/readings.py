@@ -1,0 +1,91 @@
+"""The numbers of answers as flat arrays, so that tables and plots treat all kinds of model alike."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bridge.graph.names import Name
+from bridge.graph.variables import Variables
+from bridge.inference.answer import Answer
+from bridge.inference.marginals import Probabilities
+from bridge.kernels.factors import Floats, Ints
+
+if TYPE_CHECKING:
+    from bridge.checking.comparison import Comparison
+
+MOMENTS = ("mean", "sd")
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """A value for each state of each variable. The "states" of a continuous variable are its mean and its sd."""
+
+    variables: Variables
+    values: Floats
+    errors: Floats | None
+    discrete: bool
+
+    def labels(self) -> Iterator[tuple[Name, Name]]:
+        for name, states in zip(self.variables.names, self.variables.states, strict=True):
+            for state in states:
+                yield name, state
+
+    def owner(self, row: int) -> int:
+        """The position of the variable that a value belongs to."""
+        return int(np.searchsorted(self.variables.starts, row, side="right")) - 1
+
+    def label(self, row: int) -> tuple[Name, Name]:
+        v = self.owner(row)
+        return self.variables.names[v], self.variables.states[v][row - self.variables.starts[v]]
+
+
+def readings(answer: Answer) -> Readings:
+    marginals = answer.marginals
+    if isinstance(marginals, Probabilities):
+        return Readings(marginals.variables, marginals.probabilities, marginals.standard_errors, True)
+    values = np.array([(each.mean, each.sd) for each in answer.values()]).ravel()
+    return Readings(Variables(list(answer), [MOMENTS] * len(answer)), values, None, False)
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """The readings of several methods, row by row. `reference` is the exact answer's, where there is one."""
+
+    methods: Mapping[str, Readings]
+    reference: Readings | None
+
+    @property
+    def first(self) -> Readings:
+        return self.reference or next(iter(self.methods.values()))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """For each row, the largest error, or with no exact answer the range. Continuous ones are in units of sd."""
+        values = np.array([each.values for each in self.methods.values()])
+        gaps = np.abs(values - self.reference.values).max(axis=0) if self.reference else np.ptp(values, axis=0)
+        return gaps if self.first.discrete else gaps / np.repeat(self.first.values[1::2], 2).clip(1e-300)
+
+    @cached_property
+    def telling(self) -> Ints:
+        """The rows worth showing: none of a variable that all methods find settled, and one of two that sum to 1."""
+        variables = self.first.variables
+        if not self.first.discrete:
+            return np.arange(len(self.gaps))
+        starts, sizes = variables.starts[:-1], variables.sizes
+        settled = np.logical_or.reduceat((self.first.values == 1) & (self.gaps < 1e-12), starts)
+        keep = np.repeat(~settled | settled.all(), sizes)
+        keep[starts[sizes == 2] + 1] = False
+        return np.flatnonzero(keep)
+
+    def worst(self, most: int) -> Ints:
+        """The telling rows with the largest gaps, in the model's order."""
+        return np.sort(self.telling[np.argsort(-self.gaps[self.telling], kind="stable")[:most]])
+
+
+def lineup(result: "Comparison") -> Lineup | None:
+    """None if no method gave an answer."""
+    methods = {name: readings(answer) for name, answer in result.answers.items()}
+    return Lineup(methods, None if result.reference is None else readings(result.reference)) if methods else None

@@ -1,0 +1,147 @@
+"""The look that all plots share. It holds only while one is drawn: Matplotlib's own settings are left as they were."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import NullFormatter
+
+from bridge.errors import OptionError
+from bridge.report.sheet import literal
+
+INK, MUTED, FAINT, BLUE, ORANGE = "#22272e", "#66707c", "#e3e7ec", "#0072b2", "#d55e00"
+
+# Colours that colour-blind readers tell apart, from the palettes of Okabe and Ito and of Paul Tol. With eleven
+# methods some are still close, so each has a marker too.
+METHODS = {
+    "exact": (INK, "o"),
+    "enumeration": ("#999999", "h"),
+    "elimination": (BLUE, "s"),
+    "propagation": ("#56b4e9", "D"),
+    "gibbs": (ORANGE, "o"),
+    "metropolis": ("#882255", "P"),
+    "single-site": ("#e69f00", "s"),
+    "nuts": ("#332288", "X"),
+    "advi": ("#cc79a7", "v"),
+    "mean-field": ("#009e73", "^"),
+    "loopy": ("#999933", "<"),
+}
+
+#: For what is not a method: states, chains, restarts.
+SERIES = ("#4477aa", "#ccbb44", "#ee6677", "#228833", "#66ccee", "#aa3377", "#bbbbbb", "#332288")
+
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "text.color": INK,
+    "figure.facecolor": "white",
+    "figure.dpi": 130,
+    "figure.titlesize": 12,
+    "axes.facecolor": "white",
+    "axes.edgecolor": "#b4bcc6",
+    "axes.labelcolor": MUTED,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.use_mathtext": False,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=SERIES),
+    "grid.color": FAINT,
+    "xtick.color": "#b4bcc6",
+    "ytick.color": "#b4bcc6",
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+}
+
+#: While this is set, figures are made without pyplot, so no window or notebook shows them.
+offscreen = ContextVar("offscreen", default=False)
+
+
+def colour(method: str) -> str:
+    return METHODS.get(method, (MUTED, "o"))[0]
+
+
+def marker(method: str) -> str:
+    return METHODS.get(method, (MUTED, "o"))[1]
+
+
+def label(name: object, most: int = 28) -> str:
+    """A name for a plot. The middle of a long one is left out."""
+    text = literal(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+@contextmanager
+def canvas(width: float, height: float) -> Iterator[Figure]:
+    """A new figure of this many inches, to draw on inside the block."""
+    with styled():
+        if offscreen.get():
+            figure = Figure((width, height), layout="constrained")
+        else:
+            import matplotlib.pyplot as plt
+
+            figure = plt.figure(figsize=(width, height), layout="constrained")
+        yield figure
+        for ax in figure.axes:
+            finish(ax)
+
+
+@contextmanager
+def panel(ax: Axes | None, width: float = 6.4, height: float = 3.6) -> Iterator[Axes]:
+    """The caller's axes, or else those of a new figure."""
+    if ax is None:
+        with canvas(width, height) as figure:
+            yield figure.add_subplot()
+    elif isinstance(ax, Axes):
+        with styled():
+            yield ax
+            finish(ax)
+    else:
+        raise OptionError(f"`ax` must be one Matplotlib Axes, not a {type(ax).__name__}.")
+
+
+def figure_of(ax: Axes) -> Figure:
+    holder: Any = ax.figure
+    return holder.figure  # a subfigure's is the whole figure, and a figure's is itself
+
+
+def styled() -> Any:
+    return mpl.rc_context(SETTINGS | {"font.family": fonts()})
+
+
+def finish(ax: Axes) -> None:
+    """Make all text plain and give it our fonts, though the axes may have been made under other settings."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":  # its usual labels are formulas
+            axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}")
+            axis.set_minor_formatter(NullFormatter())
+    for text in ax.findobj(Text):
+        text.set(parse_math=False, usetex=False, fontfamily=fonts())
+
+
+@cache
+def fonts() -> list[str]:
+    """Matplotlib's own font, then an installed one that has Chinese characters."""
+    installed = [font for font in font_manager.fontManager.ttflist if "last" not in font.name.lower()]  # Last Resort
+    installed.sort(key=lambda font: ("Sans" not in font.name, "Mono" in font.name, " SC" not in font.name, font.name))
+    return ["DejaVu Sans", *next(([font.name] for font in installed if _has_chinese(font.fname)), [])]
+
+
+def _has_chinese(path: str) -> bool:
+    try:
+        return bool(font_manager.get_font(path).get_char_index(ord("晴")))
+    except (OSError, RuntimeError):  # Matplotlib's list of fonts outlives their files
+        return False

@@ -1,0 +1,29 @@
+"""How each value shows. A view is a function from the value to a Sheet.
+
+Views are listed by the name of their class, so that showing one kind of value imports no other.
+"""
+
+from pkgutil import resolve_name
+
+from bridge.report.sheet import Sheet
+
+VIEWS = {
+    "Answer": "answers:answer",
+    "BayesianNetwork": "specs:bayesian_network",
+    "Best": "answers:best",
+    "Comparison": "verdicts:comparison",
+    "EliminationSteps": "costs:elimination_steps",
+    "Expectation": "answers:expectation",
+    "HMM": "specs:hmm",
+    "Joint": "answers:joint",
+    "MarkovNetwork": "specs:markov_network",
+    "Plan": "costs:plan",
+    "Verdict": "verdicts:verdict",
+}
+
+
+def sheet_of(value: object) -> Sheet:
+    for kind in type(value).__mro__:
+        if kind.__name__ in VIEWS:
+            return resolve_name(f"{__name__}.{VIEWS[kind.__name__]}")(value)
+    return Sheet(repr(value))

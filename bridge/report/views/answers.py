@@ -1,0 +1,115 @@
+"""Views of what inference returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.graph.names import Name
+from bridge.graph.variables import Steps
+from bridge.inference.sampled import SampledAnswer
+from bridge.kernels.factors import Floats
+from bridge.report.readings import MOMENTS, Readings, readings
+from bridge.report.sheet import Doubt, Sheet, Table, bar, counted, from_log, joined, probability, prose, small
+
+if TYPE_CHECKING:
+    from bridge.inference.answer import Answer
+    from bridge.inference.best import Best
+    from bridge.inference.expectation import Expectation
+    from bridge.inference.joint import Joint
+
+#: With more states than this, a row names its most probable ones and has no column for each.
+MOST_COLUMNS = 8
+
+
+def answer(value: Answer) -> Sheet:
+    return Sheet(
+        f"Marginals by {value.method}" if value.method else "Marginals",
+        [*measures(value), *value.notes, marginals(readings(value)), doubt(value.doubt)],
+    )
+
+
+def doubt(text: str | None) -> Doubt | None:
+    return Doubt(text) if text else None
+
+
+def measures(value: Answer) -> list[str]:
+    """What an answer says beside its marginals."""
+    lines = []
+    if value.log_z is not None:
+        lines.append(f"log Z = {round(value.log_z, 12) + 0:.9g}, Z = {from_log(value.log_z)}")
+    if value.elbo is not None:
+        lines.append(f"ELBO = {value.elbo:.9g}")
+    if isinstance(value, SampledAnswer):
+        lines.append(
+            f"{counted(value.chains, 'chain')} of {counted(value.draws, 'draw')}; smallest ESS {value.ess:,.0f}, "
+            f"largest R-hat {value.r_hat:.3f}; {value.acceptance_rate:.0%} of moves accepted"
+        )
+    return lines
+
+
+def marginals(read: Readings) -> Table:
+    variables = read.variables
+    if not read.discrete:
+        return grid("variable", variables.names, MOMENTS, read.values.reshape(-1, 2))
+    if isinstance(variables, Steps) and read.errors is None:
+        return distributions("step", variables.names, variables.shared_states, read.values.reshape(len(variables), -1))
+    rows = (
+        [
+            name if row == variables.starts[read.owner(row)] else None,
+            state,
+            probability(read.values[row]),
+            *([] if read.errors is None else [small(read.errors[row])]),
+            bar(read.values[row]),
+        ]
+        for row, (name, state) in enumerate(read.labels())
+    )
+    errors = [] if read.errors is None else ["std. error"]
+    heads = ["step" if isinstance(variables, Steps) else "variable", "state", "probability", *errors, ""]
+    return Table(heads, rows, len(read.values))
+
+
+def grid(corner: str, names: Iterable[Any], columns: Sequence[Any], values: Floats, caption: str = "") -> Table:
+    """Numbers [name, column]."""
+    rows = ([name, *row.tolist()] for name, row in zip(names, values, strict=True))
+    return Table([corner, *columns], rows, len(values), caption)
+
+
+def distributions(
+    corner: str, names: Iterable[Any], states: Sequence[Name], values: Floats, caption: str = ""
+) -> Table:
+    """Probabilities [name, state]."""
+
+    def leading(row: Floats) -> list[Any]:
+        return [prose(", ".join(f"{states[s]} {row[s]:.4f}" for s in np.argsort(-row, kind="stable")[:4]))]
+
+    wide = len(states) > MOST_COLUMNS
+    rows = ([name, *(leading(row) if wide else map(probability, row))] for name, row in zip(names, values, strict=True))
+    return Table([corner, *([f"most probable of {len(states):,}"] if wide else states)], rows, len(values), caption)
+
+
+def best(value: Best) -> Sheet:
+    weight = f"log weight = {value.log_weight:.9g}, weight = {from_log(value.log_weight)}"
+    if isinstance(value.states, Mapping):
+        return Sheet("Most probable joint state", [weight, Table(["variable", "state"], value.states.items())])
+    return Sheet("Most probable path", [weight, Table(["step", "state"], enumerate(value.states), len(value.states))])
+
+
+def joint(value: Joint) -> Sheet:
+    return Sheet(f"Joint distribution of {joined(value.variables)}", [joint_table(value)])
+
+
+def joint_table(value: Joint, caption: str = "") -> Table:
+    entries = zip(product(*value.states), value.table.flat, strict=True)
+    rows = ([*states, probability(p), bar(p)] for states, p in entries)
+    return Table([*value.variables, "probability", ""], rows, value.table.size, caption)
+
+
+def expectation(value: Expectation) -> Sheet:
+    if value.draws is None:
+        return Sheet(f"E[f] = {value.value:.9g} ({value.method})", [doubt(value.doubt)])
+    source = f"standard error; {value.method}, {counted(value.draws, 'draw')}"
+    return Sheet(f"E[f] = {value.value:.6g} ± {small(value.standard_error).text} ({source})", [doubt(value.doubt)])

@@ -1,0 +1,84 @@
+"""Views of verdicts and comparisons."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bridge.graph.chain import Chain
+from bridge.graph.factor_graph import FactorGraph
+from bridge.report.readings import Lineup, lineup
+from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
+from bridge.report.views import sheet_of
+from bridge.report.views.answers import measures
+
+if TYPE_CHECKING:
+    from bridge.checking.comparison import Comparison
+    from bridge.checking.verdict import Verdict
+    from bridge.graph.form import Form
+
+MOST_MARGINALS = 10
+
+
+def verdict(value: Verdict) -> Sheet:
+    return Sheet(f"Verdict: {value.status}", [value.reason])
+
+
+def comparison(result: Comparison) -> Sheet:
+    lined = lineup(result)
+    return Sheet(
+        f"{counted(len(result.verdicts), 'method')} compared, with seed {result.seed}",
+        [
+            f"Model: {sheet_of(result.model).title}",
+            f"Evidence: {joined(observations(result.form), 8) or 'none'}",
+            *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
+            verdicts(result),
+            lined and side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable"),
+            *(f"{method}: {remark}" for method in result.answers for remark in remarks(result, method)),
+        ],
+    )
+
+
+def observations(form: Form) -> list[str]:
+    """The evidence in words, one finding at a time."""
+    if isinstance(form, Chain):
+        informative = form.trellis.rows.logs.any(axis=1)[form.trellis.row_of]
+        return [form.describe(step) for step in np.flatnonzero(informative).tolist()]
+    return [finding.text for finding in form.findings] if isinstance(form, FactorGraph) else []
+
+
+def remarks(result: Comparison, method: str) -> list[str]:
+    """An answer's doubt and notes, but for those that its verdict repeats."""
+    answer = result.answers.get(method)
+    said = [] if answer is None else [answer.doubt, *answer.notes]
+    return [text for text in said if text and text not in result.verdicts[method].reason]
+
+
+def verdicts(result: Comparison) -> Table:
+    rows = [
+        [
+            method,
+            Cell(each.status, each.status),
+            small(each.max_error),
+            duration(result.answers[method].seconds) if method in result.answers else None,
+            prose(each.reason),
+        ]
+        for method, each in result.verdicts.items()
+    ]
+    return Table(["method", "verdict", "max error", "time", "why"], rows)
+
+
+def side_by_side(lined: Lineup, kind: str) -> Table:
+    shown, discrete = lined.worst(MOST_MARGINALS), lined.first.discrete
+
+    def reading(value: float) -> Cell:
+        return probability(value, 4) if discrete else number(f"{value:.5g}")
+
+    rows = [
+        [*lined.first.label(row), *(reading(each.values[row]) for each in lined.methods.values())]
+        for row in shown.tolist()
+    ]
+    cut = f", the {len(shown)} of {len(lined.telling):,} on which the methods differ most"
+    caption = f"Marginals{cut if len(shown) < len(lined.telling) else ''}:"
+    return Table([kind, "state" if discrete else "", *lined.methods], rows, caption=caption)
