@@ -6,11 +6,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from bridge.errors import EvidenceError
+from bridge.quiet import quiet
 
 
 def as_trace(draws: Mapping[Any, NDArray[Any]]) -> Any:
     """A trace whose `["posterior"][str(name)]` is the array `draws[name]`, of shape [chain, draw]."""
-    import xarray as xr
+    with quiet():
+        import arviz as az
+        import xarray as xr
 
     arrays = {str(name): values for name, values in draws.items()}
     shape = next((values.shape for values in arrays.values()), (0, 0))
@@ -20,6 +23,8 @@ def as_trace(draws: Mapping[Any, NDArray[Any]]) -> Any:
         {name: (dims, values) for name, values in arrays.items()},
         coords={dim: range(length) for dim, length in zip(dims, shape, strict=True)},
     )
+    if "InferenceData" in vars(az):  # ArviZ 0.x takes no tree
+        return az.InferenceData(posterior=posterior)
     if any("/" in name for name in arrays):
         return {"posterior": posterior}
     return xr.DataTree.from_dict({"posterior": posterior})

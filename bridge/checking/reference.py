@@ -1,0 +1,42 @@
+"""The exact answer that other answers are held against."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import NotApplicable, TooLarge
+from bridge.graph.form import Form
+from bridge.inference.answer import Answer
+from bridge.inference.exact import scope_marginals
+from bridge.inference.infer import run
+from bridge.inference.methods import METHODS
+from bridge.kernels.factors import Floats
+
+
+@dataclass(eq=False)
+class Reference:
+    """Each part is worked out on first use, and is None where `limits` do not allow it. `answer` may be preset."""
+
+    form: Form
+    limits: dict[str, Any]
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        try:
+            exact = run(METHODS["exact"], self.form, **self.limits)
+        except (TooLarge, NotApplicable):
+            return None
+        return None if exact.doubt else exact
+
+    @cached_property
+    def probabilities(self) -> Floats | None:
+        """Of each event of a discrete model: the posterior's flat states, and then the entries of its tables."""
+        graph = self.form.as_graph()
+        try:
+            exact, scopes = scope_marginals(graph, **self.limits)
+        except TooLarge:
+            return None
+        marginals: Any = exact.marginals
+        return np.concatenate([marginals.probabilities[graph.posterior.kept], scopes]).clip(0, 1)
