@@ -38,6 +38,11 @@ class Chain(Form):
         return self.codes.listed
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of steps and of states."""
+        return len(self.trellis.row_of), len(self.codes.listed)
+
+    @property
     def variables(self) -> Steps:
         return steps_of(len(self.trellis.row_of), self.states)
 
@@ -52,7 +57,7 @@ class Chain(Form):
     def _unrolled(self) -> FactorGraph:
         """A factor for the start and one for each move; a finding for each step whose row says anything."""
         log_start, moves, rows, row_of, _ = self.trellis
-        count, size = len(row_of), len(self.states)
+        count, size = self.shape
         scopes = [[0], *([t - 1, t] for t in range(1, count))]
         tables = concatenated([log_start, np.broadcast_to(moves.logs, (count, size, size))[1:]])
         logs = rows.logs[row_of]

@@ -13,25 +13,24 @@ from bridge.inference.marginals import Probabilities
 from bridge.kernels import log_passes
 from bridge.kernels.chain import heaviest_paths, log_filtered, smoothed
 from bridge.kernels.factors import Ints
-from bridge.kernels.trellis import Trellis
 
 
 def smooth(chain: Chain, *, memory_limit: float | None = None) -> Answer:
     """P(state at each step | the whole sequence)."""
-    check_room(chain.trellis, memory_limit)
+    check_room(*chain.shape, memory_limit)
     beliefs, log_z, _ = smoothed(chain.trellis)
     return Answer(Probabilities(chain.variables, beliefs.ravel()), possible(log_z.item()))
 
 
 def best_path(chain: Chain, *, memory_limit: float | None = None) -> Best:
-    check_room(chain.trellis, memory_limit)
+    check_room(*chain.shape, memory_limit)
     path, log_weights = heaviest_paths(chain.trellis)
     return Best(chain.codes.named(path), possible(log_weights.item()))
 
 
 def draw_paths(chain: Chain, count: int, rng: np.random.Generator) -> Ints:
     """[count, steps] independent paths from the posterior, as state positions."""
-    check_room(chain.trellis, None, paths=count)
+    check_room(*chain.shape, paths=count)
     beliefs = log_filtered(chain.trellis)
     possible(beliefs[-1].max())
     return log_passes.draw(chain.trellis.moves.logs, beliefs, rng.random((len(beliefs), count)))
@@ -43,13 +42,12 @@ def possible(log_weight: float) -> float:
     return log_weight
 
 
-def check_room(trellis: Trellis, memory_limit: float | None, paths: int = 0) -> None:
+def check_room(steps: int, size: int, memory_limit: float | None = None, paths: int = 0) -> None:
     """Refuse a job whose tables, of a number for each step and state, would not fit."""
-    steps, size = len(trellis.row_of), len(trellis.log_start)
-    needed = 8 * (steps * (size + 1 + 2 * paths) + trellis.rows.logs.size)
+    needed = 16 * steps * (size + 1 + paths)
     limit = memory_allowed(memory_limit, needed)
     if needed > limit:
         raise TooLarge(
-            f"{steps:,} steps of {size} states need {in_bytes(needed)}; the limit is {in_bytes(limit)}. "
-            "Work on fewer steps at a time."
+            f"{steps * max(paths, 1):,} steps of {size} states need {in_bytes(needed)}; "
+            f"the limit is {in_bytes(limit)}. Work on fewer at a time."
         )

@@ -1,19 +1,12 @@
-"""Products of a sparse matrix of feature values [steps, features] with dense tables over the labels."""
+"""Products of a sparse matrix of feature values [steps, features] with dense tables over the labels.
 
-from typing import NamedTuple
+Row t has the `values` in the `columns` at `[starts[t]:starts[t + 1]]`. A column of -1 is skipped.
+"""
 
 import numpy as np
 
 from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.jit import compiled
-
-
-class Sparse(NamedTuple):
-    """Row t has `values` in the `columns` at `[starts[t]:starts[t + 1]]`. A column of -1 is skipped."""
-
-    starts: Ints
-    columns: Ints
-    values: Floats
 
 
 @compiled

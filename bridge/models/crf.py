@@ -17,7 +17,7 @@ from bridge.graph.names import Name, listing
 from bridge.kernels.factors import Floats, Ints, starts_of
 from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
-from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum
+from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum, weights_of
 from bridge.models.features import LARGEST, flattened
 from bridge.models.sequences import ChainSpec, listed, naming_the_sequence
 from bridge.models.spec import Frozen
@@ -73,6 +73,11 @@ class CRF(ChainSpec):
     def has_functions(self) -> bool:
         return bool(self.status_features or self.transition_features)
 
+    @property
+    def reads_features(self) -> bool:
+        """Whether each step of the input lists its features."""
+        return bool(self.weights) or not self.has_functions
+
     def lower(self, evidence: Any = None) -> Chain:
         steps = self.input(evidence)
         return Chain(self.codes, self._trellis([steps], np.array((0, len(steps)))), "step {}".format, False)
@@ -91,8 +96,8 @@ class CRF(ChainSpec):
         """The status features as [steps, K, features], and the transition features as [steps, K, K, features]."""
         status, moves = [], []
         for x in inputs:
-            status.append(tabulated(tuple(self.status_features), self.labels, 1, x, range(len(x))))
-            later = tabulated(tuple(self.transition_features), self.labels, 2, x, range(1, len(x)))
+            status.append(tabulated(self.status_features, self.labels, 1, x, range(len(x))))
+            later = tabulated(self.transition_features, self.labels, 2, x, range(1, len(x)))
             moves += [np.zeros((1, *later.shape[1:])), later]
         return np.concatenate(status), np.concatenate(moves)
 
@@ -135,7 +140,7 @@ class CRF(ChainSpec):
         from bridge.kernels.features import product
 
         log_start, moves = self._dynamics
-        if self.weights or not self.has_functions:
+        if self.reads_features:
             bounds, names, values = flattened(chain.from_iterable(inputs))
             columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int64, len(names))
             rows = product(bounds, columns, values, self.table)
@@ -143,9 +148,9 @@ class CRF(ChainSpec):
             rows = np.zeros((starts[-1], len(self.labels)))
         if self.has_functions:
             status, pairs = self.function_values(inputs)
-            rows += weighted_sum(tuple(self.status_features), status)
+            rows += weighted_sum(status, weights_of(self.status_features))
             if self.transition_features:
-                moves = LogTables(self.transitions + weighted_sum(tuple(self.transition_features), pairs))
+                moves = LogTables(self.transitions + weighted_sum(pairs, weights_of(self.transition_features)))
         return Trellis(log_start, moves, LogTables(rows), np.arange(len(rows)), starts)
 
 

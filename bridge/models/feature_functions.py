@@ -14,7 +14,7 @@ from bridge.graph.names import Name
 from bridge.kernels.factors import Floats
 
 Function = Callable[..., Any]
-Weighted = tuple[tuple[Function, float], ...]
+Weighted = Sequence[tuple[Function, float]]
 
 
 def checked_functions(features: Any, what: str, arguments: Sequence[str]) -> Weighted:
@@ -60,9 +60,12 @@ def tabulated(features: Weighted, labels: Sequence[Name], arity: int, given: Any
     return values.reshape(len(places), *[len(labels)] * arity, len(features))
 
 
-def weighted_sum(features: Weighted, values: Floats) -> Floats:
+def weights_of(features: Weighted) -> Floats:
+    return np.array([weight for _, weight in features], dtype=np.float64)
+
+
+def weighted_sum(values: Floats, weights: Floats) -> Floats:
     """values @ weights, where a weight of -inf forbids whatever its feature is not 0 for."""
-    weights = np.array([weight for _, weight in features])
     hard = weights == -np.inf
     with np.errstate(over="ignore", invalid="ignore"):
         total = values @ np.where(hard, 0.0, weights)

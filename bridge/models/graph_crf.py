@@ -10,7 +10,7 @@ from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
 from bridge.kernels.factors import concatenated, pack
 from bridge.models import checks
-from bridge.models.feature_functions import checked_functions, tabulated, weighted_sum
+from bridge.models.feature_functions import checked_functions, tabulated, weighted_sum, weights_of
 from bridge.models.hmm import Observed
 from bridge.models.spec import Spec
 
@@ -57,9 +57,11 @@ class GraphCRF(Spec):
         x, known = (evidence.observations, evidence.states) if isinstance(evidence, Observed) else (evidence, None)
         variables = Variables(self.nodes, [tuple(self.labels)] * len(self.nodes))
         scopes = [[v] for v in range(len(variables))] + [list(map(variables.names.position, e)) for e in self.edges]
-        parts = ((tuple(self.status_features), 1, self.nodes), (tuple(self.transition_features), 2, self.edges))
+        parts = ((self.status_features, 1, self.nodes), (self.transition_features, 2, self.edges))
         try:
-            tables = [weighted_sum(each, tabulated(each, self.labels, arity, x, at)) for each, arity, at in parts]
+            tables = [
+                weighted_sum(tabulated(each, self.labels, arity, x, at), weights_of(each)) for each, arity, at in parts
+            ]
         except ModelError as error:
             if x is None:
                 raise EvidenceError("This CRF needs its input. Pass it where other models take evidence.") from error

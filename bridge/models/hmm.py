@@ -62,7 +62,7 @@ class HMM(ChainSpec):
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
 
     def lower(self, evidence: Any = None) -> Chain:
-        observations, pins = self._split(evidence)
+        observations, pins = self.split(evidence)
         values = self.emissions.encode(observations, self.codes.names)
         trellis = self.trellis(Record(values, np.array((0, len(values))), pins))
         return Chain(self.codes, trellis, partial(_describe, observations, pins, self.states), True)
@@ -73,7 +73,7 @@ class HMM(ChainSpec):
     def record(self, sequences: Sequence[Any]) -> Record:
         """Check and encode many sequences at once. The result suits any HMM with these states and symbols."""
         with naming_the_sequence(sequences, self.lower):
-            pieces, pins = zip(*map(self._split, sequences), strict=True)
+            pieces, pins = zip(*map(self.split, sequences), strict=True)
             values = self.emissions.encode(joined(pieces), self.codes.names)
         starts = starts_of(list(map(len, pieces)))
         if all(known is None for known in pins):
@@ -92,7 +92,7 @@ class HMM(ChainSpec):
     def _dynamics(self) -> tuple[Floats, LogTables]:
         return log_of(self.start), LogTables(log_of(self.transitions[None]))
 
-    def _split(self, evidence: Any) -> tuple[Listed, Ints | None]:
+    def split(self, evidence: Any) -> tuple[Listed, Ints | None]:
         """The observations and the pins."""
         if type(evidence) is not Observed:
             return listed(evidence), None

@@ -18,6 +18,8 @@ from bridge.models.spec import Spec
 class ChainSpec(Spec):
     """A spec whose evidence is a sequence. `codes` holds the names of its states."""
 
+    reads_sequences = True
+
     codes: Codes
 
     @abstractmethod
@@ -28,7 +30,12 @@ class ChainSpec(Spec):
         """Many sequences, end to end."""
 
 
-def listed(sequence: Any, what: str = "observations") -> Listed:
+def is_nested(entry: Any) -> bool:
+    """Whether an entry of a sequence is a list or array of its own."""
+    return isinstance(entry, Iterable) and not isinstance(entry, str | bytes)
+
+
+def listed(sequence: Any, what: str = "observations", item: str = "step") -> Listed:
     """Check that this is a sequence, and not empty."""
     if type(sequence) is not list and type(sequence) is not np.ndarray:
         if isinstance(sequence, np.ma.MaskedArray):
@@ -39,9 +46,9 @@ def listed(sequence: Any, what: str = "observations") -> Listed:
             sequence = list(sequence)
     if type(sequence) is not list and not (type(sequence) is np.ndarray and sequence.ndim):
         given = "" if sequence is None else f", not {sequence!r:.60}"
-        raise EvidenceError(f"Give the {what} as a list with an entry for each step{given}.")
+        raise EvidenceError(f"Give the {what} as a list with an entry for each {item}{given}.")
     if not len(sequence):
-        raise EvidenceError(f"The list of {what} is empty. Give at least one step.")
+        raise EvidenceError(f"The list of {what} is empty. Give at least one {item}.")
     return sequence
 
 

@@ -40,6 +40,10 @@ class Categorical(Emissions):
     def state_count(self) -> int:
         return len(self.probabilities)
 
+    @property
+    def width(self) -> int:
+        return 1
+
     @cached_property
     def _codes(self) -> Codes:
         return Codes(tuple(self.symbols))

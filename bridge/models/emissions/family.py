@@ -22,6 +22,11 @@ class Emissions(Value, ABC):
     @abstractmethod
     def state_count(self) -> int: ...
 
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of values in one observation."""
+
     @abstractmethod
     def encode(self, observations: Listed, states: Names) -> Any:
         """A user's observations, checked, as an array with a row for each step. `states` is for messages."""

@@ -51,6 +51,10 @@ class Gaussian(Emissions):
         return len(self.means)
 
     @property
+    def width(self) -> int:
+        return self.means.size // len(self.means)
+
+    @property
     def centres(self) -> Floats:
         """The means as [K, D]."""
         return self.means.reshape(len(self.means), -1)
@@ -67,7 +71,7 @@ class Gaussian(Emissions):
         return self.covariances.ndim == 3 and self.covariances.shape[1] > 1
 
     def encode(self, observations: Listed, states: Names) -> Floats:
-        values = numeric(observations, self.means.size // len(self.means))
+        values = numeric(observations, self.width)
         refuse_values(values, np.abs(values) > LARGEST, f"an observation must lie within ±{LARGEST:g}")
         return values
 

@@ -30,13 +30,17 @@ class Poisson(Emissions):
     def state_count(self) -> int:
         return len(self.rates)
 
+    @property
+    def width(self) -> int:
+        return self.rates.size // len(self.rates)
+
     @cached_property
     def _parameters(self) -> tuple[Floats, Floats]:
         rates = by_dimension(self.rates)
         return rates, log_of(rates)
 
     def encode(self, observations: Listed, states: Names) -> Floats:
-        counts = numeric(observations, self.rates.size // len(self.rates))
+        counts = numeric(observations, self.width)
         wrong = (counts < 0) | (counts > np.floor(counts)) | (counts > 2.0**53)
         refuse_values(counts, wrong, "a count is a whole number from 0 to 9e15")
         return counts
