@@ -15,6 +15,9 @@ Listed = Any
 #: From this length on, an array of integers is looked up through a table rather than one by one.
 _LONG = 200
 
+#: Names are listed in pieces that stay in the cache.
+_PIECE = 8192
+
 
 def is_missing(value: Any) -> bool:
     """None, NaN, or the NA of pandas."""
@@ -39,16 +42,16 @@ class Codes(dict[Any, int]):
         return position
 
     @cached_property
-    def _objects(self) -> Any:
-        return np.array(list(self.names), dtype=object)
+    def array(self) -> Any:
+        """The names: as integers if they all are, and else as objects."""
+        whole = all(isinstance(name, int) and abs(name) < 2**63 for name in self.listed)
+        return np.array(self.listed, dtype=np.int64 if whole else object)
 
     def named(self, positions: Ints) -> list[Name]:
-        return self._objects.take(positions).tolist()
-
-    def array(self, positions: Ints) -> Any:
-        """The names at these positions: an array of integers if all names are, and else of objects."""
-        whole = all(isinstance(name, int) and abs(name) < 2**63 for name in self.names)
-        return (self._objects.astype(np.int64) if whole else self._objects).take(positions)
+        names = self.array[positions[:_PIECE]].tolist()
+        for start in range(_PIECE, len(positions), _PIECE):
+            names += self.array[positions[start : start + _PIECE]].tolist()
+        return names
 
     def encode(self, sequence: Listed, kind: str, advise: Any = None) -> Ints:
         """The code of each entry. `kind` reads as "symbol"; `advise(value, step)` may give a better hint."""

@@ -140,7 +140,7 @@ def sample_sequences(model: Any, count: int, steps: int | None, evidence: Any, r
     with explaining_clashes(chain):
         paths = draw_paths(chain, count, rng)
     shown = None if hmm is None else hmm.emissions.draw(paths, hmm.record([evidence]).values, rng)
-    return Sequences(model.codes.array(paths), shown)
+    return Sequences(model.codes.array[paths], shown)
 
 
 def _extended(hmm: HMM, evidence: Any, steps: int) -> Observed:

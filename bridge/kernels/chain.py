@@ -58,7 +58,7 @@ def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     """The state at each step, and each sequence's log weight."""
     log_start, moves, rows, row_of, starts = trellis
     path, log_weights = np.empty(len(row_of), dtype=np.int64), np.empty(len(starts) - 1)
-    viterbi(log_start, moves.logs, rows.logs, row_of, starts, path, log_weights)
+    viterbi(log_start, moves.transposed.logs, rows.logs, row_of, starts, path, log_weights)
     return path, log_weights
 
 
@@ -67,7 +67,7 @@ def _forward(trellis: Trellis) -> tuple[Floats, Floats, Floats, list[int]]:
     log_start, moves, rows, row_of, starts = trellis
     beliefs, scales, log_z = np.empty((len(row_of), len(log_start))), np.empty(len(row_of)), np.empty(len(starts) - 1)
     given_up = scaled_passes.forward(
-        log_start, moves.logs, *moves.scaled, rows.logs, *rows.scaled, row_of, starts, beliefs, scales, log_z
+        log_start, moves.logs, *moves.transposed.scaled, rows.logs, *rows.scaled, row_of, starts, beliefs, scales, log_z
     )
     in_logs = np.flatnonzero(np.isnan(log_z)).tolist() if given_up else []
     for n in in_logs:

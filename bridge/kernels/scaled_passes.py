@@ -11,30 +11,15 @@ import numpy as np
 from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.jit import compiled
 
-SMALLEST_LOG = -690.0
 SMALLEST_SAFE = 1e-280
-
-
-@compiled
-def exponentiate(logs: Floats) -> tuple[Floats, Floats]:
-    """exp(logs - shift) for [rows, columns], and each row's shift: its largest log."""
-    weights, shifts = np.empty(logs.shape), np.empty(len(logs))
-    for r in range(len(logs)):
-        top = -math.inf
-        for j in range(logs.shape[1]):
-            top = max(top, logs[r, j])
-        shifts[r] = top
-        for j in range(logs.shape[1]):
-            gap = logs[r, j] - top
-            weights[r, j] = math.exp(gap) if gap > SMALLEST_LOG else 0.0
-    return weights, shifts
+RUN = 80
 
 
 @compiled(reorder=True)
 def forward(
     log_start: Floats,
     log_moves: Floats,
-    moves: Floats,
+    arrivals: Floats,
     move_shifts: Floats,
     log_rows: Floats,
     rows: Floats,
@@ -47,9 +32,10 @@ def forward(
 ) -> int:
     """Fill `filtered[t]` = P(state t | steps up to t), `scales[t]` = 1 / its normalizer, and each sequence's log Z.
 
-    Returns the number of sequences that need logs; their log Z is NaN, and their first scale 0.
+    `arrivals` is the scaled moves, transposed. Returns the number of sequences that need logs; their log Z is
+    NaN, and their first scale 0.
     """
-    size, varying, given_up = len(log_start), len(moves) > 1, 0
+    size, varying, given_up = len(log_start), len(arrivals) > 1, 0
     start_shift = -math.inf
     for j in range(size):
         start_shift = max(start_shift, log_start[j])
@@ -66,7 +52,7 @@ def forward(
                 for j in range(size):
                     predicted[j] = start[j]
             else:
-                _advance(filtered, before, moves, m, predicted)
+                _multiply(arrivals, m, filtered, before, predicted)
                 log_total += move_shifts[m]
             floor, total, faint = SMALLEST_SAFE * scale, 0.0, 0
             for j in range(size):
@@ -100,53 +86,63 @@ def backward(
     moves: Floats, rows: Floats, row_of: Ints, starts: Ints, beliefs: Floats, scales: Floats, flows: Floats
 ) -> None:
     """Turn filtered `beliefs` into smoothed ones, and add P(i then j) / moves[i, j] to `flows` unless it is empty."""
-    size, varying = beliefs.shape[1], len(moves) > 1
-    ahead, ratio = np.empty(size), np.empty(size)
+    size, varying, held = beliefs.shape[1], len(moves) > 1, np.uint64(0)
+    ahead, ratio = np.empty(size), np.empty((1, size))
+    # The flows are a sum of outer products, which is quickest for a run of steps at a time.
+    lefts, rights = np.empty((size, RUN)), np.empty((size, RUN))
     for n in range(len(starts) - 1):
-        if scales[starts[n]] == 0.0:
+        first = starts[n]
+        if scales[first] == 0.0:
             continue
         for j in range(size):
             ahead[j] = 1.0
-        for step in range(starts[n + 1] - 1, starts[n] - 1, -1):
+        for step in range(starts[n + 1] - 1, first - 1, -1):
             t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(step if varying else 0)
             scale = scales[t]
             for j in range(size):
+                belief, weight = beliefs[t, j], ahead[j]
                 # Left alone, the weight ahead of a state that cannot be reached could overflow.
-                ratio[j] = (rows[r, j] * scale if beliefs[t, j] > 0.0 else 0.0) * ahead[j]
-                beliefs[t, j] = min(beliefs[t, j] * ahead[j], 1.0)
-            if step == starts[n]:
+                ratio[0, j] = (rows[r, j] * scale if belief > 0.0 else 0.0) * weight
+                beliefs[t, j] = belief * weight if belief * weight < 1.0 else 1.0
+            if step == first:
                 break
-            _retreat(moves, m, ratio, ahead)
+            _multiply(moves, m, ratio, np.uint64(0), ahead)
             if len(flows):
-                for i in range(size):
-                    weight = beliefs[np.uint64(step - 1), i]
-                    for j in range(size):
-                        flows[m, i, j] += weight * ratio[j]
+                for j in range(size):
+                    lefts[j, held], rights[j, held] = beliefs[np.uint64(step - 1), j], ratio[0, j]
+                held += np.uint64(1)
+                if varying or held == RUN:
+                    _add_products(lefts, rights, np.int64(held), flows, m)
+                    held = np.uint64(0)
+    if held:
+        _add_products(lefts, rights, np.int64(held), flows, np.uint64(0))
 
 
-@compiled(inline=True, reorder=True)
-def _advance(vectors: Floats, t: np.uint64, moves: Floats, m: np.uint64, out: Floats) -> None:
-    """out = vectors[t] @ moves[m], four rows at a time."""
+@compiled(inline=True, reorder=True, allocates=False)
+def _multiply(matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
+    """out = matrices[m] @ vectors[t], four rows at a time."""
     size = len(out)
-    for j in range(size):
-        out[j] = 0.0
     for block in range(size // 4):
-        i = 4 * block
-        a, b, c, d = vectors[t, i], vectors[t, i + 1], vectors[t, i + 2], vectors[t, i + 3]
+        i, a, b, c, d = 4 * block, 0.0, 0.0, 0.0, 0.0
         for j in range(size):
-            out[j] += a * moves[m, i, j] + b * moves[m, i + 1, j] + c * moves[m, i + 2, j] + d * moves[m, i + 3, j]
+            a += matrices[m, i, j] * vectors[t, j]
+            b += matrices[m, i + 1, j] * vectors[t, j]
+            c += matrices[m, i + 2, j] * vectors[t, j]
+            d += matrices[m, i + 3, j] * vectors[t, j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
     for i in range(size - size % 4, size):
-        a = vectors[t, i]
-        for j in range(size):
-            out[j] += a * moves[m, i, j]
-
-
-@compiled(inline=True, reorder=True)
-def _retreat(moves: Floats, m: np.uint64, vector: Floats, out: Floats) -> None:
-    """out = moves[m] @ vector."""
-    size = len(out)
-    for i in range(size):
         a = 0.0
         for j in range(size):
-            a += moves[m, i, j] * vector[j]
+            a += matrices[m, i, j] * vectors[t, j]
         out[i] = a
+
+
+@compiled(reorder=True, allocates=False)
+def _add_products(lefts: Floats, rights: Floats, count: int, sums: Floats, m: np.uint64) -> None:
+    """sums[m] += lefts[:, :count] @ rights[:, :count].T."""
+    for i in range(len(lefts)):
+        for j in range(len(rights)):
+            total = 0.0
+            for s in range(count):
+                total += lefts[i, s] * rights[j, s]
+            sums[m, i, j] += total

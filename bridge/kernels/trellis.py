@@ -15,10 +15,14 @@ class LogTables:
     @cached_property
     def scaled(self) -> tuple[Floats, Floats]:
         """exp(logs - shift), and each table's shift: its largest log."""
-        from bridge.kernels.scaled_passes import exponentiate  # loads Numba, which building a spec does not need
+        from bridge.kernels.exponential import exponentiate  # loads Numba, which building a spec does not need
 
         weights, shifts = exponentiate(self.logs.reshape(len(self.logs), -1))
         return weights.reshape(self.logs.shape), shifts
+
+    @cached_property
+    def transposed(self) -> "LogTables":
+        return LogTables(self.logs.transpose(0, 2, 1).copy())
 
 
 class Trellis(NamedTuple):

@@ -35,9 +35,11 @@ class LogLikelihood:
         self.values = template.function_values(inputs) if template.has_functions else None
         table = np.pad(template.table, [(0, len(self.names) - len(template.weights)), (0, 0)])
         functions = map(weights_of, (template.status_features, template.transition_features))
-        self.blocks = [table, template.transitions, *functions]
+        self.blocks = [table, template.transitions.copy(), *functions]
         states, moves = self._indicators(gold)
         shown = self._totals(states, moves, power=0)
+        # A feature with the value 0 counts as shown, but adds nothing to any sum.
+        self.sparse = starts_of(values != 0)[bounds], self.sparse[1][values != 0], values[values != 0]
         learnt = [all_pairs | (shown[b] > 0) | (self.blocks[b] != 0) for b in (0, 1)] + [True, True]
         learnt[1] &= not template.transition_features
         self.free = [np.flatnonzero(each & (block > -np.inf)) for each, block in zip(learnt, self.blocks, strict=True)]
@@ -103,11 +105,11 @@ class LogLikelihood:
         return np.concatenate([block.take(free) for block, free in zip(blocks, self.free, strict=True)])
 
     def _unpacked(self, vector: Floats) -> list[Floats]:
-        blocks = [block.copy() for block in self.blocks]
+        """The blocks, overwritten with the vector."""
         pieces = np.split(vector, np.cumsum(list(map(len, self.free)))[:-1])
-        for block, free, piece in zip(blocks, self.free, pieces, strict=True):
+        for block, free, piece in zip(self.blocks, self.free, pieces, strict=True):
             block.put(free, piece)
-        return blocks
+        return self.blocks
 
 
 def _reweighted(features: Weighted, weights: Floats) -> Weighted:

@@ -20,9 +20,6 @@ from bridge.progress import progress
 
 #: Training ends when this many iterations together improve the objective by less than `tolerance` of itself.
 PATIENCE = 5
-POWER = 0.25
-C = 0.1
-M = 6
 
 
 def fit_crf(
@@ -96,8 +93,8 @@ def _maximize(
     """The weights, the objective at each iteration, and a doubt if it had not settled."""
     from scipy.optimize import minimize
 
-    # Frequent features curve the objective far more than rare ones; evening that out saves most of the iterations.
-    scales = (2 * l2 + C * likelihood.squares + 1e-9) ** -POWER
+    # Frequent features curve the objective far more than rare ones; evening out part of that saves iterations.
+    scales = (2 * l2 + 0.1 * likelihood.squares + 1e-9) ** -0.25
     history: list[float] = []
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
@@ -121,7 +118,7 @@ def _maximize(
     if not most or not len(start):
         loss(start)
         return likelihood.start, tuple(history), "No iteration was run." if len(start) else None
-    options = {"maxiter": most, "maxfun": 20 * most + 20, "maxcor": M, "ftol": 0.0, "gtol": 1e-9}
+    options = {"maxiter": most, "maxfun": 20 * most + 20, "ftol": 0.0, "gtol": 1e-9}
     with progress("Training") as advance:
         result = minimize(loss, start, jac=True, method="L-BFGS-B", callback=record, options=options)
     doubt = None

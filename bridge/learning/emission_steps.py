@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -37,7 +37,7 @@ class EmissionSteps(ABC):
     def random(self, rng: np.random.Generator) -> Any: ...
 
     def observed(self) -> Bools:
-        return ~np.isnan(self.values).all(axis=1)
+        return ~reduce(np.logical_and, map(np.isnan, self.values.T))
 
     def log_prior(self, emissions: Any) -> float:
         return 0.0

@@ -1,6 +1,5 @@
 """Conditional random fields on a chain."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -157,18 +156,22 @@ class CRF(ChainSpec):
 def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, float]]:
     if not isinstance(weights, Mapping):
         raise ModelError("Give `weights` as a mapping {feature: {label: weight}}.")
+    for feature, row in weights.items():
+        if not isinstance(feature, str) or not hasattr(row, "items"):
+            raise ModelError(f"`weights` maps a feature's name, a string, to {{label: weight}}; see {feature!r}.")
+    labels = {label: _checked_label(label, codes) for label in dict.fromkeys(chain.from_iterable(weights.values()))}
     checked = {}
     for feature, row in weights.items():
-        if not isinstance(feature, str) or not isinstance(row, dict | Mapping):
-            raise ModelError(f"`weights` maps a feature's name, a string, to {{label: weight}}; see {feature!r}.")
-        found = {}
         for label, weight in row.items():
-            position = codes.find(label)
-            if not 0 <= position < len(codes.listed):
-                advice = codes.names.hint(label) if codes.listed else "List them in `labels`."
-                raise ModelError(f"The feature {feature!r} has a weight for {label!r}, which is no label. {advice}")
-            if not isinstance(weight, float | Real) or not math.fabs(weight) <= LARGEST:
+            if not (type(weight) is float or isinstance(weight, Real)) or not -LARGEST <= float(weight) <= LARGEST:
                 raise ModelError(f"The weight of {feature!r} for {label!r} is {weight!r}; it must be a finite number.")
-            found[codes.listed[position]] = float(weight)
-        checked[feature] = Frozen(found)
+        checked[feature] = Frozen({labels[label]: float(weight) for label, weight in row.items()})
     return Frozen(checked)
+
+
+def _checked_label(label: Any, codes: Codes) -> Name:
+    position = codes.names.find(label)
+    if position is None:
+        advice = codes.names.hint(label) if codes.listed else "List the labels in `labels`."
+        raise ModelError(f"`weights` has a weight for {label!r}, which is no label. {advice}")
+    return codes.listed[position]

@@ -30,7 +30,7 @@ def flattened(steps: Listed) -> tuple[Ints, list[str], Floats]:
                     elif type(value) in _PLAIN_NUMBERS and type(key) is str:
                         if value != 1:
                             places.append(len(names))
-                            numbers.append(_finite(key, value))
+                            numbers.append(value and _finite(key, value))
                         names.append(key)
                     else:
                         _extend(names, places, numbers, str(key), value)

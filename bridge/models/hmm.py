@@ -73,7 +73,11 @@ class HMM(ChainSpec):
     def record(self, sequences: Sequence[Any]) -> Record:
         """Check and encode many sequences at once. The result suits any HMM with these states and symbols."""
         with naming_the_sequence(sequences, self.lower):
-            pieces, pins = zip(*map(self.split, sequences), strict=True)
+            pins: Sequence[Ints | None] = ()
+            if Observed in set(map(type, sequences)):
+                pieces, pins = zip(*map(self.split, sequences), strict=True)
+            else:
+                pieces = tuple(map(listed, sequences))
             values = self.emissions.encode(joined(pieces), self.codes.names)
         starts = starts_of(list(map(len, pieces)))
         if all(known is None for known in pins):

@@ -74,7 +74,7 @@ class Categorical(Emissions):
         for state, row in enumerate(self.probabilities):
             here = paths == state
             drawn[here] = rng.choice(len(row), size=np.count_nonzero(here), p=row)
-        return self._codes.array(np.where(encoded < len(self.symbols), encoded, drawn))
+        return self._codes.array[np.where(encoded < len(self.symbols), encoded, drawn)]
 
     def predict(self, beliefs: Floats) -> dict[Any, Floats]:
         return dict(zip(self.symbols, (beliefs @ self.probabilities).T, strict=True))
