@@ -66,16 +66,22 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     return text.removeprefix("\ufeff")
 
 
+def target_of(path: Path) -> Path:
+    """The file that saving to this path would write, if it can be written."""
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the file
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise Fault("This is not a file that can be overwritten. Choose another name.")
+    if not target.parent.is_dir():
+        raise Fault(f"The folder {path.parent} does not exist.")
+    return target
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary file to write. It takes the place of `path` only once the block has ended well."""
     path = as_path(path)
     with naming(path):
-        target = Path(os.path.realpath(path))  # a link keeps pointing at the file
-        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise Fault("This is not a file that can be overwritten. Choose another name.")
-        if not target.parent.is_dir():
-            raise Fault(f"The folder {path.parent} does not exist.")
+        target = target_of(path)
         temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
         try:
             yield temporary
@@ -91,8 +97,5 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8, whole or not at all, and compressed if the name ends in .gz."""
     with replacing(path) as temporary:
-        try:
-            content = text.encode()
-        except UnicodeEncodeError as error:
-            raise Fault(f"A name holds {error.object[error.start]!r}, which is not a character.") from None
+        content = text.encode()
         temporary.write_bytes(gzip.compress(content, 6, mtime=0) if _zipped(as_path(path)) else content)

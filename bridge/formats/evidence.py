@@ -1,15 +1,147 @@
 """Evidence from a file."""
 
+from pathlib import Path
 from typing import Any
 
-from bridge.formats import uai
-from bridge.formats.disk import PathLike, as_path, read_text
-from bridge.formats.faults import naming
+from bridge.errors import EvidenceError, OptionError
+from bridge.formats import cells, uai
+from bridge.formats.axes import read_number
+from bridge.formats.cases import state_columns
+from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
+from bridge.formats.document import from_json, from_yaml, located, within
+from bridge.formats.faults import Fault, at_line, naming
+from bridge.formats.fields import mapping, with_keys
+from bridge.formats.sheet import Sheet, plain_cells, read_sheet
+from bridge.graph.evidence import finding
+from bridge.graph.factor_graph import FactorGraph
+from bridge.graph.form import Form
+from bridge.graph.names import Name, Names, listing
+from bridge.graph.variables import Variables
 from bridge.models.spec import Spec, lower
 
+_PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
+_NULLS = ("null", "~")
 
-def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None) -> Any:
-    """Read evidence for a model, with the model's own names."""
-    path, variables = as_path(path), lower(model).as_graph().variables
+
+def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, **layout: Any) -> Any:
+    """Read evidence for a model, from YAML, JSON, CSV, TSV or a UAI evidence file.
+
+    For a chain the file holds one sequence, and `layout` takes the options of `load_sequences`.
+    """
+    path = as_path(path)
+    is_chain = isinstance(model, Spec) and model.reads_sequences
+    if is_chain and suffix_of(path) not in _PARSERS:
+        return _one_sequence(path, model, encoding, layout)
+    if layout:
+        raise OptionError(f"{listing(layout)} would describe a table of sequences, which this evidence is not.")
+    form = None if is_chain else lower(model)
     with naming(path):
-        return uai.read_evidence(read_text(path, encoding), variables)
+        if suffix_of(path) in _PARSERS:
+            text = read_text(path, encoding)
+            with located(text):
+                data = _PARSERS[suffix_of(path)](text)
+                evidence = _sequence(data, model) if form is None else _findings(data, form)
+                lower(model, evidence)
+                return evidence
+        if not isinstance(form, FactorGraph):
+            raise Fault("Evidence on continuous variables is read from .yaml or .json, as `variable: value`.")
+        if suffix_of(path) in (".csv", ".tsv"):
+            return _one_case(read_sheet(path, encoding), form.variables)
+        return uai.read_evidence(read_text(path, encoding), form.variables)
+
+
+def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[str, Any]) -> Any:
+    from bridge.formats.sequences import load_sequences
+
+    known = Names(["columns", "by", "header", "blank_lines", "decimal"])
+    for option in layout.keys() - set(known):
+        raise OptionError(f"load_evidence has no option {option!r}. {known.hint(option)}")
+    sequences = load_sequences(path, model, encoding=encoding, **layout)
+    if len(sequences) != 1:
+        raise EvidenceError(
+            f"{path} holds {len(sequences):,} sequences, not one. Read them with bridge.load_sequences (--cases on the "
+            "command line); or, if its blank lines are missing steps, give blank_lines='missing' (--blank-lines)."
+        )
+    return sequences[0]
+
+
+def _findings(data: Any, form: Form) -> dict[Name, Any]:
+    evidence: dict[Name, Any] = {}
+    for key, known in mapping(data, "the evidence").items():
+        with within(key):
+            v = form.names.position(key)
+            if form.names[v] in evidence:
+                raise EvidenceError(f"The evidence names {form.names[v]!r} twice.")
+            if isinstance(form, FactorGraph):
+                evidence[form.names[v]] = _finding(known, form.variables, v)
+            else:
+                evidence[form.names[v]] = None if known in (None, *_NULLS) else read_number(known)
+    return {name: known for name, known in evidence.items() if known is not None}
+
+
+def _finding(known: Any, variables: Variables, v: int) -> Any:
+    """A state, a list of states or a likelihood, with the model's own names."""
+    states = variables.states[v]
+    if known is None or (known in _NULLS and known not in states):
+        return None
+    if isinstance(known, dict):
+        known = {state: read_number(weight) for state, weight in known.items()}
+        finding(variables, v, known)
+        return {states[variables.state_position(v, state)]: weight for state, weight in known.items()}
+    if isinstance(known, list):
+        return [states[variables.state_position(v, state)] for state in known]
+    return states[variables.state_position(v, known)]
+
+
+def _sequence(data: Any, model: Spec) -> Any:
+    """A list of steps, or `observations` with the `states` that are known."""
+    from bridge.formats.columns import symbols_of
+    from bridge.models.hmm import Observed
+
+    if isinstance(data, dict):
+        with_keys(data, "a chain's evidence", ["observations"], ["states"])
+        return Observed(_sequence(data["observations"], model), data.get("states") or {})
+    if not isinstance(data, list):
+        raise Fault("Write a chain's evidence as a list with an entry for each step, and null for a missing one.")
+    symbols = symbols_of(model)
+
+    def step(value: Any) -> Any:
+        if isinstance(value, dict):  # a CRF's features
+            return {str(feature): read_number(amount) for feature, amount in value.items()}
+        if isinstance(value, list):
+            return [step(part) if symbols is None else str(part) for part in value]
+        position = None if symbols is None or value is None else symbols.find(value)
+        if symbols is not None and position is not None:
+            return symbols[position]
+        return None if value in (None, *_NULLS) else read_number(value) if symbols is None else value
+
+    return [step(value) for value in data]
+
+
+def _one_case(sheet: Sheet, variables: Variables) -> dict[Name, Name]:
+    """Variables across the top and one row of states, or a row `variable, state` for each observation."""
+    rows = [(plain_cells(row), line) for row, line in zip(sheet.rows, sheet.lines, strict=True) if any(row)]
+    if rows and [cell.casefold() for cell in rows[0][0]] == ["variable", "state"]:
+        return _listed(rows[1:], variables)
+    names = variables.names
+    if rows and len(rows[-1][0]) == 2 and names.find(rows[-1][0][0]) is not None and names.find(rows[0][0][-1]) is None:
+        return _listed(rows, variables)
+    columns, _ = state_columns(sheet, variables)
+    count = len(next(iter(columns.values())))
+    if count != 1:
+        raise EvidenceError(f"The file holds {count:,} cases, not one. Read it with bridge.load_cases (--cases).")
+    return {name: column[0] for name, column in columns.items() if column[0] is not None}
+
+
+def _listed(rows: list[tuple[list[str], int]], variables: Variables) -> dict[Name, Name]:
+    evidence: dict[Name, Name] = {}
+    for row, line in rows:
+        with at_line(line):
+            if len(row) != 2:
+                raise Fault("Each row holds a variable and its state.")
+            v = variables.names.position(row[0])
+            name = variables.names[v]
+            (state,) = cells.as_names(row[1:], [line], Names(variables.states[v]), f"state of {name!r}")
+            if state is not None and evidence.setdefault(name, state) != state:
+                raise EvidenceError(f"The evidence gives {name!r} two different states.")
+    return evidence

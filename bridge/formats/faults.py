@@ -55,5 +55,7 @@ def naming(path: Path) -> Iterator[None]:
         raise kind(f"{path}, line {line}: {error}" if line else f"{path}: {error}") from None
     except OSError as error:
         raise FormatError(f"{path}: {error.strerror or error}.") from error
+    except UnicodeEncodeError as error:
+        raise FormatError(f"{path}: A name holds {error.object[error.start]!r}, which cannot be encoded.") from None
     except MemoryError:
         raise FormatError(f"{path}: There is not enough memory for this file.") from None

@@ -121,6 +121,18 @@ def read_evidence(text: str, variables: Variables) -> dict[Name, Name]:
     return evidence
 
 
+def numbered(model: object) -> BayesianNetwork | MarkovNetwork:
+    """The same network, with positions for names."""
+    if not isinstance(model, BayesianNetwork | MarkovNetwork):
+        raise Fault(f"Only a network can be numbered, not a {type(model).__name__}.")
+    number = {name: v for v, name in enumerate(model.variables)}
+    variables: dict[Name, range] = {number[name]: range(len(states)) for name, states in model.variables.items()}
+    if isinstance(model, MarkovNetwork):
+        return MarkovNetwork(variables, [([number[name] for name in scope], table) for scope, table in model.factors])
+    parents: dict[Name, list[int]] = {v: [number[each] for each in model.parents[name]] for name, v in number.items()}
+    return BayesianNetwork(variables, parents, {v: model.tables[name] for name, v in number.items()})
+
+
 def write(model: object) -> str:
     if isinstance(model, BayesianNetwork):
         kind, factors = "BAYES", [((*model.parents[name], name), table) for name, table in model.tables.items()]

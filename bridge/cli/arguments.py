@@ -1,0 +1,70 @@
+"""The arguments and options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+
+def size(text: str) -> float:
+    """Bytes, from such as "512MiB", "2 GB" or "1e9". A bare K, M, G or T is binary."""
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\d\d?)?) *([kmgt]?)(i?b)?", text.strip().lower())
+    if match is None:
+        raise BadParameter(f"{text!r} is not a size such as 512MiB or 2GB.")
+    return float(match[1]) * (1000 if match[3] == "b" else 1024) ** " kmgt".index(match[2] or " ")
+
+
+def option(*flags: str, metavar: str | None = None, help: str, **settings: Any) -> Any:
+    return Option(*flags, metavar=metavar, help=help, show_default=False, **settings)
+
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A model's file, or the name of an example.", show_default=False)]
+Findings = Annotated[
+    list[str] | None,
+    option(
+        "-e",
+        "--observe",
+        metavar="VAR=STATE",
+        help="An observation. Also VAR=A,B (one of these), VAR=A:0.8,B:0.2 (a likelihood), and STEP=VALUE on a chain.",
+    ),
+]
+EvidenceFile = Annotated[
+    Path | None, option("--evidence", metavar="FILE", help="Evidence in YAML, JSON, CSV, TSV or UAI's format.")
+]
+NoEvidence = Annotated[bool, option("--no-evidence", help="Leave out the evidence that an example brings.")]
+Interventions = Annotated[
+    list[str] | None, option("--do", metavar="VAR=STATE", help="Set a variable, and cut it off from its parents.")
+]
+Pins = Annotated[
+    list[str] | None, option("--pin", metavar="STEP=STATE", help="A hidden state of an HMM that is known.")
+]
+Steps = Annotated[int | None, option("--steps", metavar="N", min=1, max=10**8, help="The length of a chain.")]
+Cases = Annotated[
+    Path | None, option("--cases", metavar="FILE", help="Answer for each case, or sequence, of a CSV or TSV file.")
+]
+Targets = Annotated[list[str] | None, option("--target", "-t", metavar="VAR", help="Answer for this variable only.")]
+
+Seed = Annotated[int | None, option("--seed", metavar="N", help="The same seed gives the same numbers.")]
+Chains = Annotated[int | None, option("--chains", metavar="N", help="The number of a sampler's chains.")]
+Draws = Annotated[int | None, option("--draws", metavar="N", help="Draws per chain; by default, as many as needed.")]
+MemoryLimit = Annotated[
+    float | None, option("--memory-limit", metavar="SIZE", parser=size, help="For exact methods, such as 512MiB.")
+]
+TimeLimit = Annotated[float | None, option("--time-limit", metavar="SECONDS", help="For exact methods.")]
+
+Json = Annotated[bool, option("--json", help="Print JSON.")]
+Output = Annotated[Path | None, option("--output", "-o", metavar="FILE", help="Save the result: .csv, .tsv or .json.")]
+
+Encoding = Annotated[
+    str | None, option("--encoding", metavar="NAME", help="The encoding of files that are not UTF-8, such as gbk.")
+]
+Columns = Annotated[
+    list[str] | None, option("--column", "-c", metavar="NAME", help="A column of observations, or its position from 0.")
+]
+By = Annotated[str | None, option("--by", metavar="NAME", help="The column that says which sequence a row is in.")]
+Header = Annotated[bool | None, option("--header/--no-header", help="Whether a file of sequences names its columns.")]
+BlankLines = Annotated[
+    str | None, option("--blank-lines", metavar="split|skip|missing", help="What a blank line among steps means.")
+]
+Decimal = Annotated[str | None, option("--decimal", metavar=".|,", help="The decimal mark in a file of sequences.")]

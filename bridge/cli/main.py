@@ -1,0 +1,72 @@
+"""The entry point. Commands import the library when they run, so that --help loads none of it."""
+
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from bridge.cli import learning, models, queries
+from bridge.cli.output import in_shell_words, tell
+from bridge.errors import BridgeError
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    queries.compare,
+    queries.infer,
+    queries.explain,
+    queries.plan,
+    queries.sample,
+    learning.fit,
+    models.convert,
+    models.examples,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("pgm-bridge", version("pgm-bridge"))
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Exact, sampled and variational answers from a graphical model, and a verdict on which to trust.
+
+    Start with: pgm-bridge compare weather
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, and exit with its status."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", module=r"bridge\.formats")
+        warnings.showwarning = lambda message, *place: tell(f"Note: {in_shell_words(str(message))}")
+        try:
+            app(arguments, prog_name="pgm-bridge")
+        except BridgeError as error:
+            tell(f"Error: {in_shell_words(str(error))}")
+            sys.exit(BAD_INPUT)
+        except MemoryError:
+            tell("Error: There is not enough memory for this job.")
+            sys.exit(BAD_INPUT)
+
+
+def main() -> None:
+    if hasattr(signal, "SIGPIPE"):  # end without a word when the reader does, as in `pgm-bridge ... | head`
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    run()

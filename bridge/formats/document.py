@@ -1,0 +1,182 @@
+"""YAML and JSON as plain data: mappings, lists, integers and text.
+
+Only a plain decimal integer is read as one. All else stays the text that was typed, so `no`, `01` and `1.0` are
+names where a name is due, and numbers where a number is.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from bridge.errors import BridgeError
+from bridge.formats.faults import Fault, line_at
+from bridge.formats.limits import MOST_ALIASED, MOST_DEPTH
+
+#: The way to a part of a document: the keys and list positions, from the top.
+Keys = tuple[Any, ...]
+
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,299}")
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+@contextmanager
+def within(*keys: Any) -> Iterator[None]:
+    """Note that an error in the block lies under these keys, so that `located` can find its line."""
+    try:
+        yield
+    except BridgeError as error:
+        vars(error)["keys"] = (*keys, *getattr(error, "keys", ()))
+        raise
+
+
+@contextmanager
+def located(text: str) -> Iterator[None]:
+    """Give an error the line of its keys. The text is read again for that, JSON as the YAML that it also is."""
+    try:
+        yield
+    except BridgeError as error:
+        keys = tuple(map(str, getattr(error, "keys", ())))
+        if keys:
+            with suppress(Fault):
+                vars(error)["line"] = _Builder(keys).run(text).line
+        raise
+
+
+def from_yaml(text: str) -> Any:
+    return _Builder(()).run(text).value
+
+
+def from_json(text: str) -> Any:
+    try:
+        value = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_distinct)
+    except json.JSONDecodeError as error:
+        raise Fault(f"This is not valid JSON: {error.msg}.", error.lineno) from None
+    except (RecursionError, ValueError):
+        raise Fault(f"Lists are nested more than {MOST_DEPTH} deep, or an integer has thousands of digits.") from None
+    level = [value]
+    for _ in range(MOST_DEPTH + 1):
+        parts = (part.values() if type(part) is dict else part for part in level if type(part) in (dict, list))
+        level = [inner for part in parts for inner in part if type(inner) in (dict, list)]
+    if level:
+        raise Fault(f"Lists are nested more than {MOST_DEPTH} deep.")
+    return value
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise Fault(f"The key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice.")
+    return mapping
+
+
+_NO_KEY = object()
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or mapping whose end is yet to come."""
+
+    value: Any
+    anchor: str | None = None
+    count_before: int = 0
+    on_the_way: bool = True
+    key: Any = _NO_KEY
+
+
+@dataclass
+class _Builder:
+    """Builds from the parser's events, with no recursion and no constructors: nothing in a file can run.
+
+    `line` ends up as that of the deepest part on the way to `sought`.
+    """
+
+    sought: Keys
+    value: Any = None
+    line: int | None = None
+    count: int = 0
+    aliased: int = 0
+    anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    open: list[_Open] = field(default_factory=lambda: [_Open([])])
+
+    def run(self, text: str) -> "_Builder":
+        event = None
+        try:
+            for event in yaml.parse(text, _Loader):
+                self._take(event)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            raise Fault(f"This is not valid YAML: {error.problem}.", mark and mark.line + 1) from None
+        except yaml.reader.ReaderError as error:
+            line = line_at(text, max(0, text.find(chr(max(0, error.character)))))
+            raise Fault(f"This is not valid YAML: {error.reason}.", line) from None
+        except Fault as fault:
+            raise Fault(str(fault), event and event.start_mark.line + 1) from None
+        documents = [document for document in self.open[0].value if document is not None]
+        if len(documents) > 1:
+            raise Fault("The file holds several documents, parted by ---. Keep one.")
+        self.value = documents[0] if documents else None
+        return self
+
+    def _take(self, event: Any) -> None:
+        if getattr(event, "tag", None):
+            raise Fault(f"Tags, such as {event.tag!r}, are not read. Put a name in quotes to make it text.")
+        if type(event) is yaml.ScalarEvent:
+            value = event.value
+            if not event.style:
+                value = int(value) if INTEGER.fullmatch(value) else value or None
+            self._add(value, event)
+            if event.anchor:
+                self.anchors[event.anchor] = value, 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if len(self.open) > MOST_DEPTH:
+                raise Fault(f"Lists and mappings are nested more than {MOST_DEPTH} deep.")
+            value, before = [] if type(event) is yaml.SequenceStartEvent else {}, self.count
+            self.open.append(_Open(value, event.anchor, before, self._add(value, event)))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            ended = self.open.pop()
+            if ended.anchor:
+                self.anchors[ended.anchor] = ended.value, self.count - ended.count_before
+        elif isinstance(event, yaml.AliasEvent):
+            self._add(self._aliased(str(event.anchor)), event)
+
+    def _aliased(self, anchor: str) -> Any:
+        if anchor not in self.anchors:
+            raise Fault(f"No finished anchor is called {anchor!r}. If this is a name, put it in quotes.")
+        value, size = self.anchors[anchor]
+        self.count += size
+        self.aliased += size
+        if self.aliased > MOST_ALIASED:
+            raise Fault(f"Aliases stand for more than {MOST_ALIASED:,} values, which is the limit.")
+        return value
+
+    def _add(self, value: Any, event: Any) -> bool:
+        """Put a value in the innermost open part, and say whether it is on the way to what is sought."""
+        self.count += 1
+        holder = self.open[-1]
+        if type(holder.value) is list:
+            holder.value.append(value)
+            return bool(self.sought) and self._passes(len(holder.value) - 1, event)
+        if holder.key is not _NO_KEY:
+            key, holder.key = holder.key, _NO_KEY
+            holder.value[key] = value
+            return self._passes(key, None)
+        if not isinstance(value, str | int):
+            raise Fault("A key is one name. For several parents, nest one mapping in another.")
+        if value in holder.value or (type(value) is int and str(value) in holder.value):
+            raise Fault(f"The key {value!r} appears twice.")
+        holder.key = value
+        return self._passes(value, event)
+
+    def _passes(self, key: Any, event: Any) -> bool:
+        depth = len(self.open) - 2
+        passes = depth < 0 or (self.open[-1].on_the_way and self.sought[depth : depth + 1] == (str(key),))
+        if passes and event and depth >= 0:
+            self.line = event.start_mark.line + 1
+        return passes
