@@ -52,3 +52,8 @@ def to_pyagrum(model):
 
 def positions(model, evidence):
     return {name: model.variables[name].index(state) for name, state in evidence.items()}
+
+
+def uniform_like(model):
+    tables = {name: np.full(table.shape, 1 / table.shape[-1]) for name, table in model.tables.items()}
+    return bridge.BayesianNetwork(model.variables, model.parents, tables)

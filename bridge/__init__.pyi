@@ -1,3 +1,5 @@
+from . import plots as plots
+from . import structure as structure
 from .checking.compare import compare as compare
 from .checking.comparison import Comparison as Comparison
 from .checking.judge import judge as judge
@@ -28,10 +30,10 @@ from .inference.sample import sample as sample
 from .inference.steps import elimination_steps as elimination_steps
 from .inference.tracking import filtering as filtering
 from .inference.tracking import forecast as forecast
+from .inference.tracking import log_likelihood as log_likelihood
 from .inference.transition_matrix import transition_matrix as transition_matrix
 from .learning.fit import fit as fit
 from .learning.side_by_side import compare_fits as compare_fits
-from .models import structure as structure
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density
@@ -45,7 +47,6 @@ from .models.hmm import Observed as Observed
 from .models.markov import MarkovNetwork as MarkovNetwork
 from .models.markov_chain import MarkovChain as MarkovChain
 from .models.noisy import noisy_or as noisy_or
-from .report import plots as plots
 from .translate.pgmpy_models import from_pgmpy as from_pgmpy
 from .translate.pgmpy_models import to_pgmpy as to_pgmpy
 from .translate.pymc_models import to_pymc as to_pymc

@@ -1,5 +1,6 @@
 """Names of variables and states, and how a typed name finds its position."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -24,6 +25,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     shown = [repr(name) for name in names]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
+
+
+def _folded(text: str) -> str:
+    """Without case, surrounding spaces, or the difference between an accented letter and a letter with an accent."""
+    return unicodedata.normalize("NFC", text).strip().casefold()
 
 
 class Names(Sequence[Name]):
@@ -53,7 +59,7 @@ class Names(Sequence[Name]):
     def _loose(self) -> dict[str, int | None]:
         found: dict[str, int | None] = {}
         for text, position in self._exact.items():
-            key = text.strip().casefold()
+            key = _folded(text)
             found[key] = None if key in found else position
         return found
 
@@ -65,7 +71,7 @@ class Names(Sequence[Name]):
             return int(step) if step.isdecimal() and len(step) < 19 and int(step) in self._names else None
         position = self._exact.get(text)
         if position is None:
-            position = self._loose.get(text.strip().casefold())
+            position = self._loose.get(_folded(text))
         if position is None and isinstance(typed, bool | np.bool_):
             position = self._exact.get(str(int(typed)))
         if position is None and isinstance(typed, float | np.floating):

@@ -27,16 +27,14 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class CaseBatch(Batch):
     graph: FactorGraph
-    index: "pd.Index"
+    labels: "pd.Index"
     positions: Ints  # the evidence, [case, variable]
     log_z: Floats
 
     def why_impossible(self, case: int) -> str:
-        if self.possible[case]:
+        if self.log_z[case] > -np.inf:
             return "This case is possible."
-        variables = self.graph.variables
-        known = np.flatnonzero(self.positions[case] != BLANK).tolist()
-        return self.graph.given(variables.only(known).named(self.positions[case, known])).why_impossible()
+        return why_case_is_impossible(self.graph, self.positions[case])
 
     def _framed(self, results: "pd.DataFrame", weight: str) -> "pd.DataFrame":
         """With the cases' own index, and two leading columns. An impossible case's cells are blank (pandas.NA)."""
@@ -44,10 +42,10 @@ class CaseBatch(Batch):
 
         results.insert(0, weight, self.log_z, allow_duplicates=True)
         if not self.possible.all():
-            nullable = results.convert_dtypes(convert_integer=weight != "log_z")
+            nullable = results.astype("Float64") if weight == "log_z" else results.astype(object)
             results = nullable.where(pd.Series(self.possible), pd.NA, axis=0)
         results.insert(0, "possible", self.possible, allow_duplicates=True)
-        return results.set_axis(self.index)
+        return results.set_axis(self.labels)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +100,11 @@ def best_cases(graph: FactorGraph, cases: Any, **limits: Any) -> CaseBests:
     positions = state_positions(graph.variables, frame)
     outcome = _solved(graph, graph.posterior, positions, Task(maximize=True), limits)
     return CaseBests(graph, frame.index, positions, outcome.log_z, graph.posterior.model_states(outcome.states[..., 0]))
+
+
+def why_case_is_impossible(graph: FactorGraph, positions: Ints) -> str:
+    known = np.flatnonzero(positions != BLANK).tolist()
+    return graph.given(graph.variables.only(known).named(positions[known])).why_impossible()
 
 
 def plan_for_cases(graph: FactorGraph, factors: Factors, rows: Ints, **limits: Any) -> Plan:

@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bridge.errors import BridgeError, ImpossibleEvidence, OptionError
@@ -38,8 +36,9 @@ def infer(
     take `seed`, `chains` and `draws` (per chain, which turns adaptive stopping off). Further options belong to
     the method.
     """
-    common = dict(zip(COMMON_OPTIONS, (targets, memory_limit, time_limit, seed, chains, draws), strict=True))
-    return run(method_called(method), lower(model, evidence), **common, **options)
+    options.update(targets=targets, memory_limit=memory_limit, time_limit=time_limit)
+    options.update(seed=seed, chains=chains, draws=draws)
+    return run(method_called(method), lower(model, evidence), **options)
 
 
 def run(method: Method, form: Form, **options: Any) -> Answer:
@@ -58,9 +57,11 @@ def run(method: Method, form: Form, **options: Any) -> Answer:
     with explaining_clashes(form):
         answer = runner(form, **{name: value for name, value in given.items() if name in accepted})
     marginals = answer.marginals.only(given["targets"]) if "targets" in given else answer.marginals
-    if not marginals.is_finite() or not all(math.isfinite(x) for x in (answer.log_z, answer.elbo) if x is not None):
+    if not marginals.is_finite() or not math.isfinite((answer.log_z or 0.0) + (answer.elbo or 0.0)):
         raise BridgeError(f"The method {method.name} reached no finite answer on this model. Try another.")
-    return replace(answer, marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
+    # Nobody else holds the answer yet, and a copy would cost as much as smoothing a short sequence.
+    vars(answer).update(marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
+    return answer
 
 
 def run_verb(runners: Mapping[str, str], form: Form, *arguments: Any, **options: Any) -> Any:
@@ -74,6 +75,8 @@ def run_verb(runners: Mapping[str, str], form: Form, *arguments: Any, **options:
 def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:
     """The options that are not None, with the common ones checked and `targets` as positions."""
     given = {name: value for name, value in options.items() if value is not None}
+    if not given:
+        return given
     for name, least in (("seed", 0), ("chains", 1), ("draws", 1)):
         if name in given:
             given[name] = whole(name, given[name], least)
@@ -94,10 +97,15 @@ def positions_of(form: Form, names: Any) -> list[int]:
     return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))
 
 
-@contextmanager
-def explaining_clashes(form: Form) -> Iterator[None]:
-    """Methods raise a bare ImpossibleEvidence; this says which observations clash."""
-    try:
-        yield
-    except ImpossibleEvidence:
-        raise ImpossibleEvidence(form.why_impossible()) from None
+class explaining_clashes:
+    """Methods raise a bare ImpossibleEvidence; inside this context, it says which observations clash."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, *details: object) -> None:
+        if kind is ImpossibleEvidence:
+            raise ImpossibleEvidence(self.form.why_impossible()) from None

@@ -71,14 +71,14 @@ METHODS = {
         Method("loopy", "approximation", "kernels", {"graph": "loopy:on_graph"}),
     )
 }
+_NAMES = Names(list(METHODS))
 
 
 def method_called(name: object) -> Method:
-    names = Names(list(METHODS))
-    position = names.find(name)
+    position = _NAMES.find(name)
     if position is None:
-        raise OptionError(f"No method is called {name!r}. {names.hint(name)}")
-    return METHODS[names[position]]
+        raise OptionError(f"No method is called {name!r}. {_NAMES.hint(name)}")
+    return METHODS[_NAMES[position]]
 
 
 @cache

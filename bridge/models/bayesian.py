@@ -100,11 +100,17 @@ def _distributions(variables: Variables, scopes: list[list[int]], tables: list[F
         first_rows = starts_of(row_counts)
         v = int(np.searchsorted(first_rows, row, side="right")) - 1
         name, row = variables.names[v], row - int(first_rows[v])
-        given = zip(scopes[v][:-1], np.unravel_index(row, tables[v].shape[:-1] or 1), strict=False)
-        case = ", ".join(f"{variables.names[parent]}={variables.states[parent][state]}" for parent, state in given)
-        where = f"The row of {name} for {case}" if case else f"The table of {name}"
+        where = f"The {'row' if len(scopes[v]) > 1 else 'table'} of {describe_row(variables, scopes[v], row)}"
         return ModelError(f"{where} {fault}.{checks.transposition_hint(tables[v])}", variable=name, row=row)
 
     entries = concatenated(tables)
     checks.normalize_rows(entries, starts_of(np.repeat(variables.sizes, row_counts)), refuse)
     return entries
+
+
+def describe_row(variables: Variables, scope: Sequence[int], row: int) -> str:
+    """Such as "grass for rain=yes". The scope is the parents, then the variable."""
+    *parents, v = scope
+    states = np.unravel_index(row, variables.sizes[parents]) if parents else ()
+    given = [f"{variables.names[u]}={variables.states[u][state]}" for u, state in zip(parents, states, strict=True)]
+    return f"{variables.names[v]} for {', '.join(given)}" if given else str(variables.names[v])

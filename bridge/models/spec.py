@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
@@ -41,6 +42,12 @@ class Value:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Value) and type(other) is type(self) and _same(self._arguments(), other._arguments())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is built from the arguments, so that its arrays are read-only too."""
+        declared: Any = self
+        arguments = {field.name: getattr(self, field.name) for field in fields(declared) if field.init}
+        return partial(type(self), **arguments), ()
 
     def __hash__(self) -> int:
         return hash(type(self))
