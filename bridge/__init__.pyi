@@ -15,6 +15,7 @@ from .errors import OptionError as OptionError
 from .errors import TooLarge as TooLarge
 from .formats.cases import load_cases as load_cases
 from .formats.evidence import load_evidence as load_evidence
+from .formats.faults import FileNotice as FileNotice
 from .formats.files import load as load
 from .formats.files import save as save
 from .formats.sequences import load_sequences as load_sequences

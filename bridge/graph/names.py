@@ -65,7 +65,7 @@ class Names(Sequence[Name]):
 
     def find(self, typed: object) -> int | None:
         """The position of a name, or None."""
-        text = typed if type(typed) is str else spelling(typed)
+        text = str(typed) if type(typed) in (str, int) else spelling(typed)
         if isinstance(self._names, range):  # a chain's steps, of which there may be millions
             step = text.strip()
             return int(step) if step.isdecimal() and len(step) < 19 and int(step) in self._names else None

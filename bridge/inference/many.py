@@ -7,6 +7,7 @@ from bridge.errors import OptionError
 from bridge.graph.names import Name
 from bridge.inference.batch import Batch
 from bridge.inference.infer import checked_options, explaining_clashes
+from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, lower
 
 
@@ -22,12 +23,12 @@ def infer_many(
 
     An impossible case is reported as such, and the others are kept.
     """
-    if isinstance(model, Spec) and model.reads_sequences:
+    if isinstance(model, ChainSpec):
         from bridge.inference.sequences import infer_sequences
 
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
-        return infer_sequences(model, cases)
+        return infer_sequences(model, cases, memory_limit=memory_limit)
     from bridge.inference.cases import infer_cases
 
     graph = lower(model).as_graph()
@@ -40,10 +41,10 @@ def most_probable_many(
     model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Batch:
     """The most probable joint state for each case, or the best path for each sequence."""
-    if isinstance(model, Spec) and model.reads_sequences:
+    if isinstance(model, ChainSpec):
         from bridge.inference.sequences import best_paths
 
-        return best_paths(model, cases)
+        return best_paths(model, cases, memory_limit=memory_limit)
     from bridge.inference.cases import best_cases
 
     graph = lower(model).as_graph()

@@ -8,6 +8,7 @@ from bridge.errors import OptionError, TooLarge
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.limits import in_bytes, memory_allowed
 from bridge.inference.infer import run_verb
+from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, lower
 from bridge.options import whole
 
@@ -34,7 +35,7 @@ def sample(
     """
     count = whole("count", count, 1)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-    if isinstance(model, Spec) and model.reads_sequences:
+    if isinstance(model, ChainSpec):
         from bridge.inference.sequences import sample_sequences
 
         return sample_sequences(model, count, steps, evidence, rng)

@@ -92,7 +92,7 @@ def _send_up(factors: Factors, tree: Tree, space: Workspace, job: Job, row: Ints
             lift[i], message[i] = -message[i] if message[i] > -np.inf else 0.0, 0.0
         _aim_at_message(tree, space, row, inputs, b, space.spare)
         _aim_at_message(tree, space, row, inputs + 1, b, space.places[b])
-        contract(space.store, space.operands, axes, inputs + 1, inputs + 2, np.int64(SUM_OF_LOGS), start, job.meter)
+        contract(space.store, space.operands, axes, inputs + 1, inputs + 2, int(SUM_OF_LOGS), start, job.meter)
         for i in range(entries):
             message[i] = np.log(message[i]) - lift[i]
     space.shifts[b], space.spans[b] = shift_logs(message, message) if in_logs else _scale_weights(message)

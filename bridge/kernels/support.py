@@ -111,7 +111,7 @@ def _propagate(
 
 
 @compiled
-def _start(factors: Factors) -> tuple[Bools, Ints, Bools, Ints, tuple[Ints, Floats, Ints]]:
+def _start(factors: Factors) -> tuple[Ints, Bools, Bools, Ints, tuple[Ints, Floats, Ints]]:
     """What `_propagate` needs, with every state alive: all factors, idle, alive, trail and scratch."""
     states, count = factors.state_starts[-1], len(factors.table_starts) - 1
     scratch = (np.empty(count + 1, np.int64), np.empty(states), np.empty(len(factors.sizes), np.int64))

@@ -88,9 +88,19 @@ def workspace_for(factors: Factors, tree: Tree, layout: Layout) -> tuple[Workspa
     with np.errstate(under="ignore"):
         np.exp(store[:entries], out=store[entries : 2 * entries])
     space = Workspace(
-        *(entries, 2 * entries, 3 * entries, messages - int(spare), messages + layout.places.astype(np.int64)),
-        *(store, spans, np.empty(count), *np.empty((2, count), np.bool_), *np.empty((2, count), np.int64)),
-        operands_for(axes, tables, int(offsets), block),
+        weights=entries,
+        beliefs=2 * entries,
+        marginals=3 * entries,
+        spare=messages - int(spare),
+        places=messages + layout.places.astype(np.int64),
+        store=store,
+        spans=spans,
+        shifts=np.empty(count),
+        bucket_in_logs=np.empty(count, np.bool_),
+        message_in_logs=np.empty(count, np.bool_),
+        sizes=np.empty(count, np.int64),
+        axis_of=np.empty(count, np.int64),
+        operands=operands_for(axes, tables, int(offsets), block),
     )
     return space, log_scale
 

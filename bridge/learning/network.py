@@ -1,17 +1,18 @@
 """Fitting a Bayesian network's tables: by counting, and by EM where cases have blanks or variables are hidden."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bridge.errors import ImpossibleEvidence, OptionError
+from bridge.errors import EvidenceError, ImpossibleEvidence
 from bridge.graph.cases import BLANK, as_frame, state_positions
 from bridge.graph.names import listing
 from bridge.inference.cases import plan_for_cases, why_case_is_impossible
 from bridge.inference.solving import Task, solve_cases
-from bridge.kernels.factors import Bools, Floats, Ints, concatenated, log_of, starts_of, unpack
+from bridge.kernels.factors import Floats, Ints, concatenated, log_of, unpack
+from bridge.learning.chain_tables import Table
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.models.bayesian import BayesianNetwork, describe_row
@@ -43,40 +44,37 @@ def fit_network(
     return run_em(problem, start, seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance)
 
 
-class _Tables(Problem[Floats, Floats]):
-    """A model is its tables' entries in one flat array, and so are the counts."""
+class _Tables(Problem[list[Floats], Floats]):
+    """A model is a table for each variable. The counts are flat, laid out like the factors' tables."""
 
     def __init__(self, template: BayesianNetwork, data: Any, fixed: Any, priors: Any) -> None:
         frame, graph = as_frame(data), template.graph
         self.template, self.labels, self.positions = template, frame.index, state_positions(graph.variables, frame)
-        self.start = concatenated(list(template.tables.values()))
-        lengths = np.diff(graph.factors.table_starts)
-        self.row_lengths = np.repeat(graph.factors.sizes, lengths // graph.factors.sizes)
-        self.row_starts = starts_of(self.row_lengths)[:-1]
-        learned = np.ones(len(lengths), dtype=np.bool_)
-        learned[[graph.names.position(name) for name in ([fixed] if isinstance(fixed, str | int) else fixed)]] = False
-        self.free: Bools = np.repeat(learned, lengths) & (self.start > 0)
-        self.pseudo_counts = _pseudo_counts(template, priors) * self.free
-        self.parameters = int(np.maximum(np.add.reduceat(self.free, self.row_starts, dtype=int) - 1, 0).sum())
+        self.start = list(template.tables.values())
+        self.scopes = [scope for scope, _ in unpack(graph.factors)]
+        self.learners = _learners(template, fixed, priors)
+        self.parameters = sum(learner.parameters for learner in self.learners)
         blanks = self.positions == BLANK
         self.observations = int(np.count_nonzero(~blanks.all(axis=1)))
         if not self.observations:
-            raise OptionError("Every cell of the data is blank, so there is nothing to learn from.")
+            raise EvidenceError("Every cell of the data is blank, so there is nothing to learn from.")
         self.counted = self._count(self.positions[~blanks.any(axis=1)])
         self.rows, self.repeats = _distinct(self.positions[blanks.any(axis=1) & ~blanks.all(axis=1)])
         self.plan = plan_for_cases(graph, graph.factors, self.rows) if len(self.rows) else None
 
     def _count(self, complete: Ints) -> Floats:
         columns = np.ascontiguousarray(complete.T)
-        return concatenated(
-            [
-                np.bincount(np.ravel_multi_index(tuple(columns[list(scope)]), table.shape), minlength=table.size) * 1.0
-                for scope, table in unpack(self.template.graph.factors)
-            ]
-        )
+        counts: list[Any] = [
+            np.bincount(np.ravel_multi_index(tuple(columns[list(scope)]), table.shape), minlength=table.size)
+            for scope, table in zip(self.scopes, self.start, strict=True)
+        ]
+        return concatenated(counts)
 
-    def expect(self, model: Floats) -> tuple[float, Floats]:
-        logs, counts = log_of(model), self.counted
+    def _by_table(self, counts: Floats) -> list[Floats]:
+        return [table for _, table in unpack(self.template.graph.factors._replace(log_tables=counts))]
+
+    def expect(self, model: list[Floats]) -> tuple[float, Floats]:
+        logs, counts = log_of(concatenated(model)), self.counted
         log_likelihood = counts[counts > 0] @ logs[counts > 0]
         if self.plan is not None:
             plan = replace(self.plan, factors=self.plan.factors._replace(log_tables=logs))
@@ -95,45 +93,33 @@ class _Tables(Problem[Floats, Floats]):
             "Zeros of the template stay zero; make them positive if the data is right."
         )
 
-    def _normalized(self, weights: Floats) -> Floats:
-        """Rows with no weight, and those that are fixed, are the template's."""
-        totals = np.repeat(np.add.reduceat(weights * self.free, self.row_starts), self.row_lengths)
-        return np.divide(weights, totals, out=self.start.copy(), where=self.free & (totals > 0))
+    def maximize(self, model: list[Floats], counts: Floats) -> list[Floats]:
+        return list(map(Table.estimate, self.learners, self._by_table(counts), self.start))
 
-    def maximize(self, model: Floats, counts: Floats) -> Floats:
-        return self._normalized(counts + self.pseudo_counts)
+    def random_start(self, rng: np.random.Generator) -> list[Floats]:
+        return [learner.random(table, rng) for learner, table in zip(self.learners, self.start, strict=True)]
 
-    def random_start(self, rng: np.random.Generator) -> Floats:
-        return self._normalized(rng.exponential(size=len(self.start)))
+    def log_prior(self, model: list[Floats]) -> float:
+        return sum(map(Table.log_prior, self.learners, model))
 
-    def log_prior(self, model: Floats) -> float:
-        return float(self.pseudo_counts[self.pseudo_counts > 0] @ log_of(model[self.pseudo_counts > 0]))
-
-    def outcome(self, model: Floats, counts: Floats) -> Outcome:
-        graph = self.template.graph
-        parts = np.split(model, graph.factors.table_starts[1:-1])
-        tables = {
-            name: part.reshape(old.shape) for (name, old), part in zip(self.template.tables.items(), parts, strict=True)
-        }
-        notes = []
-        hidden = [graph.names[v] for v in np.flatnonzero((self.positions == BLANK).all(axis=0))]
+    def outcome(self, model: list[Floats], counts: Floats) -> Outcome:
+        variables, notes = self.template.graph.variables, []
+        hidden = [variables.names[v] for v in np.flatnonzero((self.positions == BLANK).all(axis=0))]
         if hidden:
             notes.append(f"The data never shows {listing(hidden)}: the states of a hidden variable may be relabelled.")
-        learned = np.add.reduceat(self.free, self.row_starts, dtype=int) > 1
-        unseen = np.flatnonzero(learned & (np.add.reduceat(counts, self.row_starts) < UNSEEN))
-        if len(unseen):
+        unseen = [
+            (scope, row)
+            for scope, learner, table in zip(self.scopes, self.learners, self._by_table(counts), strict=True)
+            for row in np.flatnonzero((learner.free.sum(axis=-1) > 1) & (table.sum(axis=-1) < UNSEEN)).tolist()
+        ]
+        if unseen:
+            named = "; ".join(describe_row(variables, *place) for place in unseen[:MOST_NAMED])
             more = f"; and {len(unseen) - MOST_NAMED:,} more" if len(unseen) > MOST_NAMED else ""
             notes.append(
                 f"The data never shows the parents' states of {len(unseen):,} row(s), which therefore rest on the "
-                f"template or the priors: {'; '.join(map(self._row_name, unseen[:MOST_NAMED]))}{more}."
+                f"template or the priors: {named}{more}."
             )
-        return Outcome(replace(self.template, tables=tables), tuple(notes))
-
-    def _row_name(self, row: int) -> str:
-        graph, entry = self.template.graph, self.row_starts[row]
-        v = int(np.searchsorted(graph.factors.table_starts, entry, side="right")) - 1
-        scope = graph.factors.scopes[graph.factors.scope_starts[v] : graph.factors.scope_starts[v + 1]].tolist()
-        return describe_row(graph.variables, scope, (entry - graph.factors.table_starts[v]) // graph.factors.sizes[v])
+        return Outcome(replace(self.template, tables=dict(zip(variables.names, model, strict=True))), tuple(notes))
 
 
 def _distinct(rows: Ints) -> tuple[Ints, Floats]:
@@ -143,17 +129,10 @@ def _distinct(rows: Ints) -> tuple[Ints, Floats]:
     return rows[first], repeats.astype(np.float64)
 
 
-def _pseudo_counts(template: BayesianNetwork, priors: Any) -> Floats:
-    tables = [np.zeros(table.shape) for table in template.tables.values()]
-    for name, given in (priors if isinstance(priors, Mapping) else dict.fromkeys(template.variables, priors)).items():
-        table = tables[template.graph.names.position(name)]
-        try:
-            table[...] = given
-        except (TypeError, ValueError):
-            table[...] = np.nan
-        if not np.all((table >= 0) & (table < np.inf)):
-            raise OptionError(
-                f"The pseudo-counts in `priors` for {name!r} must be one number, 0 or more, or a table of such "
-                f"numbers with the shape {table.shape}."
-            )
-    return concatenated(tables)
+def _learners(template: BayesianNetwork, fixed: Any, priors: Any) -> list[Table]:
+    names = template.graph.names
+    several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
+    held = {str(names[names.position(name)]) for name in (fixed if several else [fixed])}
+    given = priors if isinstance(priors, Mapping) else dict.fromkeys(names, priors)
+    counts = {str(names[names.position(name)]): value for name, value in given.items()}
+    return [Table.of(str(name), table, held, counts) for name, table in template.tables.items()]

@@ -85,6 +85,8 @@ def _by_position(names: Names, mapping: Any, what: str) -> dict[int, Any]:
 
 
 def _refuse_cycles(names: Sequence[Name], scopes: list[list[int]]) -> None:
+    if all(max(scope) == scope[-1] and scope.count(scope[-1]) == 1 for scope in scopes):
+        return  # every parent is listed before its child
     try:
         TopologicalSorter({scope[-1]: scope[:-1] for scope in scopes}).prepare()
     except CycleError as error:
