@@ -24,10 +24,10 @@ def convert(
 
 def examples(
     name: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="Show this model in full.", show_default=False)
+        str | None, Argument(metavar="[MODEL]", help="Describe this model.", show_default=False)
     ] = None,
 ) -> None:
-    """List the built-in models, or show one."""
+    """List the built-in models, or describe one."""
     from bridge.chapter import EXAMPLES
     from bridge.report.sheet import Sheet, Table, prose
     from bridge.report.terminal import show

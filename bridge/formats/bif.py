@@ -7,7 +7,7 @@ in which the variable itself varies slowest and its last parent fastest.
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -45,6 +45,8 @@ class _Reader:
         self.text = _QUOTE_OR_COMMENT.sub(self._set_aside, text) if '"' in text or "/" in text else text
         self.draft = Draft()
         self.positions: dict[Name, dict[str, int]] = {}
+        self.seen_labels: dict[tuple[Sequence[Name], ...], dict[str, int]] = {}
+        self.seen_entries: dict[int, dict[str, Floats]] = {}
 
     def _set_aside(self, match: re.Match[str]) -> str:
         if match[0].startswith("/"):
@@ -91,7 +93,7 @@ class _Reader:
         states = self._names(declared[2], int(declared[1]))
         if len(states) != int(declared[1]):
             raise Fault(f"The variable {name!r} declares {declared[1]} states, but lists {len(states)}.", line)
-        self.draft.declare(name, states, line)
+        self.draft.declare(name, tuple(states), line)
         self.positions[name] = {state: position for position, state in enumerate(states)}
 
     def probability(self, head: str, body: str, line: int) -> None:
@@ -109,29 +111,44 @@ class _Reader:
     def _table(self, name: str, shape: list[int], body: str, line: int) -> Floats:
         """Rows x states."""
         parts = _ROW.split(body)
-        labels, entries = parts[1::3], parts[2::3]
         count, width = math.prod(shape[:-1]), shape[-1]
         whole = self._statements(name, "".join(parts[::3]), {"table": count * width, "default": width}, line)
         if "table" in whole:
-            if labels:
+            if len(parts) > 1:
                 raise Fault(f"The variable {name!r} has both a `table` and rows. Keep one of them.", line)
             return whole["table"].reshape(width, count).T
-        lookups = [self.positions[parent] for parent in self.draft.parents[name]]
-        rows: dict[int, list[str]] = {}
+        rows = self._rows(name, parts[1::3], parts[2::3], partial(_line_of_row, body, line))
+        self.draft.row_lines[name] = lambda row: _line_of_row(body, line, [*rows, row].index(row))
+        if len(rows) == count:
+            return np.array([rows[row] for row in range(count)])
+        if "default" not in whole:
+            cases = itertools.product(*(self.positions[parent] for parent in self.draft.parents[name]))
+            case = next(case for row, case in enumerate(cases) if row not in rows)
+            raise Fault(f"The table of {name!r} has no row for ({', '.join(case)}), and no `default`.", line)
+        table = np.tile(whole["default"], (count, 1))
+        for row, values in rows.items():
+            table[row] = values
+        return table
+
+    def _rows(
+        self, name: str, labels: list[str], entries: list[str], line_of: Callable[[int], int]
+    ) -> dict[int, Floats]:
+        """{row: numbers}, in the file's order. Real networks repeat labels and rows, so each is read only once."""
+        parents, width = self.draft.parents[name], len(self.positions[name])
+        row_of = self.seen_labels.setdefault(tuple([self.draft.variables[parent] for parent in parents]), {})
+        numbers_of, rows = self.seen_entries.setdefault(width, {}), {}
         try:
             for label, entry in zip(labels, entries, strict=True):
-                row = self._row(name, label, lookups)
+                if (row := row_of.get(label)) is None:
+                    row = row_of[label] = self._row(name, label, parents)
                 if row in rows:
                     raise Fault(f"The table of {name!r} has the row ({self._restored(label)}) twice.")
-                rows[row] = entry.replace(",", " ").split()
+                if (values := numbers_of.get(entry)) is None:
+                    values = numbers_of[entry] = numbers(entry.replace(",", " ").split(), width, f"A row of {name!r}")
+                rows[row] = values
         except Fault as fault:
-            raise Fault(str(fault), _line_of_row(body, line, len(rows))) from None
-        self.draft.row_lines[name] = lambda row: _line_of_row(body, line, [*rows, row].index(row))
-        table = np.empty((count, width))
-        if len(rows) < count:
-            table[:] = whole["default"] if "default" in whole else self._refuse_gap(name, rows, line)
-        table[list(rows)] = _stacked(list(rows.values()), width, name, partial(_line_of_row, body, line))
-        return table
+            raise Fault(str(fault), line_of(len(rows))) from None
+        return rows
 
     def _statements(self, name: str, text: str, counts: dict[str, int], line: int) -> dict[str, Floats]:
         """The numbers of `table` and `default`."""
@@ -147,40 +164,23 @@ class _Reader:
                 found[words[0]] = numbers(words[1:], counts[words[0]], f"The {words[0]} of {name!r}", line)
         return found
 
-    def _row(self, name: str, label: str, lookups: list[dict[str, int]]) -> int:
-        states = self._names(label, len(lookups))
-        if len(states) != len(lookups):
-            raise Fault(f"A row of {name!r} names {len(states)} states, for {len(lookups)} parents.")
-        row = 0
-        for state, lookup in zip(states, lookups):  # noqa: B905 (just checked, and this loop is hot)
-            if state not in lookup:
-                hint = Names(list(lookup)).hint(state)
-                raise Fault(f"A row of {name!r} names {state!r}, which is not a state of that parent. {hint}")
-            row = row * len(lookup) + lookup[state]
+    def _row(self, name: str, label: str, parents: Sequence[Name]) -> int:
+        states, row = self._names(label, len(parents)), 0
+        if len(states) != len(parents):
+            raise Fault(f"A row of {name!r} names {len(states)} states, for {len(parents)} parents.")
+        for state, parent in zip(states, parents, strict=True):
+            positions = self.positions[parent]
+            if state not in positions:
+                hint = Names(list(positions)).hint(state)
+                raise Fault(f"A row of {name!r} names {state!r}, which is not a state of {parent!r}. {hint}")
+            row = row * len(positions) + positions[state]
         return row
-
-    def _refuse_gap(self, name: str, rows: dict[int, list[str]], line: int) -> Floats:
-        cases = itertools.product(*(self.positions[parent] for parent in self.draft.parents[name]))
-        case = next(case for row, case in enumerate(cases) if row not in rows)
-        raise Fault(f"The table of {name!r} has no row for ({', '.join(case)}), and no `default`.", line)
 
 
 def _line_of_row(body: str, line: int, count: int) -> int:
     """The line of the row that has `count` rows before it."""
     row = next(itertools.islice(_ROW.finditer(body), count, None), None)
     return line + body.count("\n", 0, row.start()) if row else line
-
-
-def _stacked(rows: list[list[str]], width: int, name: str, line_of: partial[int]) -> Floats:
-    try:
-        return np.array(rows, dtype=np.float64).reshape(len(rows), width)
-    except ValueError:
-        for count, row in enumerate(rows):
-            try:
-                numbers(row, width, f"This row of {name!r}")
-            except Fault as fault:
-                raise Fault(str(fault), line_of(count)) from None
-        raise
 
 
 def write(model: object) -> str:

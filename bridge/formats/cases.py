@@ -30,7 +30,7 @@ def load_cases(path: PathLike, model: Spec | None = None, *, encoding: str | Non
     if isinstance(model, ChainSpec):
         raise NotApplicable("This model reads sequences, not cases. Use bridge.load_sequences.")
     path, variables = as_path(path), None if model is None else lower(model).as_graph().variables
-    with naming(path):
+    with naming(path, of_data=True):
         sheet = read_sheet(path, encoding)
         if variables is None:
             return pd.DataFrame(_text_columns(sheet), dtype=object)
@@ -95,7 +95,7 @@ def _matched(titles: list[str], names: Names) -> dict[int, int]:
     others = [title for title in titles if title and names.find(title) is None]
     absent = {str(name).casefold(): name for v, name in enumerate(names) if v not in position_of}
     for title in others:
-        for near in get_close_matches(title.casefold(), absent, n=1, cutoff=0.7):
+        for near in get_close_matches(title.casefold(), absent, n=1, cutoff=0.75):
             raise EvidenceError(
                 f"The column {title!r} matches no variable. Did you mean {absent[near]!r}? Rename it, or remove it."
             )

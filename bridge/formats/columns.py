@@ -88,6 +88,8 @@ def observations(
         suitable = [position for position in free if table.is_numeric(position)]
         chosen = _settled(table, chosen, suitable or free, _dimensions(model))
     else:
+        if not (chosen or decimal or table.titles) and body.separator == "," and table.width == 2:
+            _refuse_split_decimals(table)
         chosen = _settled(table, chosen, free, None if all(map(table.is_numeric, chosen or free)) else 1, True)
         if not table.is_numeric(chosen[0]) or any(re.match(r"\s*0\d", cell) for cell in table.top(chosen[0])):
             return cells.as_text(body.column(chosen[0]))
@@ -107,6 +109,15 @@ def known_states(table: Columns, position: int, model: Spec | None) -> Sequence[
     if isinstance(model, ChainSpec) and model.codes.listed:
         return cells.as_names(column, table.body.lines, model.codes.names, "state or label")
     return cells.as_text(column)
+
+
+def _refuse_split_decimals(table: Columns) -> None:
+    if all(cell.lstrip("-").isdecimal() for position in (0, 1) for cell in table.top(position)):
+        raise Fault(
+            f"{','.join(table.body.rows[0])!r} may be two numbers, or one with a decimal comma. "
+            "Give the decimal mark with decimal= (--decimal on the command line).",
+            table.body.lines[0],
+        )
 
 
 def _dimensions(model: HMM) -> int:

@@ -35,7 +35,7 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
     if layout:
         raise OptionError(f"{listing(layout)} would describe a table of sequences, which this evidence is not.")
     form = None if is_chain else lower(model)
-    with naming(path):
+    with naming(path, of_data=True):
         if suffix_of(path) in _PARSERS:
             text = read_text(path, encoding)
             with located(text):

@@ -45,13 +45,16 @@ def at_line(line: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file and line before the message of whatever goes wrong with this file."""
+def naming(path: Path, *, of_data: bool = False) -> Iterator[None]:
+    """Put the file and line before the message of whatever goes wrong with this file.
+
+    All become a FormatError, but in a file `of_data`, what does not fit the model stays an EvidenceError.
+    """
     try:
         yield
     except BridgeError as error:
         line = getattr(error, "line", None)
-        kind = EvidenceError if isinstance(error, EvidenceError) else FormatError
+        kind = EvidenceError if of_data and isinstance(error, EvidenceError) else FormatError
         raise kind(f"{path}, line {line}: {error}" if line else f"{path}: {error}") from None
     except OSError as error:
         raise FormatError(f"{path}: {error.strerror or error}.") from error

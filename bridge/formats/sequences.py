@@ -50,9 +50,9 @@ def load_sequences(
             raise OptionError(f"`{name}` is {' or '.join(map(repr, choices))}, not {value!r}.")
     path = as_path(path)
     wanted = [] if columns is None else list(columns) if isinstance(columns, list | tuple | range) else [columns]
-    with naming(path):
+    with naming(path, of_data=True):
         names = [name for name in (*wanted, labels, by) if isinstance(name, str)]
-        titles, rows = _split_header(path, read_sheet(path, encoding), model, names, header)
+        titles, rows = _split_header(path, read_sheet(path, encoding, decimal), model, names, header)
         width = len(titles) or max(1, *map(filled_width, rows.rows))
         blank_lines = blank_lines or _meaning_of_blank_lines(rows, titles)
         if blank_lines == "missing":

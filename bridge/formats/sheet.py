@@ -18,7 +18,7 @@ from bridge.graph.names import Names
 TOP = 50
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
-_DECIMAL_COMMAS = re.compile(r"(?:[^\n,;\t]*+\n)++(?: *+[-+−]?[\d.]*+(?:,\d++)? *+(?:\n|\Z))++")
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,\d+")
 _TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 
 
@@ -63,13 +63,13 @@ class Sheet:
             raise Fault(f"This looks like a row of totals ({label!r}), not data. Remove it.", self.lines[-1])
 
 
-def read_sheet(path: Path, encoding: str | None) -> Sheet:
+def read_sheet(path: Path, encoding: str | None, decimal: str | None = None) -> Sheet:
     """Without the empty rows at its end. The separator is a tab, a semicolon or a comma."""
     if suffix_of(path) in (".xlsx", ".xls", ".ods", ".json", ".yaml", ".yml"):
         raise Fault("Tables of data are read from CSV and TSV. Save this one as CSV.")
     text = read_text(path, encoding)
     declared = _SEPARATOR_LINE.match(text)
-    separator = declared[1] if declared and declared[1] not in '" ' else _separator(text)
+    separator = declared[1] if declared and declared[1] not in '" ' else _separator(text, decimal)
     rows, lines = [], []
     for line, row in _records(text[declared.end() :] if declared else text, separator):
         rows.append(row)
@@ -101,11 +101,13 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, decimal: str | None) -> str:
     """The one under which the most of the top rows have one same width."""
     top = "".join(islice(io.StringIO(text[: 2**22]), 4 * TOP))
-    if "," in top and '"' not in top and _DECIMAL_COMMAS.fullmatch(top.lstrip()):  # one column of numbers such as 12,5
-        return ";"
+    lines = [line.strip(" ") for line in top.split("\n") if line.strip()]
+    parted = [line for line in lines if "," in line or ";" in line or "\t" in line]
+    if parted and all(map(_DECIMAL_COMMA.fullmatch, parted)) and (len(parted) < len(lines) or decimal == ","):
+        return ";"  # one column, of numbers such as 12,5
 
     def agreement(separator: str) -> int:
         widths = Counter(len(row) for _, row in _records(top, separator, strict=False) if len(row) > 1)
