@@ -1,5 +1,6 @@
 """Markov networks, also called Markov random fields."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +10,16 @@ import numpy as np
 from bridge.errors import ModelError
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.names import Name, listing
-from bridge.kernels.factors import concatenated, log_of, pack
+from bridge.graph.variables import Variables
+from bridge.kernels.factors import Floats, concatenated, log_of, pack
 from bridge.models import checks
 from bridge.models.spec import Frozen, Spec
+
+#: exp(x) is a float with full precision for x between this and its negative.
+LARGEST_EXPONENT = 700
+
+#: Past this, the rounding of an energy alone moves a probability by more than 1e-11.
+LARGEST_ENERGY = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,14 +37,7 @@ class MarkovNetwork(Spec):
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
         names = tuple(variables.names)
-        if isinstance(self.factors, Mapping | str) or not isinstance(self.factors, Iterable):
-            raise ModelError("Give the factors as a list of (scope, table) pairs.")
-        scopes, tables = [], []
-        for f, factor in enumerate(self.factors):
-            if not isinstance(factor, tuple | list) or len(factor) != 2:
-                raise ModelError(f"Factor {f} is not a (scope, table) pair.", factor=f)
-            scopes.append(checks.checked_scope(variables.names, factor[0], f"the scope of factor {f}", factor=f))
-            tables.append(checks.shaped(factor[1], variables, scopes[f], f"the table of factor {f}", factor=f))
+        scopes, tables = _checked_factors(variables, self.factors)
         entries = concatenated(tables)
         if checks.first_bad_weight(entries) is not None:
             f = next(f for f, table in enumerate(tables) if checks.first_bad_weight(table.ravel()) is not None)
@@ -54,8 +55,45 @@ class MarkovNetwork(Spec):
             graph=FactorGraph(variables, factors),
         )
 
+    @classmethod
+    def from_energies(
+        cls, variables: Mapping[Name, Sequence[Name]], energies: Sequence[tuple[Sequence[Name], Any]]
+    ) -> "MarkovNetwork":
+        """The network whose potentials are exp(-energy), from pairs (scope, energies). `inf` forbids a state.
+
+        Where a float cannot hold exp(-energy), the table becomes k equal factors exp(-energy / k). Their product
+        is the same, and inference takes it in logs.
+        """
+        checked = checks.checked_variables(variables)
+        factors = []
+        for f, (scope, table) in enumerate(zip(*_checked_factors(checked, energies), strict=True)):
+            names = tuple(checked.names[v] for v in scope)
+            largest = np.abs(table[table != np.inf]).max(initial=1)
+            if not largest <= LARGEST_ENERGY:
+                raise ModelError(
+                    f"The energies of factor {f}, on {listing(names)}, reach a size of {largest:g}; each must lie "
+                    f"between {-LARGEST_ENERGY:,} and {LARGEST_ENERGY:,}. Write inf for a state that is forbidden.",
+                    factor=f,
+                )
+            pieces = math.ceil(largest / LARGEST_EXPONENT)
+            factors += [(names, np.exp(-table / pieces))] * pieces
+        return cls(variables, factors)
+
     def __repr__(self) -> str:
         return f"<MarkovNetwork over {listing(self.variables)}>"
 
     def lower(self, evidence: Any = None) -> FactorGraph:
         return self.graph.given(evidence)
+
+
+def _checked_factors(variables: Variables, factors: Any) -> tuple[list[list[int]], list[Floats]]:
+    """The scopes, as positions, and the tables."""
+    if isinstance(factors, Mapping | str) or not isinstance(factors, Iterable):
+        raise ModelError("Give the factors as a list of (scope, table) pairs.")
+    scopes, tables = [], []
+    for f, factor in enumerate(factors):
+        if not isinstance(factor, tuple | list) or len(factor) != 2:
+            raise ModelError(f"Factor {f} is not a (scope, table) pair.", factor=f)
+        scopes.append(checks.checked_scope(variables.names, factor[0], f"the scope of factor {f}", factor=f))
+        tables.append(checks.shaped(factor[1], variables, scopes[f], f"the table of factor {f}", factor=f))
+    return scopes, tables

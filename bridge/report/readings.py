@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.graph.chain import Chain
 from bridge.graph.names import Name
 from bridge.graph.variables import Variables
 from bridge.inference.answer import Answer
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from bridge.checking.comparison import Comparison
 
 MOMENTS = ("mean", "sd")
+DENIALS = ("no", "false", "absent", "0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,10 @@ def readings(answer: Answer) -> Readings:
     marginals = answer.marginals
     if isinstance(marginals, Probabilities):
         return Readings(marginals.variables, marginals.probabilities, marginals.standard_errors, True)
-    values = np.array([(each.mean, each.sd) for each in answer.values()]).ravel()
-    return Readings(Variables(list(answer), [MOMENTS] * len(answer)), values, None, False)
+    moments: Any = marginals
+    values, errors = np.column_stack([moments.means, moments.sds]).ravel(), moments.standard_errors
+    flat_errors = None if errors is None else np.column_stack([errors, np.zeros_like(errors)]).ravel()
+    return Readings(Variables(list(answer), [MOMENTS] * len(answer)), values, flat_errors, False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +66,17 @@ class Lineup:
         return self.reference or next(iter(self.methods.values()))
 
     @cached_property
+    def units(self) -> Floats:
+        """For each row, what errors are measured in: 1 for a probability, and else the variable's sd."""
+        values = self.first.values
+        return np.ones(len(values)) if self.first.discrete else np.repeat(values[1::2], 2).clip(1e-300)
+
+    @cached_property
     def gaps(self) -> Floats:
-        """For each row, the largest error, or with no exact answer the range. Continuous ones are in units of sd."""
+        """For each row, the largest error, or with no exact answer the range."""
         values = np.array([each.values for each in self.methods.values()])
         gaps = np.abs(values - self.reference.values).max(axis=0) if self.reference else np.ptp(values, axis=0)
-        return gaps if self.first.discrete else gaps / np.repeat(self.first.values[1::2], 2).clip(1e-300)
+        return gaps / self.units
 
     @cached_property
     def telling(self) -> Ints:
@@ -77,7 +87,9 @@ class Lineup:
         starts, sizes = variables.starts[:-1], variables.sizes
         settled = np.logical_or.reduceat((self.first.values == 1) & (self.gaps < 1e-12), starts)
         keep = np.repeat(~settled | settled.all(), sizes)
-        keep[starts[sizes == 2] + 1] = False
+        # Of two states the first is kept, unless it is a denial: "x = 1" reads better than "x = 0".
+        pairs = np.flatnonzero(sizes == 2).tolist()
+        keep[starts[pairs] + np.array([str(variables.states[v][0]).lower() not in DENIALS for v in pairs], int)] = False
         return np.flatnonzero(keep)
 
     def worst(self, most: int) -> Ints:
@@ -89,3 +101,8 @@ def lineup(result: "Comparison") -> Lineup | None:
     """None if no method gave an answer."""
     methods = {name: readings(answer) for name, answer in result.answers.items()}
     return Lineup(methods, None if result.reference is None else readings(result.reference)) if methods else None
+
+
+def seen_at(chain: Chain, step: int) -> str:
+    """What is known at a step, without the step's number; blank if nothing is."""
+    return chain.describe(step).removeprefix(f"step {step}").removeprefix(" =").replace(" in state ", " in ").strip()

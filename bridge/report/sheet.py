@@ -89,8 +89,17 @@ def small(value: float | None) -> Cell:
     return number("0" if value == 0 else f"{value:.1e}" if value < 1e-4 else f"{value:#.2g}".rstrip("."))
 
 
+def r_hat_text(value: float) -> str:
+    return f"{value:.3f}" if value < 100 else "over 100"
+
+
 def duration(seconds: float) -> Cell:
     return number(f"{seconds:.1f} s" if seconds >= 0.9995 else f"{max(seconds * 1000, 0.01):.3g} ms")
+
+
+def log_text(value: float, digits: int = 9) -> str:
+    """A log weight, without the rounding noise that would keep log 1 from reading as 0."""
+    return f"{round(value, 11) + 0:.{digits}g}"
 
 
 def from_log(log_value: float) -> str:

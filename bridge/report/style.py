@@ -1,6 +1,7 @@
 """The look that all plots share. It holds only while one is drawn: Matplotlib's own settings are left as they were."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -11,6 +12,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import NullFormatter
 
 from bridge.errors import OptionError
@@ -34,8 +36,19 @@ METHODS = {
     "loopy": ("#999933", "<"),
 }
 
+#: The colours of a verdict's word, and of the ground behind it.
+VERDICTS = {
+    "agrees": ("#00614a", "#d5f0e6"),
+    "biased": ("#7a4b00", "#fdeabf"),
+    "unconverged": ("#5a3d99", "#e8e0f7"),
+    "disagrees": ("#ffffff", "#b3261e"),
+    "unchecked": ("#0b5585", "#dcedf9"),
+    "skipped": ("#555e69", "#eceff3"),
+    "failed": ("#ffffff", "#b3261e"),
+}
+
 #: For what is not a method: states, chains, restarts.
-SERIES = ("#4477aa", "#ccbb44", "#ee6677", "#228833", "#66ccee", "#aa3377", "#bbbbbb", "#332288")
+SERIES = ("#4a7fb5", "#e3b23c", "#cc6677", "#44aa99", "#88ccee", "#aa4499", "#117733", "#332288")
 
 SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,
@@ -84,6 +97,12 @@ def label(name: object, most: int = 28) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
+def inches(text: str, size: float) -> float:
+    """The width of a line of text, at a size in points."""
+    font = font_manager.FontProperties(fonts(), size=size)
+    return text_to_path.get_text_width_height_descent(text, font, False)[0] / 72
+
+
 @contextmanager
 def canvas(width: float, height: float) -> Iterator[Figure]:
     """A new figure of this many inches, to draw on inside the block."""
@@ -111,6 +130,18 @@ def panel(ax: Axes | None, width: float = 6.4, height: float = 3.6) -> Iterator[
             finish(ax)
     else:
         raise OptionError(f"`ax` must be one Matplotlib Axes, not a {type(ax).__name__}.")
+
+
+def legend_below(ax: Axes, handles: Sequence[Any] | None = None) -> None:
+    """A legend under the axis label, where it can hide nothing."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    labels = [handle.get_label() for handle in handles]
+    width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    columns = max(int(width / (0.37 + max(inches(text, 8.5) for text in labels))), 1)
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
+    lines = max(text.get_text().count("\n") for text in ax.get_xticklabels() or [Text()])
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4 + 1.2 * lines}
+    ax.legend(handles, labels, ncols=columns, handlelength=1.4, handletextpad=0.5, columnspacing=1.2, **place)
 
 
 def figure_of(ax: Axes) -> Figure:

@@ -1,5 +1,28 @@
 """Plots. Each returns a Matplotlib figure; those with one panel draw into `ax=` if it is given."""
 
+from bridge.report.plots.chains import arviz, autocorrelation, ess, rank, trace
+from bridge.report.plots.costs import operations
+from bridge.report.plots.estimates import errors, marginals
+from bridge.report.plots.network import graph
+from bridge.report.plots.overview import comparison, sweep
+from bridge.report.plots.progress import convergence, elbo
 from bridge.report.plots.saving import save
+from bridge.report.plots.sequence import chain
 
-__all__ = ["save"]
+__all__ = [
+    "arviz",
+    "autocorrelation",
+    "chain",
+    "comparison",
+    "convergence",
+    "elbo",
+    "errors",
+    "ess",
+    "graph",
+    "marginals",
+    "operations",
+    "rank",
+    "save",
+    "sweep",
+    "trace",
+]

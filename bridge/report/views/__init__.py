@@ -26,4 +26,4 @@ def sheet_of(value: object) -> Sheet:
     for kind in type(value).__mro__:
         if kind.__name__ in VIEWS:
             return resolve_name(f"{__name__}.{VIEWS[kind.__name__]}")(value)
-    return Sheet(repr(value))
+    return value if isinstance(value, Sheet) else Sheet(repr(value))

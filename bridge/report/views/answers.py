@@ -13,7 +13,20 @@ from bridge.graph.variables import Steps
 from bridge.inference.sampled import SampledAnswer
 from bridge.kernels.factors import Floats
 from bridge.report.readings import MOMENTS, Readings, readings
-from bridge.report.sheet import Doubt, Sheet, Table, bar, counted, from_log, joined, probability, prose, small
+from bridge.report.sheet import (
+    Doubt,
+    Sheet,
+    Table,
+    bar,
+    counted,
+    from_log,
+    joined,
+    log_text,
+    probability,
+    prose,
+    r_hat_text,
+    small,
+)
 
 if TYPE_CHECKING:
     from bridge.inference.answer import Answer
@@ -27,9 +40,13 @@ MOST_COLUMNS = 8
 
 def answer(value: Answer) -> Sheet:
     return Sheet(
-        f"Marginals by {value.method}" if value.method else "Marginals",
+        heading_of(value),
         [*measures(value), *value.notes, marginals(readings(value)), doubt(value.doubt)],
     )
+
+
+def heading_of(value: Answer) -> str:
+    return {"exact": "Exact marginals", "": "Marginals"}.get(value.method, f"Marginals by {value.method}")
 
 
 def doubt(text: str | None) -> Doubt | None:
@@ -40,13 +57,13 @@ def measures(value: Answer) -> list[str]:
     """What an answer says beside its marginals."""
     lines = []
     if value.log_z is not None:
-        lines.append(f"log Z = {round(value.log_z, 12) + 0:.9g}, Z = {from_log(value.log_z)}")
+        lines.append(f"log Z = {log_text(value.log_z)}, Z = {from_log(value.log_z)}")
     if value.elbo is not None:
-        lines.append(f"ELBO = {value.elbo:.9g}")
+        lines.append(f"ELBO = {log_text(value.elbo)}")
     if isinstance(value, SampledAnswer):
         lines.append(
             f"{counted(value.chains, 'chain')} of {counted(value.draws, 'draw')}; smallest ESS {value.ess:,.0f}, "
-            f"largest R-hat {value.r_hat:.3f}; {value.acceptance_rate:.0%} of moves accepted"
+            f"largest R-hat {r_hat_text(value.r_hat)}; {value.acceptance_rate:.0%} of moves accepted"
         )
     return lines
 

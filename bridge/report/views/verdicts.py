@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bridge.graph.chain import Chain
-from bridge.graph.factor_graph import FactorGraph
-from bridge.report.readings import Lineup, lineup
+from bridge.report.readings import Lineup, Readings, lineup, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
 from bridge.report.views import sheet_of
 from bridge.report.views.answers import measures
@@ -27,25 +24,28 @@ def verdict(value: Verdict) -> Sheet:
 
 def comparison(result: Comparison) -> Sheet:
     lined = lineup(result)
+    notes = [(method, prose(text)) for method in result.answers for text in remarks(result, method)]
     return Sheet(
         f"{counted(len(result.verdicts), 'method')} compared, with seed {result.seed}",
         [
             f"Model: {sheet_of(result.model).title}",
-            f"Evidence: {joined(observations(result.form), 8) or 'none'}",
+            f"Evidence: {evidence_in(result.form, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
             lined and side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable"),
-            *(f"{method}: {remark}" for method in result.answers for remark in remarks(result, method)),
+            Table(["method", "note"], notes) if notes else None,
         ],
     )
 
 
-def observations(form: Form) -> list[str]:
-    """The evidence in words, one finding at a time."""
+def evidence_in(form: Form, most: int) -> str:
+    """The first findings in words. A chain's are listed step by step, with a question mark where nothing is known."""
     if isinstance(form, Chain):
-        informative = form.trellis.rows.logs.any(axis=1)[form.trellis.row_of]
-        return [form.describe(step) for step in np.flatnonzero(informative).tolist()]
-    return [finding.text for finding in form.findings] if isinstance(form, FactorGraph) else []
+        count = len(form.names)
+        seen = [seen_at(form, step) for step in range(min(count, most))]
+        more = f" and {counted(count - most, 'more step')}" if count > most else ""
+        return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
+    return joined((finding.text for finding in getattr(form, "findings", ())), most) or "none"
 
 
 def remarks(result: Comparison, method: str) -> list[str]:
@@ -69,14 +69,14 @@ def verdicts(result: Comparison) -> Table:
     return Table(["method", "verdict", "max error", "time", "why"], rows)
 
 
+def reading(value: float, among: Readings) -> Cell:
+    return probability(value, 4) if among.discrete else number(f"{value:.5g}")
+
+
 def side_by_side(lined: Lineup, kind: str) -> Table:
     shown, discrete = lined.worst(MOST_MARGINALS), lined.first.discrete
-
-    def reading(value: float) -> Cell:
-        return probability(value, 4) if discrete else number(f"{value:.5g}")
-
     rows = [
-        [*lined.first.label(row), *(reading(each.values[row]) for each in lined.methods.values())]
+        [*lined.first.label(row), *(reading(each.values[row], each) for each in lined.methods.values())]
         for row in shown.tolist()
     ]
     cut = f", the {len(shown)} of {len(lined.telling):,} on which the methods differ most"

@@ -1,0 +1,117 @@
+"""The marginals of several methods side by side, and their errors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from bridge.graph.variables import Steps
+from bridge.kernels.factors import Floats, Ints
+from bridge.options import whole
+from bridge.report.plots.sources import checked_comparison, lineup_of
+from bridge.report.readings import Lineup, Readings
+from bridge.report.style import INK, colour, figure_of, label, legend_below, marker, panel
+
+#: An error bar reaches this many standard errors each way.
+REACH = 1.96
+
+MOST_ROWS = 10
+
+
+def marginals(source: Any, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
+    """Each method's marginals, with 95% error bars for samplers. Of many, the `most` on which they differ most."""
+    return _alone(draw_marginals, source, most, ax)
+
+
+def errors(result: Any, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
+    """Each method's marginals minus the exact ones, or with no exact answer minus the methods' median."""
+    return _alone(draw_errors, checked_comparison(result), most, ax)
+
+
+def _alone(draw: Any, source: Any, most: int, ax: Axes | None) -> Figure:
+    lined = lineup_of(source)
+    rows = lined.worst(whole("most", most, 1))
+    with panel(ax, 5.0, height_for(lined, rows)) as ax:
+        draw(ax, lined, rows)
+        legend_below(ax, keys(source))
+        return figure_of(ax)
+
+
+def height_for(lined: Lineup, rows: Ints) -> float:
+    return 1.8 + len(rows) * (0.16 + 0.042 * len(lined.methods))
+
+
+def keys(source: Any) -> list[Line2D]:
+    """A legend entry for each method, with its verdict."""
+    verdicts = getattr(source, "verdicts", {})
+    return [
+        Line2D([], [], ls="", color=colour(m), marker=marker(m), label=f"{m}: {verdicts[m].status}" if verdicts else m)
+        for m in getattr(source, "answers", None) or [source.method]
+    ]
+
+
+def draw_marginals(ax: Axes, lined: Lineup, rows: Ints) -> None:
+    _draw(ax, lined, rows, np.zeros(len(rows)), np.ones(len(rows)))
+    if lined.reference:
+        places = np.arange(len(rows))
+        ax.vlines(lined.reference.values[rows], places - 0.46, places + 0.46, color=INK, lw=0.7, zorder=2)
+    if lined.first.discrete:
+        ax.set_xlim(-0.03, 1.03)
+    ax.set_xlabel(("probability" if lined.first.discrete else "value") + _bars_note(lined))
+    ax.set_title(f"Marginals{_selection(lined, rows)}")
+
+
+def draw_errors(ax: Axes, lined: Lineup, rows: Ints) -> None:
+    values = [each.values for each in lined.methods.values()]
+    centre = lined.reference.values if lined.reference else np.median(values, axis=0)
+    _draw(ax, lined, rows, centre[rows], lined.units[rows])
+    ax.axvline(0, color=INK, lw=0.7, zorder=2)
+    reach = max(*np.abs(ax.get_xlim()), 1e-3)  # so that rounding does not look like error
+    ax.set_xlim(-reach, reach)
+    ax.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
+    unit = "" if lined.first.discrete else ", in sd"
+    ax.set_xlabel(f"estimate − {'exact' if lined.reference else 'median of the methods'}{unit}{_bars_note(lined)}")
+    ax.set_title(f"{'Errors' if lined.reference else 'Differences'}{_selection(lined, rows)}")
+
+
+def _draw(ax: Axes, lined: Lineup, rows: Ints, origins: Floats, units: Floats) -> None:
+    """A band for each row, and in it a marker for each method at (value - origin) / unit."""
+    places = np.arange(len(rows))
+    for m, (method, read) in enumerate(lined.methods.items()):
+        ax.errorbar(
+            (read.values[rows] - origins) / units,
+            places + 0.8 * ((m + 0.5) / len(lined.methods) - 0.5),
+            xerr=None if read.errors is None else REACH * read.errors[rows] / units,
+            fmt=marker(method),
+            color=colour(method),
+            markersize=3.8,
+            elinewidth=1.1,
+            label=method,
+            zorder=3,
+        )
+    for place in places[::2]:
+        ax.axhspan(place - 0.5, place + 0.5, color="#f3f5f8", lw=0, zorder=0)
+    ax.set_yticks(places, [row_label(lined.first, row) for row in rows.tolist()])
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x")
+
+
+def row_label(read: Readings, row: int) -> str:
+    name, state = read.label(row)
+    shown = f"step {name}" if isinstance(read.variables, Steps) else label(name, 18)
+    return f"{shown} = {label(state, 12)}" if read.discrete else f"{state} of {shown}"
+
+
+def _bars_note(lined: Lineup) -> str:
+    return " (bars: 95%)" if any(read.errors is not None for read in lined.methods.values()) else ""
+
+
+def _selection(lined: Lineup, rows: Ints) -> str:
+    if len(rows) == len(lined.telling):
+        return ""
+    return f": the {'worst' if lined.gaps.any() else 'first'} {len(rows)} of {len(lined.telling):,}"

@@ -1,0 +1,114 @@
+"""Where the nodes of a graph go. Distances are in pitches: nodes 1 apart along either axis do not overlap."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from bridge.kernels.factors import Floats
+
+#: The room in a layer for an arrow that passes through it.
+LANE = 0.14
+
+SWEEPS = 24
+
+
+class Layout(NamedTuple):
+    """The centre of each node, with y growing downwards, and for each edge the points that it passes on its way."""
+
+    centres: dict[Any, Floats]
+    bends: dict[tuple[Any, Any], list[Floats]]
+
+
+def layered(dag: nx.DiGraph) -> Layout:
+    """Sugiyama's method: arrows point down, and a long one gets a lane of its own in each layer that it crosses."""
+    depth = _depths(dag)
+    proper, routes = nx.DiGraph(), {}
+    proper.add_nodes_from(dag)
+    for u, v in dag.edges:
+        lanes = {(u, v, level): level for level in range(depth[u] + 1, depth[v])}
+        routes[u, v] = list(lanes)
+        depth |= lanes
+        nx.add_path(proper, [u, *lanes, v])
+    walk = list(nx.dfs_preorder_nodes(proper.to_undirected()))
+    layers = _untangled(proper, [[node for node in walk if depth[node] == d] for d in range(max(depth.values()) + 1)])
+    across = _spaced(proper, layers, {node: 1.0 if node in dag else LANE for node in proper})
+    at = {node: np.array([across[node], depth[node]]) for node in proper}
+    return Layout({node: at[node] for node in dag}, {edge: [at[n] for n in lanes] for edge, lanes in routes.items()})
+
+
+def _depths(dag: nx.DiGraph) -> dict[Any, int]:
+    """Each node below its parents, and then as low as shortens its arrows."""
+    depth = {node: d for d, layer in enumerate(nx.topological_generations(dag)) for node in layer}
+    for node in reversed(list(depth)):
+        if dag.out_degree(node) > dag.in_degree(node):
+            depth[node] = min(depth[child] for child in dag.successors(node)) - 1
+    return depth
+
+
+def _untangled(proper: nx.DiGraph, layers: list[list[Any]]) -> list[list[Any]]:
+    """Sort each layer by the mean place of its nodes' neighbours, down and up in turn, and keep the best order."""
+
+    def places(layer: list[Any]) -> dict[Any, float]:
+        return {node: (i + 0.5) / len(layer) for i, node in enumerate(layer)}
+
+    def crossings(order: list[list[Any]]) -> int:
+        count = 0
+        for upper, lower in pairwise(map(places, order)):
+            ends = np.array([(upper[u], lower[v]) for u, v in proper.out_edges(upper)]).reshape(-1, 2)
+            count += np.count_nonzero((ends[:, None] - ends).prod(axis=2) < 0)
+        return count
+
+    tried = [layers]
+    for sweep in range(SWEEPS):
+        step, neighbours = (-1, proper.succ) if sweep % 2 else (1, proper.pred)
+        order = tried[-1][::step]
+        for d in range(1, len(order)):
+            fixed, own = places(order[d - 1]), places(order[d])
+            pull = {node: np.mean([fixed[other] for other in neighbours[node]] or own[node]) for node in own}
+            order[d] = sorted(own, key=pull.__getitem__)
+        tried.append(order[::step])
+    return min(tried, key=crossings)
+
+
+def _spaced(proper: nx.DiGraph, layers: list[list[Any]], widths: dict[Any, float]) -> dict[Any, float]:
+    """Move each node towards its neighbours, as far as its layer's order and the widths allow."""
+    across = dict.fromkeys(proper, 0.0)
+    for layer in (layers + layers[::-1]) * SWEEPS:
+        own = np.array([widths[node] for node in layer])
+        packed = np.cumsum(own) - own / 2
+        wanted = np.array([np.mean([across[n] for n in nx.all_neighbors(proper, node)] or 0) for node in layer])
+        # A slight pull to the middle keeps the drawing narrow.
+        across.update(zip(layer, isotonic_regression(0.9 * wanted - packed).x + packed, strict=True))
+    return across
+
+
+def spread(graph: nx.Graph) -> Layout:
+    """Kamada and Kawai's method, turned so that the edges of a grid run level, with overlaps pushed apart."""
+    nodes = list(graph)
+    hops = nx.floyd_warshall_numpy(graph)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() / 2 + 1.2
+    # Classical scaling is a start from which a grid does not fold. The noise parts nodes that it puts together.
+    centring = np.eye(len(nodes)) - 1 / len(nodes)
+    values, vectors = np.linalg.eigh(-0.5 * centring @ hops**2 @ centring)
+    start = np.random.default_rng(0).normal(scale=0.05, size=(len(nodes), 2))
+    start += (vectors * np.sqrt(values.clip(0)))[:, :-3:-1]
+    lengths = {u: dict(zip(nodes, row, strict=True)) for u, row in zip(nodes, hops, strict=True)}
+    found = nx.kamada_kawai_layout(graph, lengths, dict(zip(nodes, start, strict=True)))
+    at = np.array([complex(*found[node]) for node in nodes])
+    edges = (at[:, None] - at)[hops == 1]
+    if len(edges):
+        at *= np.exp(-0.25j * np.angle((edges**4).sum())) / np.median(np.abs(edges))
+    if np.ptp(at.imag) > np.ptp(at.real):
+        at *= 1j
+    return Layout(dict(zip(nodes, _apart(np.column_stack([at.real, at.imag])), strict=True)), {})
+
+
+def _apart(points: Floats) -> Floats:
+    for _ in range(300):
+        offsets = points[:, None] - points
+        distances = np.abs(offsets).max(axis=2) + np.eye(len(points))
+        points = points + 0.3 * (offsets * (1 / distances - 1).clip(0, 5)[..., None]).sum(axis=1)
+    return points / min(distances.min(), 1)

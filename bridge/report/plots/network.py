@@ -1,0 +1,107 @@
+"""The graph, with a card of posterior bars for each variable."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bridge.graph.chain import Chain
+from bridge.graph.form import Form
+from bridge.graph.names import Name
+from bridge.inference.answer import Answer
+from bridge.kernels.factors import Floats
+from bridge.options import whole
+from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
+from bridge.report.plots.layout import Layout, layered, spread
+from bridge.report.plots.sources import posterior_of
+from bridge.report.readings import Readings, readings, seen_at
+from bridge.report.style import figure_of, label, panel
+from bridge.report.views.answers import heading_of
+from bridge.structure.graphs import graph_of
+
+MOST_STEPS = 8
+
+
+def graph(
+    model: Any,
+    evidence: Any = None,
+    *,
+    answer: Answer | None = None,
+    around: Name | None = None,
+    most: int = 40,
+    ax: Axes | None = None,
+) -> Figure:
+    """The graph of a model or a comparison, with the evidence marked and the bars of `answer`, or the exact ones.
+
+    Of a large model it shows the `most` variables nearest to `around`: by default the one on which the methods
+    differ most, or else one with evidence.
+    """
+    form, answer, worst = posterior_of(model, evidence, answer)
+    most, read = whole("most", most, 1), None if answer is None else readings(answer)
+    if isinstance(form, Chain):
+        centre = 0 if around is None else form.names.position(around, "step")
+        shown, layout, cards, part = _unrolled(form, read, centre, min(most, MOST_STEPS))
+    else:
+        shown, layout, cards, part = _network(form, read, worst if around is None else around, most)
+    width = max(card.width for card in cards.values())
+    pitch = np.array([width, max(card.height for card in cards.values())]) + GAP
+    if not (shown.is_directed() or isinstance(form, Chain)):
+        pitch += 0.2
+    points = pitch * np.array([*layout.centres.values(), *(p for bends in layout.bends.values() for p in bends)])
+    reach = np.zeros_like(points) + 0.05
+    reach[: len(cards)] += [(width / 2, cards[node].height / 2) for node in layout.centres]
+    low, high = (points - reach).min(axis=0), (points + reach).max(axis=0)
+    size, given = high - low, ax is not None
+    with panel(ax, max(size[0], 4.2) + 0.1, size[1] + (0.5 if part else 0.33)) as ax:
+        room = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+        scale = float((room / size).min()) if given else 1.0
+        spare = 0 if given else max(4.2 - size[0], 0) / 2
+        ax.set(xlim=(low[0] - spare, high[0] + spare), ylim=(high[1], low[1]), aspect="equal")
+        ax.set_axis_off()
+        boxes = {node: draw_card(ax, card, pitch * layout.centres[node], width, scale) for node, card in cards.items()}
+        for u, v in shown.edges:
+            ends = [pitch * point for point in (layout.centres[u], *layout.bends.get((u, v), ()), layout.centres[v])]
+            draw_edge(ax, ends, (boxes[u], boxes[v]), pitch[1] - GAP[1], shown.is_directed(), scale)
+        title = "The graph" if answer is None else heading_of(answer)
+        marked = "; evidence in amber" if any(card.observed for card in cards.values()) else ""
+        ax.set_title(f"{title}{marked}{part}")
+        return figure_of(ax)
+
+
+def _network(form: Form, read: Readings | None, around: Name | None, most: int) -> tuple[Any, Layout, Any, str]:
+    full = graph_of(form)
+    observed = [form.names[finding.variable] for finding in getattr(form, "findings", ())]
+    centre = form.names[form.names.position(around)] if around is not None else (*observed, form.names[0])[0]
+    near = set(islice(_outwards(full.to_undirected(as_view=True), [centre, *observed, *full]), most))
+    shown = full.copy()
+    shown.remove_nodes_from(set(full) - near)
+    cards = {name: card_of(name, label(name, 18), read, name in observed) for name in shown}
+    part = f"\nThe {most} of {len(full):,} variables nearest to {label(centre)}" if len(near) < len(full) else ""
+    return shown, layered(shown) if shown.is_directed() else spread(shown), cards, part
+
+
+def _outwards(undirected: nx.Graph, starts: Iterable[Name]) -> Iterable[Name]:
+    reached = set()
+    for start in starts:
+        for layer in () if start in reached else nx.bfs_layers(undirected, [start]):
+            reached.update(layer)
+            yield from layer
+
+
+def _unrolled(form: Chain, read: Readings | None, centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+    """A row of steps, with what was seen at each below it."""
+    first = max(min(centre - most // 2, len(form.names) - most), 0)
+    steps = range(first, min(first + most, len(form.names)))
+    shown = nx.path_graph(steps, nx.DiGraph if form.directed else nx.Graph)
+    cards: dict[Any, Card] = {step: card_of(step, f"step {step}", read, False) for step in steps}
+    centres: dict[Any, Floats] = {step: np.array([step, 0.0]) for step in steps}
+    for step in filter(lambda step: seen_at(form, step), steps):
+        shown.add_edge(step, ("seen", step))
+        cards["seen", step] = Card(label(seen_at(form, step), 20), observed=True)
+        centres["seen", step] = np.array([step, 0.8])
+    part = f"\nSteps {steps[0]:,} to {steps[-1]:,} of {len(form.names):,}" if len(steps) < len(form.names) else ""
+    return shown, Layout(centres, {}), cards, part

@@ -1,0 +1,109 @@
+"""How estimates approach the truth: sampling error against draws, and the ELBO against log Z."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bridge.errors import NotApplicable
+from bridge.inference.answer import Answer
+from bridge.inference.methods import METHODS
+from bridge.kernels.factors import Floats, Ints
+from bridge.options import number
+from bridge.report.plots.chains import drawn_in, samplers_in
+from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
+from bridge.report.readings import Lineup
+from bridge.report.sheet import log_text
+from bridge.report.style import INK, MUTED, colour, figure_of, legend_below, marker, panel
+
+SIZE = (5.0, 3.6)
+CHECKPOINTS = 30
+
+#: Errors below this are drawn at it, since a logarithmic axis has no zero.
+FLOOR = 1e-5
+
+
+def convergence(result: Any, *, ax: Axes | None = None) -> Figure:
+    """Each sampler's largest error as its draws grow, beside the errors that approximations are left with."""
+    samplers, lined = samplers_in(checked_comparison(result)), lineup_of(result)
+    if lined.reference is None or not samplers:
+        raise NotApplicable("This plot needs a comparison with an exact answer and a sampler.")
+    with panel(ax, *SIZE) as ax:
+        curves = [(method, *_running_error(answer, lined)) for method, answer in samplers.items()]
+        for method, draws, error in curves:
+            ax.plot(draws, error.clip(FLOOR), color=colour(method), marker=marker(method), ms=2.5, label=method)
+        for n, method in enumerate(m for m in lined.methods if METHODS[m].kind == "approximation"):
+            left = (np.abs(lined.methods[method].values - lined.reference.values) / lined.units).max()
+            # Dashes of different phase keep equal errors from hiding each other.
+            ax.axhline(max(left, FLOOR), color=colour(method), ls=(3 * n, (3, 3)), label=method)
+        _, draws, error = curves[0]
+        ends = draws[[0, -1]]
+        ax.plot(ends, max(error[0], FLOOR) * np.sqrt(ends[0] / ends), ":", color=MUTED, lw=1, label="1 / √draws")
+        ax.set(xscale="log", yscale="log", xlabel="draws in all chains", title="Error against draws")
+        ax.set_ylabel("largest error of a marginal" if lined.first.discrete else "largest error of a mean, in sd")
+        ax.grid(axis="y")
+        legend_below(ax)
+        return figure_of(ax)
+
+
+def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
+    """The total draws at some checkpoints, and the largest error of the estimates from the draws so far."""
+    exact, drawn = lined.first, drawn_in(answer)
+    chains, count = next(iter(drawn.values())).shape
+    lengths = np.unique(np.geomspace(min(10, count // 2), count, CHECKPOINTS).round().astype(np.int64))
+    stretch, worst = np.searchsorted(lengths, np.arange(count), side="right"), np.zeros(len(lengths))
+    for v, draws in drawn.items():
+        span = exact.variables.span(v)
+        truth, size = exact.values[span], span.stop - span.start
+        if exact.discrete:
+            sums = np.bincount((stretch * size + draws).ravel(), minlength=len(lengths) * size).reshape(-1, size)
+        else:
+            sums, truth = np.bincount(stretch, draws.sum(axis=0))[:, None], truth[:1]
+        gaps = np.abs(sums.cumsum(axis=0) / (chains * lengths[:, None]) - truth).max(axis=1)
+        worst = np.maximum(worst, gaps / lined.units[span.start])
+    return chains * lengths, worst
+
+
+def climbers_in(source: Any) -> dict[str, Any]:
+    """The answers that record their ELBO."""
+    return {method: each for method, each in answers_in(source).items() if len(getattr(each, "history", ()))}
+
+
+def elbo(source: Any, *, log_z: float | None = None, ax: Axes | None = None) -> Figure:
+    """The ELBO of each variational run, with the starts that lost drawn faintly. Its gap to log Z is KL(q, posterior).
+
+    `log_z` defaults to that of a comparison's exact answer.
+    """
+    climbers = climbers_in(source)
+    if not climbers:
+        raise NotApplicable('This plot needs a variational method: "mean-field" or "advi".')
+    exact = getattr(getattr(source, "reference", None), "log_z", None)
+    log_z = exact if log_z is None else number("log_z", log_z, -np.inf)
+    with panel(ax, *SIZE) as ax:
+        for method, answer in climbers.items():
+            for other in answer.histories:
+                ax.plot(*_thinned(other), color=colour(method), lw=0.7, alpha=0.25)
+            gap = "" if log_z is None else f", KL {log_text(max(log_z - answer.elbo, 0), 3)}"
+            look: dict[str, Any] = {"color": colour(method), "marker": marker(method), "markevery": [-1]}
+            ax.plot(*_thinned(answer.history), **look, label=f"{method}: {log_text(answer.elbo, 5)}{gap}")
+        if log_z is not None:
+            ax.axhline(log_z, color=INK, lw=1, ls="--", label=f"log Z: {log_text(log_z, 5)}")
+        ends = [answer.elbo for answer in climbers.values()]
+        low, high = min(ends), max(*ends, -np.inf if log_z is None else log_z)
+        # The first steps may lie so far below that the gap, which is what matters, would vanish.
+        deepest = min(np.min(each.history, where=np.isfinite(each.history), initial=low) for each in climbers.values())
+        reach = max(min(high - deepest, 6 * (high - low) or np.inf), 1e-3, 1e-6 * abs(high))
+        ax.set(xscale="log", ylim=(high - 1.05 * reach, high + 0.08 * reach), xlabel="iteration", ylabel="ELBO")
+        ax.set_title("The ELBO" if log_z is None else "The ELBO against log Z")
+        ax.yaxis.set_major_locator(MaxNLocator(5))
+        ax.ticklabel_format(axis="y", useOffset=False)
+        legend_below(ax)
+        return figure_of(ax)
+
+
+def _thinned(history: Any) -> tuple[Ints, Floats]:
+    """Iterations from 1, evenly spaced on a logarithmic axis, and their values."""
+    steps = np.unique(np.geomspace(1, max(len(history), 1), 150).round().astype(np.int64))[: len(history)]
+    return steps, np.asarray(history, dtype=float)[steps - 1]
