@@ -148,7 +148,7 @@ class _Descent:
         if travelled.max() < 0.1:  # of the distance that full steps in one direction would have covered
             self.rate, self.window = self.rate / 2, round(self.window * self.schedule.growth)
         self.count, self.total = 0, 0 * self.total
-        self.memory.set_value(1 - 1 / self.window)
+        self.memory.set_value(np.float64(1 - 1 / self.window))
         for shared, rates in zip(self.rates, self._rates(), strict=True):
             shared.set_value(rates)
 

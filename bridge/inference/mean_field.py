@@ -90,8 +90,7 @@ def point_mass(factors: Factors, joint_state: Ints) -> Floats:
 def _one_start(
     factors: Factors, groups: Groups, rng: np.random.Generator, random: bool, max_iterations: int, tolerance: float
 ) -> Ascent:
-    starts = factors.state_starts
-    marginals = product.softmax(random * rng.normal(0, 2, starts[-1]), starts)
+    marginals = product.start(factors, rng, random)
     if product.has_zeros(factors):
         # The ELBO is finite only if q avoids every zero. A single feasible state does, and the sweeps widen it.
         # Which one decides the optimum, so most starts first look around with the zeros softened.

@@ -17,12 +17,13 @@ def log_sums(logits: Floats, starts: Ints) -> Floats:
     return top + np.log(np.add.reduceat(np.exp(logits - np.repeat(top, np.diff(starts))), starts[:-1]))
 
 
-def log_softmax(logits: Floats, starts: Ints) -> Floats:
-    return logits - np.repeat(log_sums(logits, starts), np.diff(starts))
-
-
 def softmax(logits: Floats, starts: Ints) -> Floats:
-    return np.exp(log_softmax(logits, starts))
+    return np.exp(logits - np.repeat(log_sums(logits, starts), np.diff(starts)))
+
+
+def start(factors: Factors, rng: np.random.Generator, random: bool) -> Floats:
+    """Uniform or random marginals."""
+    return softmax(rng.normal(0, 2 * random, factors.state_starts[-1]), factors.state_starts)
 
 
 def entropy(q: Floats) -> float:

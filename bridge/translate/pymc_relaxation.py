@@ -17,7 +17,7 @@ from bridge.kernels.factors import Floats
 #: The graph is a few dozen array operations whatever the model, so compiling it would cost more than running it.
 INTERPRETED = Mode(linker="py", optimizer="merge")
 
-LOGITS = "logits"
+POINT = "point"
 
 
 class Objective(Op):
@@ -41,5 +41,5 @@ class Objective(Op):
 
 def relaxed_model(evaluate: Callable[[Floats], tuple[float, Floats]], size: int) -> Any:
     with pm.Model() as model:
-        pm.Potential("objective", Objective(evaluate)(pm.Flat(LOGITS, shape=size))[0])
+        pm.Potential("objective", Objective(evaluate)(pm.Flat(POINT, shape=size))[0])
     return model
