@@ -23,9 +23,7 @@ def convert(
 
 
 def examples(
-    name: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="Describe this model.", show_default=False)
-    ] = None,
+    name: Annotated[str | None, Argument(metavar="[MODEL]", help="Describe this model.", show_default=False)] = None,
 ) -> None:
     """List the built-in models, or describe one."""
     from bridge.chapter import EXAMPLES

@@ -81,7 +81,8 @@ def infer(
         raise OptionError("--joint goes with neither --cases nor --target.")
     limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if cases:
-        return _deliver_batch(bridge.infer_many(*question.with_cases(cases), targets=targets, **limits), destination)
+        model, rows = question.with_cases(cases)
+        return _deliver_batch(bridge.infer_many(model, rows, targets=targets, **limits), destination)
     model, evidence, default = question.posed(no_evidence)
     if together:
         return destination.deliver(bridge.joint(model, together, evidence, **limits), default)
@@ -102,7 +103,8 @@ def explain(
     destination.check(*question.files, cases)
     limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if cases:
-        return _deliver_batch(bridge.most_probable_many(*question.with_cases(cases), **limits), destination)
+        model, rows = question.with_cases(cases)
+        return _deliver_batch(bridge.most_probable_many(model, rows, **limits), destination)
     model, evidence, default = question.posed(no_evidence)
     return destination.deliver(bridge.most_probable(model, evidence, **limits), default)
 

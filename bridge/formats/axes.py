@@ -72,7 +72,7 @@ def keys_of_row(data: Any, axes: Sequence[Axis], row: int | None) -> list[Any]:
     """The way to a row, counted in C order over these axes, of a table that has been read."""
     keys = []
     for axis, position in zip(axes, np.unravel_index(row or 0, [len(axis.names) for axis in axes] or 1), strict=False):
-        keys.append(_keys(data, axis)[position])
+        keys.append(_keys(data, axis)[int(position)])
         data = data[keys[-1]]
     return [] if row is None else keys
 

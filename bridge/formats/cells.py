@@ -40,7 +40,7 @@ def as_names(cells: Sequence[str], lines: Sequence[int], names: Names, kind: str
         if position is None and not is_missing(cell):
             with at_line(lines[cells.index(cell)]):
                 raise EvidenceError(
-                    f"No {kind} is called {excerpt(cell)}. {names.hint(cell)} Leave the cell blank if it is missing."
+                    f"No {kind} is called {cell!r:.60}. {names.hint(cell)} Leave the cell blank if it is missing."
                 )
         meanings[cell] = None if position is None else names[position]
     return list(map(meanings.__getitem__, cells))

@@ -138,11 +138,15 @@ def _settled(
     return chosen or suitable
 
 
+def feature_prefix(title: str) -> str:
+    return f"{title.casefold()}="
+
+
 def _features(table: Columns, chosen: list[int], model: CRF) -> list[list[str]]:
     """A cell is the name of a feature; under a header, that name is "column=cell"."""
     columns = []
     for position in chosen:
-        prefix = f"{table.titles[position].casefold()}=" if table.titles else ""
+        prefix = feature_prefix(table.titles[position]) if table.titles else ""
         columns.append([text and prefix + text for text in cells.as_text(table.body.column(position))])
     steps = [[name for name in step if name] for step in zip(*columns, strict=True)]
     if model.weights and not any(name in model.weights for step in steps for name in step):

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from bridge.errors import BridgeError
-from bridge.formats.faults import Fault, line_at
+from bridge.formats.faults import Fault, excerpt, line_at
 from bridge.formats.limits import MOST_ALIASED, MOST_DEPTH
 
 #: The way to a part of a document: the keys and list positions, from the top.
@@ -76,6 +76,13 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
+def _invalid(text: str, error: yaml.MarkedYAMLError) -> Fault:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.split("\n")[number : number + 1])
+    advice = " Indent with spaces, not tabs." if line.lstrip(" ").startswith("\t") else ""
+    return Fault(f"This is not valid YAML: {error.problem}, in {excerpt(line)}.{advice}", number + 1)
+
+
 _NO_KEY = object()
 
 
@@ -106,13 +113,12 @@ class _Builder:
     open: list[_Open] = field(default_factory=lambda: [_Open([])])
 
     def run(self, text: str) -> "_Builder":
-        event = None
+        event: Any = None
         try:
             for event in yaml.parse(text, _Loader):
                 self._take(event)
         except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            raise Fault(f"This is not valid YAML: {error.problem}.", mark and mark.line + 1) from None
+            raise _invalid(text, error) from None
         except yaml.reader.ReaderError as error:
             line = line_at(text, max(0, text.find(chr(max(0, error.character)))))
             raise Fault(f"This is not valid YAML: {error.reason}.", line) from None
@@ -128,7 +134,7 @@ class _Builder:
         if getattr(event, "tag", None):
             raise Fault(f"Tags, such as {event.tag!r}, are not read. Put a name in quotes to make it text.")
         if type(event) is yaml.ScalarEvent:
-            value = event.value
+            value: Any = event.value
             if not event.style:
                 value = int(value) if INTEGER.fullmatch(value) else value or None
             self._add(value, event)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import NotApplicable, OptionError
-from bridge.formats.columns import Columns, known_states, observations, symbols_of
+from bridge.formats.columns import Columns, feature_prefix, known_states, observations, symbols_of
 from bridge.formats.disk import PathLike, as_path, suffix_of
 from bridge.formats.faults import Fault, naming, notice
-from bridge.formats.header import first_full_row, is_header
+from bridge.formats.header import first_full_row, is_comment, is_header
 from bridge.formats.sheet import Sheet, filled_width, plain_cells, read_sheet
 from bridge.graph.names import Name, Names
+from bridge.models.crf import CRF
 from bridge.models.hmm import Observed
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec
@@ -49,11 +50,15 @@ def load_sequences(
         if value is not None and value not in choices:
             raise OptionError(f"`{name}` is {' or '.join(map(repr, choices))}, not {value!r}.")
     path = as_path(path)
-    wanted = [] if columns is None else list(columns) if isinstance(columns, list | tuple | range) else [columns]
+    wanted: list[Any] = (
+        [] if columns is None else list(columns) if isinstance(columns, list | tuple | range) else [columns]
+    )
     with naming(path, of_data=True):
         names = [name for name in (*wanted, labels, by) if isinstance(name, str)]
         titles, rows = _split_header(path, read_sheet(path, encoding, decimal), model, names, header)
-        width = len(titles) or max(1, *map(filled_width, rows.rows))
+        width = len(titles) or max([1, *map(filled_width, rows.rows)])
+        if not any(rows.rows):
+            raise Fault("There are no steps in the file.")
         blank_lines = blank_lines or _meaning_of_blank_lines(rows, titles)
         if blank_lines == "missing":
             rows = Sheet([row or [""] * width for row in rows.rows], rows.lines, rows.separator)
@@ -75,6 +80,9 @@ def _split_header(
     named = sheet.row_naming(Names(names)) if names and header is not False else None
     first = first_full_row(sheet) if named is None else named
     row = sheet.rows[first] or [""]
+    if header is None and named is None and isinstance(model, CRF) and model.weights:
+        prefixes = tuple(feature_prefix(title) for title in plain_cells(row) if title)
+        header = any(feature.startswith(prefixes) for feature in model.weights)
     if header is None:
         header = named is not None or is_header(row, sheet.below(first), symbols_of(model))
     if header is None and suffix_of(path) != ".csv" and len(sheet.rows) > first + 1:
@@ -82,8 +90,8 @@ def _split_header(
             f"Line {sheet.lines[first]} is taken as the names of the columns. "
             "If it is data, say so with header=False (--no-header on the command line)."
         )
-    if header is False:
-        return [], sheet.below(first - 1)
+    if header is not None and not header:  # what looked like a title may then be a step with blanks
+        return [], sheet.below(len(list(itertools.takewhile(is_comment, sheet.rows))) - 1)
     body = sheet.below(first)
     if not any(body.rows):
         raise Fault(f"There are no steps below this line, which is taken as a header: {row}.", sheet.lines[first])

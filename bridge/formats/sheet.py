@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from bridge.graph.names import Names
 
 #: A header is looked for among this many rows.
 TOP = 50
+
+# Wider rows are mostly cases, where a few states fill millions of cells: sharing them saves memory and time.
+_NARROW = 8
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,\d+")
@@ -72,7 +76,7 @@ def read_sheet(path: Path, encoding: str | None, decimal: str | None = None) -> 
     separator = declared[1] if declared and declared[1] not in '" ' else _separator(text, decimal)
     rows, lines = [], []
     for line, row in _records(text[declared.end() :] if declared else text, separator):
-        rows.append(row)
+        rows.append(list(map(sys.intern, row)) if len(row) > _NARROW else row)
         lines.append(line)
     while rows and not any(map(str.strip, rows[-1])) and rows[-1] != [""]:  # pandas writes a lone blank as ""
         del rows[-1], lines[-1]
