@@ -1,10 +1,10 @@
-"""Weighted sums of observations for each state: the counting step of numeric emissions."""
+"""Weighted sums of observations for each state: the counting step of emissions."""
 
 import math
 
 import numpy as np
 
-from bridge.kernels.factors import Floats
+from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.jit import compiled
 
 
@@ -22,4 +22,15 @@ def moments(values: Floats, beliefs: Floats, centres: Floats) -> Floats:
                     sums[0, d, k] += weight
                     sums[1, d, k] += weight * gap
                     sums[2, d, k] += weight * gap * gap
+    return sums
+
+
+@compiled
+def symbol_counts(symbols: Ints, beliefs: Floats, count: int) -> Floats:
+    """[count, K]: the sum of beliefs[t] over the steps that show each symbol."""
+    sums = np.zeros((count, beliefs.shape[1]))
+    for t in range(len(symbols)):
+        symbol = np.uint64(symbols[t])
+        for k in range(beliefs.shape[1]):
+            sums[symbol, k] += beliefs[t, k]
     return sums

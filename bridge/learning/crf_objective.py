@@ -1,9 +1,8 @@
 """The conditional log likelihood of labelled sequences under a chain CRF, and its gradient."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from bridge.kernels.features import product, transposed_product
 from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF
 from bridge.models.feature_functions import Weighted, weighted_sum, weights_of
-from bridge.models.features import flattened
+from bridge.models.features import Vocabulary
 
 
 class LogLikelihood:
@@ -28,18 +27,17 @@ class LogLikelihood:
     def __init__(self, template: CRF, inputs: Sequence[Listed], gold: Ints, all_pairs: bool) -> None:
         self.template, self.size = template, len(template.labels)
         self.starts, self.steps = starts_of(list(map(len, inputs))), np.arange(len(gold))
-        bounds, names, values = flattened(chain.from_iterable(inputs) if template.reads_features else [[]] * len(gold))
-        columns = defaultdict(count(len(template.weights)).__next__, zip(template.weights, count()))
-        self.sparse = bounds, np.fromiter(map(columns.__getitem__, names), np.int64, len(names)), values
-        self.names = list(columns)
+        vocabulary = Vocabulary(template.weights, grows=True)
+        self.sparse = vocabulary.encode(
+            list(chain.from_iterable(inputs)) if template.reads_features else [[]] * len(gold)
+        )
+        self.names = list(vocabulary.columns)
         self.values = template.function_values(inputs) if template.has_functions else None
         table = np.pad(template.table, [(0, len(self.names) - len(template.weights)), (0, 0)])
         functions = map(weights_of, (template.status_features, template.transition_features))
         self.blocks = [table, template.transitions.copy(), *functions]
         states, moves = self._indicators(gold)
         shown = self._totals(states, moves, power=0)
-        # A feature with the value 0 counts as shown, but adds nothing to any sum.
-        self.sparse = starts_of(values != 0)[bounds], self.sparse[1][values != 0], values[values != 0]
         learnt = [all_pairs | (shown[b] > 0) | (self.blocks[b] != 0) for b in (0, 1)] + [True, True]
         learnt[1] &= not template.transition_features
         self.free = [np.flatnonzero(each & (block > -np.inf)) for each, block in zip(learnt, self.blocks, strict=True)]
@@ -90,15 +88,14 @@ class LogLikelihood:
 
     def _totals(self, states: Floats, moves: Floats, power: int = 1) -> list[Floats]:
         """For each block: the sums of (feature value ** power), weighted by beliefs in states and counts of moves."""
-
-        def raised(values: Floats) -> Floats:
-            return values if power == 1 else values**power
-
-        bounds, columns, values = self.sparse
-        totals = [transposed_product(bounds, columns, raised(values), states, len(self.names)), moves.sum(axis=0)]
+        bounds, entries = self.sparse
+        if power != 1:
+            entries = entries.copy()
+            entries["value"] **= power
+        totals = [transposed_product(bounds, entries, states, len(self.names)), moves.sum(axis=0)]
         for b, (beliefs, block) in enumerate(zip((states, moves), self.blocks[2:], strict=True)):
             used = self.values is not None and len(block)
-            totals.append(np.tensordot(beliefs, raised(self.values[b]), beliefs.ndim) if used else block)
+            totals.append(np.tensordot(beliefs, self.values[b] ** power, beliefs.ndim) if used else block)
         return totals
 
     def _packed(self, blocks: Sequence[Floats]) -> Floats:

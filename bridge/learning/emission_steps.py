@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bridge.kernels.factors import Bools, Floats, Ints
-from bridge.kernels.features import transposed_product
-from bridge.kernels.moments import moments
+from bridge.kernels.factors import Bools, Floats
+from bridge.kernels.moments import moments, symbol_counts
 from bridge.learning.chain_tables import NO_DATA, Table
 from bridge.learning.clusters import clustered
 from bridge.models.emissions import Categorical, Poisson
@@ -54,17 +53,13 @@ class CategoricalSteps(EmissionSteps):
     def table(self) -> Table:
         return Table.of("emissions", self.template.probabilities, self.fixed, self.priors)
 
-    @cached_property
-    def _indicators(self) -> tuple[Ints, Ints, Floats]:
-        return np.arange(len(self.values) + 1), self.values, np.ones(len(self.values))
-
     @property
     def parameters(self) -> int:
         return self.table.parameters
 
     def counts(self, beliefs: Floats) -> Floats:
         """[K, symbols]."""
-        return transposed_product(*self._indicators, beliefs, len(self.template.symbols) + 1)[:-1].T
+        return symbol_counts(self.values, beliefs, len(self.template.symbols) + 1)[:-1].T
 
     def estimate(self, old: Categorical, beliefs: Floats) -> Categorical:
         return Categorical(old.symbols, self.table.estimate(self.counts(beliefs), old.probabilities))

@@ -1,6 +1,7 @@
 """Fitting a spec to data."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from pkgutil import resolve_name
@@ -16,14 +17,14 @@ from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Spec, lower
 
-_HMM_FITTERS = {"em": "baum_welch:fit_hmm", "nuts": "bayesian_hmm:by_nuts", "advi": "bayesian_hmm:by_advi"}
+HMM_FITTERS = {"em": "baum_welch:fit_hmm", "nuts": "bayesian_hmm:by_nuts", "advi": "bayesian_hmm:by_advi"}
 
 #: For each kind of template, its methods (the default first) as "module:function" in this folder. A function takes
 #: the template, the data, and its options as keyword-only arguments.
 FITTERS: dict[type, dict[str, str]] = {
     BayesianNetwork: {"em": "network:fit_network"},
-    HMM: _HMM_FITTERS,
-    Integral: _HMM_FITTERS,
+    HMM: HMM_FITTERS,
+    Integral: HMM_FITTERS,
     MarkovChain: {"em": "baum_welch:fit_markov_chain"},
     CRF: {"lbfgs": "crf_training:fit_crf"},
 }
@@ -42,6 +43,19 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
     EM takes `seed`, `restarts` (extra random starts), `max_iterations`, `tolerance`, `fixed` and `priors`. A CRF
     takes `l2`.
     """
+    method, function = fitter(template, method)
+    given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
+    for name in given:
+        if name not in options_of(function):
+            choices = Names(sorted(options_of(function)))
+            raise OptionError(f"Fitting this template by {method} takes no {name!r}. {choices.hint(name)}")
+    started = time.perf_counter()
+    fitted = function(template, data, **given)
+    return replace(fitted, seconds=time.perf_counter() - started)
+
+
+def fitter(template: Any, method: str | None) -> tuple[str, Callable[..., Fitted]]:
+    """The name of a method, or of the template's default one, and its function."""
     fitters = next((methods for kind, methods in FITTERS.items() if isinstance(template, kind)), None)
     if fitters is None:
         if not isinstance(template, Spec):
@@ -53,12 +67,4 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
     position = 0 if method is None else methods.find(method)
     if position is None:
         raise OptionError(f"This template is fitted by {listing(methods)}, not by {method!r}.")
-    fitter = resolve_name(f"bridge.learning.{fitters[methods[position]]}")
-    given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
-    for name in given:
-        if name not in options_of(fitter):
-            choices = Names(sorted(options_of(fitter)))
-            raise OptionError(f"Fitting this template by {methods[position]} takes no {name!r}. {choices.hint(name)}")
-    started = time.perf_counter()
-    fitted = fitter(template, data, **given)
-    return replace(fitted, seconds=time.perf_counter() - started)
+    return str(methods[position]), resolve_name(f"bridge.learning.{fitters[methods[position]]}")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from bridge.kernels.factors import Floats, Ints, starts_of
 from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum, weights_of
-from bridge.models.features import LARGEST, flattened
+from bridge.models.features import LARGEST, Vocabulary
 from bridge.models.sequences import ChainSpec, listed, naming_the_sequence
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen, of_shape
@@ -124,8 +124,8 @@ class CRF(ChainSpec):
         return table
 
     @cached_property
-    def _columns(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.weights)}
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.weights)
 
     @cached_property
     def _dynamics(self) -> tuple[Floats, LogTables]:
@@ -140,9 +140,7 @@ class CRF(ChainSpec):
 
         log_start, moves = self._dynamics
         if self.reads_features:
-            bounds, names, values = flattened(chain.from_iterable(inputs))
-            columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int64, len(names))
-            rows = product(bounds, columns, values, self.table)
+            rows = product(*self._vocabulary.encode(list(chain.from_iterable(inputs))), self.table)
         else:
             rows = np.zeros((starts[-1], len(self.labels)))
         if self.has_functions:

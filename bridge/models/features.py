@@ -1,84 +1,103 @@
 """The features of each step of a CRF's input, read as python-crfsuite reads them."""
 
-from collections.abc import Iterable, Mapping
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.errors import EvidenceError
-from bridge.graph.codes import Listed
-from bridge.kernels.factors import Floats, Ints
+from bridge.kernels.factors import Ints
 
 #: Beyond this, sums of weighted values could overflow.
 LARGEST = 1e100
 
+#: One entry of a sparse matrix of feature values.
+ENTRY = np.dtype([("column", np.int64), ("value", np.float64)])
+_pack = struct.Struct("=qd").pack
 
-def flattened(steps: Listed) -> tuple[Ints, list[str], Floats]:
-    """Where each step's features start, and their names and values.
+_MOST_REMEMBERED = 500_000
+
+
+class Vocabulary(dict[Any, bytes]):
+    """Numbers the features in `columns`. Others get the next free column if it `grows`, and else -1.
 
     A step is a list of names, or a mapping. There a number is the feature's value; a string, as in {"word": "the"},
     gives the feature "word:the"; a list or mapping gives its own features, with "key:" before each.
+
+    Reading features is most of the work of tagging. So this dict remembers the ENTRY of each name and (key, value)
+    pair that it has met, and no Python code runs when it meets them again.
     """
-    starts, names, places, numbers = [0], [], [], []
-    for step in steps:
+
+    def __init__(self, names: Iterable[str], grows: bool = False) -> None:
+        self.columns, self.grows = {name: column for column, name in enumerate(names)}, grows
+
+    def encode(self, steps: Sequence[Any]) -> tuple[Ints, NDArray[Any]]:
+        """Where each step's entries start, and the entries."""
+        kinds = set(map(type, steps))
         try:
-            # The usual cases are spelt out, since this loop is most of the time that tagging takes.
-            if type(step) is dict:
-                for key, value in step.items():
-                    if type(value) is str:
-                        names.append(f"{key}:{value}")
-                    elif type(value) in _PLAIN_NUMBERS and type(key) is str:
-                        if value != 1:
-                            places.append(len(names))
-                            numbers.append(value and _finite(key, value))
-                        names.append(key)
-                    else:
-                        _extend(names, places, numbers, str(key), value)
-            elif type(step) is list and _TEXT.issuperset(map(type, step)):
-                names += step
-            else:
-                _extend(names, places, numbers, None, step)
-        except EvidenceError as error:
-            raise EvidenceError(f"At step {len(starts) - 1}, {error}") from None
-        starts.append(len(names))
-    values = np.ones(len(names))
-    if places:
-        values[places] = numbers
-    return np.array(starts), names, values
+            if kinds == {dict} or kinds == {list}:
+                return self._joined(steps, map(dict.items, steps) if dict in kinds else steps)
+        except (TypeError, EvidenceError):
+            pass  # nested values, or a fault whose step is yet to be found
+        flat = []
+        for t, step in enumerate(steps):
+            try:
+                flat.append(list(_pairs(step, "")))
+                for pair in flat[-1]:
+                    _feature(pair)
+            except EvidenceError as error:
+                raise EvidenceError(f"At step {t}, {error}") from None
+        return self._joined(flat, flat)
+
+    def _joined(self, steps: Sequence[Any], items: Iterable[Iterable[Any]]) -> tuple[Ints, NDArray[Any]]:
+        packed = bytearray().join(map(self.__getitem__, chain.from_iterable(items)))
+        return np.fromiter(accumulate(map(len, steps), initial=0), np.int64, len(steps) + 1), np.frombuffer(
+            packed, ENTRY
+        )
+
+    def __missing__(self, item: Any) -> bytes:
+        name, value = _feature(item)
+        column = self.columns.setdefault(name, len(self.columns)) if self.grows else self.columns.get(name, -1)
+        entry = _pack(column, value)
+        if len(self) < _MOST_REMEMBERED:
+            self[item] = entry
+        return entry
 
 
-_PLAIN_NUMBERS, _TEXT = frozenset({float, int, bool}), frozenset({str})
-
-
-def _extend(names: list[str], places: list[int], numbers: list[float], key: str | None, value: Any) -> None:
-    """Add the features of a value under `key`, or with no key those of a whole step."""
-    prefix = "" if key is None else f"{key}:"
-    if isinstance(value, Mapping):
-        for inner, each in value.items():
-            _extend(names, places, numbers, f"{prefix}{inner}", each)
-    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        for name in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
-            if not isinstance(name, str):
-                raise EvidenceError(
-                    f"the list of feature names holds {name!r:.60}. Give values as a mapping, {{'name': value}}; "
-                    "for many sequences, use bridge.most_probable_many."
-                )
-            names.append(prefix + name)
-    elif key is None:
-        raise EvidenceError(f"{value!r:.60} is not a {{feature: value}} mapping or a list of feature names.")
-    elif isinstance(value, str):
-        names.append(prefix + value)
-    else:
-        places.append(len(names))
-        numbers.append(_finite(key, value))
-        names.append(key)
-
-
-def _finite(name: str, value: Any) -> float:
-    number = value.item() if isinstance(value, np.generic) else value
-    if isinstance(number, float | int) and -LARGEST <= number <= LARGEST:
-        return float(number)
+def _feature(item: Any) -> tuple[str, float]:
+    """The name and value of a name alone, or of a (key, value) pair."""
+    if isinstance(item, str):
+        return str(item), 1.0
+    if type(item) is not tuple or len(item) != 2:
+        raise EvidenceError(
+            f"the list of feature names holds {item!r:.60}. Give values as a mapping, {{'name': value}}; "
+            "for many sequences, use bridge.most_probable_many."
+        )
+    key, value = item
+    if isinstance(value, str):
+        return f"{key}:{value}", 1.0
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, (float, int)) and -LARGEST <= value <= LARGEST:
+        return str(key), value
     raise EvidenceError(
-        f"the feature {name!r} has the value {value!r:.60}; it must be a string or a number within ±{LARGEST:g}. "
+        f"the feature {key!r} has the value {value!r:.60}; it must be a string or a number within ±{LARGEST:g}. "
         "Leave the feature out where it has no value."
     )
+
+
+def _pairs(features: Any, prefix: str) -> Iterator[Any]:
+    """The names and (key, value) pairs of a step, with nested ones brought to the top."""
+    if isinstance(features, Mapping):
+        for key, value in features.items():
+            if isinstance(value, Mapping | list | tuple | set | frozenset):
+                yield from _pairs(value, f"{prefix}{key}:")
+            else:
+                yield f"{prefix}{key}", value
+    elif isinstance(features, Iterable) and not isinstance(features, str | bytes):
+        for name in sorted(features, key=str) if isinstance(features, set | frozenset) else features:
+            yield prefix + name if isinstance(name, str) else name
+    else:
+        raise EvidenceError(f"{features!r:.60} is not a {{feature: value}} mapping or a list of feature names.")
