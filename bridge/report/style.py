@@ -99,7 +99,7 @@ def label(name: object, most: int = 28) -> str:
 
 def inches(text: str, size: float) -> float:
     """The width of a line of text, at a size in points."""
-    font = font_manager.FontProperties(fonts(), size=size)
+    font = font_manager.FontProperties(family=fonts(), size=size)
     return text_to_path.get_text_width_height_descent(text, font, False)[0] / 72
 
 

@@ -3,14 +3,16 @@
 from typing import Any
 
 from bridge.checking.comparison import Comparison
-from bridge.errors import NotApplicable, OptionError, TooLarge
+from bridge.checking.reference import Reference
+from bridge.errors import NotApplicable, OptionError
 from bridge.graph.form import Form
 from bridge.graph.names import Name
 from bridge.inference.answer import Answer
-from bridge.inference.infer import run
-from bridge.inference.methods import METHODS
 from bridge.models.spec import lower
 from bridge.report.readings import Lineup, lineup, readings
+
+#: Seconds that a plot may be expected to spend on an exact answer that it was not given.
+TIME_LIMIT = 30
 
 
 def answers_in(source: Any) -> dict[str, Answer]:
@@ -49,14 +51,20 @@ def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Form
     """From a comparison or a model: the form, the answer to draw, and the variable on which methods differ most."""
     if answer is not None and not isinstance(answer, Answer):
         raise OptionError(f"`answer` must be what bridge.infer returns, not a {type(answer).__name__}.")
+    if isinstance(evidence, Answer):
+        raise OptionError("The second argument is the evidence. Pass an answer as `answer=`.")
     if isinstance(model, Comparison):
         if evidence is not None:
             raise OptionError("A comparison brings its own evidence. Leave `evidence` out.")
         lined = lineup(model)
         worst = lined.first.label(lined.worst(1)[0])[0] if lined else None
-        return model.form, most_trusted(model) if answer is None else answer, worst
+        return model.form, most_trusted(model) if answer is None else _fitting(answer, model.form), worst
     form = lower(model, evidence)
-    try:
-        return form, run(METHODS["exact"], form, time_limit=30) if answer is None else answer, None
-    except TooLarge:
-        return form, None, None
+    return form, Reference(form, {"time_limit": TIME_LIMIT}).answer if answer is None else _fitting(answer, form), None
+
+
+def _fitting(answer: Answer, form: Form) -> Answer:
+    stranger = next((name for name in answer if form.names.find(name) is None), None)
+    if stranger is not None:
+        raise OptionError(f"The answer is for another model: this one has no variable {stranger!r}.")
+    return answer

@@ -9,15 +9,27 @@ from bridge.report.sheet import Sheet
 
 VIEWS = {
     "Answer": "answers:answer",
+    "Batch": "frames:batch",
     "BayesianNetwork": "specs:bayesian_network",
     "Best": "answers:best",
     "Comparison": "verdicts:comparison",
+    "CRF": "specs:crf",
+    "Density": "specs:density",
     "EliminationSteps": "costs:elimination_steps",
     "Expectation": "answers:expectation",
+    "FitComparison": "frames:fit_comparison",
+    "Fitted": "frames:fitted",
+    "Forecast": "frames:forecast",
+    "GaussianField": "specs:gaussian_field",
+    "GraphCRF": "specs:graph_crf",
     "HMM": "specs:hmm",
     "Joint": "answers:joint",
+    "MarkovChain": "specs:markov_chain",
     "MarkovNetwork": "specs:markov_network",
+    "MarkovProperties": "properties:markov_properties",
     "Plan": "costs:plan",
+    "Sequences": "frames:sequences",
+    "TransitionMatrix": "properties:transition_matrix",
     "Verdict": "verdicts:verdict",
 }
 

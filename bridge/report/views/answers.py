@@ -60,6 +60,8 @@ def measures(value: Answer) -> list[str]:
         lines.append(f"log Z = {log_text(value.log_z)}, Z = {from_log(value.log_z)}")
     if value.elbo is not None:
         lines.append(f"ELBO = {log_text(value.elbo)}")
+    if hasattr(value, "iterations"):
+        lines.append(counted(value.iterations, "iteration"))
     if isinstance(value, SampledAnswer):
         lines.append(
             f"{counted(value.chains, 'chain')} of {counted(value.draws, 'draw')}; smallest ESS {value.ess:,.0f}, "
@@ -71,7 +73,10 @@ def measures(value: Answer) -> list[str]:
 def marginals(read: Readings) -> Table:
     variables = read.variables
     if not read.discrete:
-        return grid("variable", variables.names, MOMENTS, read.values.reshape(-1, 2))
+        values = read.values.reshape(-1, 2)
+        if read.errors is None:
+            return grid("variable", variables.names, MOMENTS, values)
+        return grid("variable", variables.names, [*MOMENTS, "std. error of mean"], np.c_[values, read.errors[::2]])
     if isinstance(variables, Steps) and read.errors is None:
         return distributions("step", variables.names, variables.shared_states, read.values.reshape(len(variables), -1))
     rows = (
@@ -89,10 +94,10 @@ def marginals(read: Readings) -> Table:
     return Table(heads, rows, len(read.values))
 
 
-def grid(corner: str, names: Iterable[Any], columns: Sequence[Any], values: Floats, caption: str = "") -> Table:
+def grid(corner: str, names: Iterable[Any], columns: Sequence[Any], values: Floats) -> Table:
     """Numbers [name, column]."""
     rows = ([name, *row.tolist()] for name, row in zip(names, values, strict=True))
-    return Table([corner, *columns], rows, len(values), caption)
+    return Table([corner, *columns], rows, len(values))
 
 
 def distributions(

@@ -3,25 +3,50 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.graph.names import Name
+from bridge.models.feature_functions import name_of
 from bridge.report.sheet import Sheet, Table, counted, joined, number, prose
 from bridge.report.views.answers import MOST_COLUMNS, distributions
+from bridge.report.views.frames import frame_table
 
 if TYPE_CHECKING:
     from bridge.models.bayesian import BayesianNetwork
+    from bridge.models.crf import CRF
+    from bridge.models.density import Density
+    from bridge.models.gaussian_field import GaussianField
+    from bridge.models.graph_crf import GraphCRF
     from bridge.models.hmm import HMM
     from bridge.models.markov import MarkovNetwork
+    from bridge.models.markov_chain import MarkovChain
+
+#: A network with no more numbers than this shows them; a larger one shows its structure.
+MOST_ENTRIES = 40
 
 
 def bayesian_network(model: BayesianNetwork) -> Sheet:
     arrows = sum(map(len, model.parents.values()))
     rows = ([name, joined(states, 4), prose(joined(model.parents[name]))] for name, states in model.variables.items())
+    few = sum(table.size for table in model.tables.values()) <= MOST_ENTRIES
     return Sheet(
         f"Bayesian network of {counted(len(model.variables), 'variable')} and {counted(arrows, 'arrow')}",
-        [Table(["variable", "states", "parents"], rows, len(model.variables))],
+        [_conditional(model, name) for name in model.variables]
+        if few
+        else [Table(["variable", "states", "parents"], rows, len(model.variables))],
+    )
+
+
+def _conditional(model: BayesianNetwork, name: Name) -> Table:
+    parents, states = model.parents[name], model.variables[name]
+    cases = product(*(model.variables[parent] for parent in parents))
+    rows = zip(cases, model.tables[name].reshape(-1, len(states)).tolist(), strict=True)
+    caption = f"P({name} | {joined(parents)})" if parents else f"P({name})"
+    return Table(
+        [*parents, *(f"{name}={state}" for state in states)], [[*case, *row] for case, row in rows], caption=caption
     )
 
 
@@ -52,6 +77,43 @@ def hmm(model: HMM) -> Sheet:
         f"Hidden Markov model of {counted(len(model.states), 'state')} with {type(emissions).__name__} emissions",
         [dynamics(model), emitted],
     )
+
+
+def markov_chain(model: MarkovChain) -> Sheet:
+    return Sheet(f"Markov chain of {counted(len(model.states), 'state')}", [dynamics(model)])
+
+
+def crf(model: CRF) -> Sheet:
+    if not model.labels:
+        return Sheet("Chain CRF with no labels yet: a template for bridge.fit")
+    weights = model.to_frame()
+    return Sheet(
+        f"Chain CRF of {counted(len(model.labels), 'label')} and {counted(len(weights), 'weight')}",
+        [f"Labels: {joined(model.labels, 20)}", frame_table(weights, "Weights, the largest first:", index=False)],
+    )
+
+
+def graph_crf(model: GraphCRF) -> Sheet:
+    kinds = {"status": model.status_features, "transition": model.transition_features}
+    rows = [[kind, name_of(function), weight] for kind, features in kinds.items() for function, weight in features]
+    return Sheet(
+        f"CRF on {counted(len(model.nodes), 'node')} and {counted(len(model.edges), 'edge')}",
+        [f"Labels: {joined(model.labels, 20)}", Table(["kind", "feature", "weight"], rows)],
+    )
+
+
+def gaussian_field(model: GaussianField) -> Sheet:
+    diagonal, neighbours = model.precision.diagonal(), (model.precision != 0).sum(axis=1) - 1
+    rows = zip(model.variables, model.mean, diagonal, map(float, neighbours), strict=True)
+    return Sheet(
+        f"Gaussian field of {counted(len(diagonal), 'variable')} and {counted(int(neighbours.sum()) // 2, 'edge')}",
+        [Table(["variable", "mean", "own precision", "neighbours"], rows, len(diagonal))],
+    )
+
+
+def density(model: Density) -> Sheet:
+    rows = [[name, float(low), float(high)] for name, (low, high) in model.bounds.items()]
+    return Sheet(f"Density of {counted(len(rows), 'variable')}", [Table(["variable", "from", "to"], rows)])
 
 
 def dynamics(model: Any) -> Table:
