@@ -6,7 +6,7 @@ import yaml
 
 import bridge
 from bridge.chapter import asia, weather
-from bridge.formats.native import KINDS
+from bridge.formats.ours.specs import KINDS
 from tests.sample_files import VERSION_1, written
 
 DYNAMICS = (["sunny", "cloudy"], [1, 0], [[0.7, 0.3], [0.5, 0.5]])

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+MOST_STEPS = 10**7
+
 
 def size(text: str) -> float:
     """Bytes, from such as "512MiB", "2 GB" or "1e9". A bare K, M, G or T is binary."""
@@ -39,7 +41,7 @@ Interventions = Annotated[
 Pins = Annotated[
     list[str] | None, option("--pin", metavar="STEP=STATE", help="A hidden state of an HMM that is known.")
 ]
-Steps = Annotated[int | None, option("--steps", metavar="N", min=1, max=10**8, help="The length of a chain.")]
+Steps = Annotated[int | None, option("--steps", metavar="N", min=1, max=MOST_STEPS, help="The length of a chain.")]
 Cases = Annotated[
     Path | None, option("--cases", metavar="FILE", help="Answer for each case, or sequence, of a CSV or TSV file.")
 ]

@@ -54,6 +54,7 @@ class Question:
     model: arguments.Model
     findings: arguments.Findings = None
     evidence: arguments.EvidenceFile = None
+    no_evidence: arguments.NoEvidence = False
     interventions: arguments.Interventions = None
     pins: arguments.Pins = None
     steps: arguments.Steps = None
@@ -76,7 +77,7 @@ class Question:
         model, _ = self._loaded()
         return model, self.reading.many(path, model)
 
-    def posed(self, no_evidence: bool) -> tuple[Any, Any, Any]:
+    def posed(self, with_example: bool = True) -> tuple[Any, Any, Any]:
         """The model, the evidence, and the evidence again if it comes from an example.
 
         An example's evidence gives way to the user's; but on a chain, -e edits single steps of it.
@@ -85,7 +86,7 @@ class Question:
 
         model, default = self._loaded()
         options = self.reading.options(bool(self.evidence and model.reads_sequences))
-        if no_evidence or self.evidence or (self.findings and not model.reads_sequences):
+        if self.no_evidence or not with_example or self.evidence or (self.findings and not model.reads_sequences):
             default = None
         evidence = bridge.load_evidence(self.evidence, model, **options) if self.evidence else default
         if model.reads_sequences:

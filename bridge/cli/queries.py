@@ -1,12 +1,13 @@
 """The commands that put a question to a model."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit
 
 import bridge
-from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, NoEvidence, Seed, Targets, TimeLimit, option
+from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, Seed, Targets, TimeLimit, option
 from bridge.cli.groups import grouped
 from bridge.cli.inputs import Question
 from bridge.cli.output import Destination, check_writable, tell
@@ -24,36 +25,36 @@ Together = Annotated[list[str] | None, option("--joint", metavar="VAR", help="Gi
 Count = Annotated[int, option("--count", "-n", metavar="N", help="The number of draws; by default, 10.")]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    memory_limit: MemoryLimit = None
+    time_limit: TimeLimit = None
+
+
 @grouped
 def compare(
     question: Question,
     destination: Destination,
+    limits: Limits,
     methods: Methods = None,
     report: Report = None,
     targets: Targets = None,
     seed: Seed = None,
     chains: Chains = None,
     draws: Draws = None,
-    memory_limit: MemoryLimit = None,
-    time_limit: TimeLimit = None,
-    no_evidence: NoEvidence = False,
 ) -> None:
     """Run several methods, and give each a verdict."""
     destination.check(*question.files)
     check_writable(report, *question.files)
-    model, evidence, default = question.posed(no_evidence)
-    options = {
-        "targets": targets,
-        "chains": chains,
-        "draws": draws,
-        "memory_limit": memory_limit,
-        "time_limit": time_limit,
-    }
+    model, evidence, default = question.posed()
+    options = {"targets": targets, "chains": chains, "draws": draws, **asdict(limits)}
     given = {name: value for name, value in options.items() if value is not None}
     result = bridge.compare(model, evidence, methods, seed=seed, **given)
-    destination.deliver(result, default, always_show=True)
-    if report is not None:
-        result.save_html(report)
+    try:
+        if report is not None:  # first, since a closed pipe ends the process
+            result.save_html(report)
+    finally:
+        destination.deliver(result, default, always_show=True)
     if any(verdict.status in ("disagrees", "failed") for verdict in result.verdicts.values()):
         raise Exit(WRONG_ANSWER)
 
@@ -62,6 +63,7 @@ def compare(
 def infer(
     question: Question,
     destination: Destination,
+    limits: Limits,
     method: Method = "exact",
     targets: Targets = None,
     together: Together = None,
@@ -69,9 +71,6 @@ def infer(
     seed: Seed = None,
     chains: Chains = None,
     draws: Draws = None,
-    memory_limit: MemoryLimit = None,
-    time_limit: TimeLimit = None,
-    no_evidence: NoEvidence = False,
 ) -> None:
     """The probability of each state of each variable."""
     destination.check(*question.files, cases)
@@ -79,14 +78,15 @@ def infer(
         raise OptionError("--joint and --cases are answered exactly. Leave out -m, --chains and --draws.")
     if together and (cases or targets):
         raise OptionError("--joint goes with neither --cases nor --target.")
-    limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if cases:
         model, rows = question.with_cases(cases)
-        return _deliver_batch(bridge.infer_many(model, rows, targets=targets, **limits), destination)
-    model, evidence, default = question.posed(no_evidence)
+        return _deliver_batch(bridge.infer_many(model, rows, targets=targets, **asdict(limits)), destination)
+    model, evidence, default = question.posed()
     if together:
-        return destination.deliver(bridge.joint(model, together, evidence, **limits), default)
-    answer = bridge.infer(model, evidence, method, targets=targets, seed=seed, chains=chains, draws=draws, **limits)
+        return destination.deliver(bridge.joint(model, together, evidence, **asdict(limits)), default)
+    answer = bridge.infer(
+        model, evidence, method, targets=targets, seed=seed, chains=chains, draws=draws, **asdict(limits)
+    )
     return destination.deliver(answer, default)
 
 
@@ -94,34 +94,29 @@ def infer(
 def explain(
     question: Question,
     destination: Destination,
+    limits: Limits,
     cases: Cases = None,
-    memory_limit: MemoryLimit = None,
-    time_limit: TimeLimit = None,
-    no_evidence: NoEvidence = False,
 ) -> None:
     """The most probable joint state, or a chain's best path."""
     destination.check(*question.files, cases)
-    limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if cases:
         model, rows = question.with_cases(cases)
-        return _deliver_batch(bridge.most_probable_many(model, rows, **limits), destination)
-    model, evidence, default = question.posed(no_evidence)
-    return destination.deliver(bridge.most_probable(model, evidence, **limits), default)
+        return _deliver_batch(bridge.most_probable_many(model, rows, **asdict(limits)), destination)
+    model, evidence, default = question.posed()
+    return destination.deliver(bridge.most_probable(model, evidence, **asdict(limits)), default)
 
 
 @grouped
 def plan(
     question: Question,
     destination: Destination,
+    limits: Limits,
     targets: Targets = None,
-    memory_limit: MemoryLimit = None,
-    time_limit: TimeLimit = None,
-    no_evidence: NoEvidence = False,
 ) -> None:
     """What exact inference would cost, without running it."""
     destination.check(*question.files)
-    model, evidence, default = question.posed(no_evidence)
-    found = bridge.plan(model, evidence, targets=targets, memory_limit=memory_limit, time_limit=time_limit)
+    model, evidence, default = question.posed()
+    found = bridge.plan(model, evidence, targets=targets, **asdict(limits))
     destination.deliver(found, default)
 
 
@@ -129,15 +124,14 @@ def plan(
 def sample(
     question: Question,
     destination: Destination,
+    limits: Limits,
     count: Count = 10,
     seed: Seed = None,
-    memory_limit: MemoryLimit = None,
-    time_limit: TimeLimit = None,
 ) -> None:
     """Independent draws, as CSV."""
     destination.check(*question.files)
-    model, evidence, _ = question.posed(no_evidence=True)
-    draws = bridge.sample(model, count, evidence, seed=seed, memory_limit=memory_limit, time_limit=time_limit)
+    model, evidence, _ = question.posed(with_example=False)
+    draws = bridge.sample(model, count, evidence, seed=seed, **asdict(limits))
     destination.deliver_rows(draws)
 
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import bridge
+from bridge.cli.arguments import MOST_STEPS
 from bridge.errors import EvidenceError, NotApplicable, OptionError
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.names import Name, Names
 from bridge.graph.variables import Variables
-
-MOST_STEPS = 10**7
 
 
 def _assignments(texts: Sequence[str], names: Names, kind: str = "variable") -> dict[int, str]:
@@ -68,7 +67,7 @@ def on_chain(model: Any, evidence: Any, texts: Sequence[str], pins: Sequence[str
         if evidence is None:
             raise OptionError("A chain needs a sequence. Give --evidence FILE, -e STEP=VALUE, or --steps N.")
         return evidence
-    from bridge.formats.columns import symbols_of
+    from bridge.formats.tables.columns import symbols_of
 
     observed = evidence if isinstance(evidence, bridge.Observed) else bridge.Observed(evidence)
     observations = [] if observed.observations is None else list(observed.observations)

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from bridge.errors import EvidenceError, NotApplicable
-from bridge.formats import cells
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, notice
-from bridge.formats.header import first_full_row
-from bridge.formats.sheet import Sheet, filled_width, plain_cells, read_sheet
+from bridge.formats.tables import cells
+from bridge.formats.tables.header import first_full_row
+from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
 from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
 from bridge.models.sequences import ChainSpec

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import EvidenceError, OptionError
-from bridge.formats import cells, uai
-from bridge.formats.axes import read_number
+from bridge.formats import uai
 from bridge.formats.cases import state_columns
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
-from bridge.formats.document import from_json, from_yaml, located, within
 from bridge.formats.faults import Fault, at_line, naming
-from bridge.formats.fields import mapping, with_keys
-from bridge.formats.sheet import Sheet, plain_cells, read_sheet
+from bridge.formats.ours.axes import read_number
+from bridge.formats.ours.document import from_json, from_yaml, located, within
+from bridge.formats.ours.fields import mapping, with_keys
+from bridge.formats.tables import cells
+from bridge.formats.tables.sheet import Sheet, plain_cells, read_sheet
 from bridge.graph.evidence import finding
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.form import Form
@@ -95,7 +96,7 @@ def _finding(known: Any, variables: Variables, v: int) -> Any:
 
 def _sequence(data: Any, model: Spec) -> Any:
     """A list of steps, or `observations` with the `states` that are known."""
-    from bridge.formats.columns import symbols_of
+    from bridge.formats.tables.columns import symbols_of
     from bridge.models.hmm import Observed
 
     if isinstance(data, dict):

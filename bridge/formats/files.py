@@ -23,8 +23,8 @@ class Format:
 
 
 FORMATS = (
-    Format((".yaml", ".yml"), "native:read_yaml", "native:write_yaml"),
-    Format((".json",), "native:read_json", "native:write_json"),
+    Format((".yaml", ".yml"), "ours.specs:read_yaml", "ours.specs:write_yaml"),
+    Format((".json",), "ours.specs:read_json", "ours.specs:write_json"),
     Format((".bif",), "bif:read", "bif:write"),
     Format((".xmlbif", ".bifxml", ".xml"), "xmlbif:read", "xmlbif:write", declares_encoding=True),
     Format((".net",), "hugin:read", "hugin:write"),

@@ -9,8 +9,8 @@ from bridge.checking.comparison import Comparison
 from bridge.display import Displayed
 from bridge.formats.disk import replacing, suffix_of, write_text
 from bridge.formats.faults import Fault, naming
-from bridge.formats.layout import as_json
-from bridge.formats.sheet import guarded
+from bridge.formats.ours.layout import as_json
+from bridge.formats.tables.sheet import guarded
 from bridge.inference.answer import Answer
 from bridge.inference.best import Best
 from bridge.quiet import quiet

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import NotApplicable, OptionError
-from bridge.formats.columns import Columns, feature_prefix, known_states, observations, symbols_of
 from bridge.formats.disk import PathLike, as_path, suffix_of
 from bridge.formats.faults import Fault, naming, notice
-from bridge.formats.header import first_full_row, is_comment, is_header
-from bridge.formats.sheet import Sheet, filled_width, plain_cells, read_sheet
+from bridge.formats.tables.columns import Columns, feature_prefix, known_states, observations, symbols_of
+from bridge.formats.tables.header import first_full_row, is_comment, is_header
+from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
 from bridge.graph.names import Name, Names
 from bridge.models.crf import CRF
 from bridge.models.hmm import Observed

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge.formats.document import within
 from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault, excerpt
+from bridge.formats.ours.document import within
 from bridge.graph.names import Names, listing
 from bridge.kernels.factors import Floats
 

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.errors import EvidenceError
 from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault, at_line, excerpt
-from bridge.formats.sheet import unguarded
+from bridge.formats.tables.sheet import unguarded
 from bridge.graph.names import Name, Names
 from bridge.kernels.factors import Floats
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
 
-from bridge.formats import cells
-from bridge.formats.sheet import TOP, Sheet, plain_cells
+from bridge.formats.tables import cells
+from bridge.formats.tables.sheet import TOP, Sheet, plain_cells
 from bridge.graph.names import Names
 
 

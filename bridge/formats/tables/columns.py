@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import EvidenceError
-from bridge.formats import cells
 from bridge.formats.faults import Fault
-from bridge.formats.sheet import TOP, Sheet
+from bridge.formats.tables import cells
+from bridge.formats.tables.sheet import TOP, Sheet
 from bridge.graph.names import Name, Names, listing
 from bridge.models.crf import CRF
 from bridge.models.emissions import Categorical, Gaussian, Poisson

@@ -1,24 +1,24 @@
-"""Our own format: one structure, as YAML or as JSON. docs/model-format.md specifies it."""
+"""The version of the format, and the table of the kinds of spec that it holds."""
 
 from pkgutil import resolve_name
 from typing import Any
 
-from bridge.formats.document import from_json, from_yaml, located, within
 from bridge.formats.faults import Fault
-from bridge.formats.fields import choice
-from bridge.formats.layout import as_json, as_yaml
+from bridge.formats.ours.document import from_json, from_yaml, located, within
+from bridge.formats.ours.fields import choice
+from bridge.formats.ours.layout import as_json, as_yaml
 from bridge.models.spec import Spec
 
 VERSION = 1
 
 #: For each kind of spec, "module:name" in this folder, where the module has `read_name` and `write_name`.
 KINDS = {
-    "BayesianNetwork": "native_networks:bayesian",
-    "MarkovNetwork": "native_networks:markov",
-    "MarkovChain": "native_chains:markov_chain",
-    "HMM": "native_chains:hmm",
-    "CRF": "native_chains:crf",
-    "GaussianField": "native_gaussian:field",
+    "BayesianNetwork": "networks:bayesian",
+    "MarkovNetwork": "networks:markov",
+    "MarkovChain": "chains:markov_chain",
+    "HMM": "chains:hmm",
+    "CRF": "chains:crf",
+    "GaussianField": "gaussian:field",
 }
 
 
@@ -45,7 +45,7 @@ def write_json(model: Spec) -> str:
 
 
 def _code(verb: str, kind: str) -> Any:
-    return resolve_name("bridge.formats." + KINDS[kind].replace(":", f":{verb}_"))
+    return resolve_name("bridge.formats.ours." + KINDS[kind].replace(":", f":{verb}_"))
 
 
 def _spec(document: Any) -> Spec:

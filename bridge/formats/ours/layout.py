@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from bridge.formats.document import INTEGER
+from bridge.formats.ours.document import INTEGER
 
 _Dumper = getattr(yaml, "CDumper", yaml.Dumper)
 _RESOLVER = yaml.resolver.Resolver()
