@@ -46,16 +46,16 @@ def judge_frequencies(events: Events, draws: Draws, exact: Floats | None, *, cha
         return verdict("unchecked", f"No exact answer is affordable. Diagnostics pass: ±{width:.3f}, {health}.")
     if (wrong := _significant_event(events, draws, frequencies, exact, diagnostics.ess)) is not None:
         gap = f"{events.label(wrong)} is {frequencies[wrong]:.4g} in the draws, but exactly {exact[wrong]:.4g}"
-        if frozen:
+        if frozen and chained:
             return verdict("unconverged", f"{gap}. {stuck}")
-        chained = chained or ess.min() < CORRELATED * chains * count
+        chained = chained or frozen or ess.min() < CORRELATED * chains * count
         if chained and follows_conditionals(events.graph.posterior.factors, draws):
             return verdict(
                 "unconverged",
                 f"{gap}. Each variable does follow its conditional, so the chains are trapped in part of the space. "
                 "Use more chains, or a sampler that moves variables together.",
             )
-        return verdict("disagrees", f"{gap}: more than chance allows, though diagnostics pass ({health}).")
+        return verdict("disagrees", f"{gap}. " + (stuck if frozen else f"That is beyond chance ({health})."))
     if width > RESOLUTION:
         return verdict("unconverged", f"The draws resolve only ±{width:.3f}; agreement needs ±{RESOLUTION}. {advice}")
     return verdict("agrees", f"All {len(ess):,} tested probabilities match to within ±{width:.3f} ({health}).")

@@ -12,6 +12,9 @@ from bridge.quiet import quiet
 LARGEST_R_HAT = 1.01
 SMALLEST_ESS = 400
 
+#: Chains with a larger R-hat than this have not mixed at all.
+FAR_APART = 1.2
+
 #: Chains shorter than this tell nothing about their own convergence.
 FEWEST_DRAWS = 8
 
@@ -52,6 +55,9 @@ def diagnose(series: Floats, r_hat: Literal["split", "rank"] = "split") -> Diagn
             # ArviZ has no R-hat for one chain, so its halves stand in for two.
             several = values if chains > 1 else values[:, : draws - draws % 2].reshape(2, -1)
             r_hats[quantity] = np.nan_to_num(az.rhat(several, method=r_hat), nan=np.inf, posinf=np.inf)
-            ess[quantity] = np.fmin(az.ess(values, method="mean"), ess[quantity])
+            if r_hats[quantity] > FAR_APART:  # ArviZ would loop over every lag, to find about this
+                ess[quantity] = min(chains / (1 - r_hats[quantity] ** -2), ess[quantity])
+            else:
+                ess[quantity] = np.fmin(az.ess(values, method="mean"), ess[quantity])
     spread = series.std(axis=(1, 2), ddof=min(1, chains * draws - 1))
     return Diagnostics(r_hats, ess, spread / np.sqrt(ess))

@@ -3,13 +3,14 @@
 import heapq
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from bridge.kernels.factors import Factors, pack, starts_of
-from bridge.kernels.gibbs import Buckets
+from bridge.kernels.gibbs import Buckets, Offsets, input_offsets
 from bridge.kernels.terms import neighbours_of, scopes_of
 
 #: The most entries that a table of a block may have, at each level.
@@ -21,18 +22,24 @@ DEAREST_SWEEP, DEAREST_TABLES = 1.5e6, 1e8
 MOST_PARTITIONS = 8
 
 #: The operations that a bucket costs even when none of its inputs has changed, and that summing out an entry costs.
-BUCKET_WORK, ENTRY_WORK = 30, 8
+BUCKET_WORK, ENTRY_WORK = 15, 8
 
 Partition = list[list[int]]
 
 
-class Blocking(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Blocking:
     """Partitions of the free variables into blocks, compiled, with the operations of a sweep and of all tables."""
 
     partitions: list[Partition]
     buckets: Buckets
     sweep_work: float
     table_work: float
+
+    @cached_property
+    def offsets(self) -> Offsets:
+        """Made only for blocks that are used: those of unaffordable ones might not fit in memory."""
+        return input_offsets(self.buckets)
 
 
 def single_variables(factors: Factors) -> Blocking:
@@ -47,7 +54,7 @@ def growing_blocks(factors: Factors, rng: np.random.Generator) -> Iterator[Block
     neighbours, free = neighbours_of(factors), np.flatnonzero(factors.sizes > 1).tolist()
     count = min(max(20_000 // max(len(free), 1), 2), MOST_PARTITIONS)
     largest = np.diff(factors.table_starts).max(initial=1)
-    first = min(int(np.searchsorted(TABLE_LIMITS, 2 * largest)), len(TABLE_LIMITS) - 1)
+    first = min(int(np.searchsorted(TABLE_LIMITS, 4 * largest)), len(TABLE_LIMITS) - 1)
 
     def at_level(level: int) -> Blocking:
         partitions: list[Partition] = []
@@ -134,15 +141,15 @@ def _compiled(factors: Factors, partitions: list[Partition]) -> Blocking:
             if scopes[b]:
                 inputs[bucket_of[scopes[b][0]]].append(b)
     tables = pack(factors.sizes, scopes, factors.log_tables)
-    messages = tables.table_starts[: len(variables) + 1]
-    entries = np.diff(messages) * factors.sizes[variables]
+    entries = np.diff(tables.table_starts[: len(variables) + 1]) * factors.sizes[variables]
     input_counts = np.array([len(each) for each in inputs], dtype=np.int64)
     buckets = Buckets(
-        tables._replace(log_tables=np.concatenate([np.zeros(messages[-1]), factors.log_tables])),
+        tables,
         variables,
         starts_of(input_counts),
         np.array(list(chain.from_iterable(inputs)), dtype=np.int64),
         starts_of(entries),
+        starts_of(entries * input_counts),
         block_starts,
         starts_of([len(partition) for partition in partitions]),
     )

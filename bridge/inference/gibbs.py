@@ -1,6 +1,7 @@
 """Gibbs sampling: a compiled step inside `pm.sample`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -51,7 +52,10 @@ def on_graph(
             break
     advice = "Take more draws, or try an approximation." if blocks else "Take more draws, or leave `blocks` on."
     sampler = Sampler("gibbs", side_by_side(factors, states), states, partial(_advance, blocking), work, 0, advice)
-    return run_chains(graph, sampler, rng, draws, max_draws)
+    answer = run_chains(graph, sampler, rng, draws, max_draws)
+    if blocks and len(blocking.partitions[0]) == 1:
+        return replace(answer, notes=(*answer.notes, "One block holds every variable, so the draws are independent."))
+    return answer
 
 
 def blockings(factors: Factors, blocks: bool, rng: np.random.Generator) -> Iterator[Blocking]:
@@ -62,6 +66,9 @@ def blockings(factors: Factors, blocks: bool, rng: np.random.Generator) -> Itera
 
 
 def _advance(blocking: Blocking, states: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
-    jobs = [(blocking.buckets, state, count, own) for state, own in zip(states, rng.spawn(len(states)), strict=True)]
+    jobs = [
+        (blocking.buckets, blocking.offsets, state, count, own)
+        for state, own in zip(states, rng.spawn(len(states)), strict=True)
+    ]
     workers = None if count * blocking.sweep_work > THREADED_WORK else 1
     return np.stack(list(in_parallel(sweep, jobs, workers))), 1.0

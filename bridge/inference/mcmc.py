@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.diagnostics.convergence import Diagnostics
 from bridge.diagnostics.events import Draws, Events
-from bridge.diagnostics.resolution import RESOLUTION, half_width, shortfall
+from bridge.diagnostics.resolution import RESOLUTION, critical_value, half_width, shortfall
 from bridge.errors import TooLarge
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.limits import in_bytes, memory_allowed
@@ -24,7 +24,7 @@ from bridge.translate.pymc_steps import StretchStep, interpreted
 #: The default budget of a chain: at most this many draws and operations, and its share of this many bytes.
 MOST_DRAWS, MOST_WORK, TRACE_BYTES = 100_000, 6e9, 2**28
 
-#: The draws of the first round, and the least that any budget allows.
+#: The fewest draws of a first round, and the fewest that any budget allows.
 FIRST_DRAWS, LEAST_BUDGET = 1000, 50
 
 #: The operations, and the numbers drawn, of one chain in one iteration of `pm.sample`.
@@ -74,13 +74,16 @@ def run_chains(
     """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
     events, run = Events(graph), _Run(sampler, draw_type(graph), rng)
     most = _budget(sampler, run.dtype, draws or max_draws)
+    # Where it is cheap, the first round has all the draws that independent ones would need.
+    if_independent = 1.2 * (critical_value(events.tested.sum()) / 2 / TARGET) ** 2 / len(sampler.starts)
+    first = max(int(min(if_independent, STRETCH_WORK / sampler.work)), FIRST_DRAWS)
 
     def assess(so_far: Draws) -> tuple[float, tuple[Floats, Diagnostics, float]]:
         frequencies, diagnostics = events.estimate(so_far)
         width = half_width(frequencies[events.tested], diagnostics.ess[events.tested])
         return shortfall(width / TARGET, diagnostics), (frequencies, diagnostics, width)
 
-    kept, (frequencies, diagnostics, width) = in_rounds(run.extend, assess, draws or FIRST_DRAWS, most)
+    kept, (frequencies, diagnostics, width) = in_rounds(run.extend, assess, draws or first, most)
     notes = []
     if draws is None and width > RESOLUTION:
         notes.append(

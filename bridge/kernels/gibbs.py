@@ -3,9 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
 
 from bridge.kernels.factors import Factors, Floats, Ints
 from bridge.kernels.jit import compiled
+
+Offsets = NDArray[np.uint32]
 
 
 class Buckets(NamedTuple):
@@ -14,8 +18,10 @@ class Buckets(NamedTuple):
     Partition p has the blocks `partition_starts[p]` up to `partition_starts[p + 1]`, and block k the buckets
     `block_starts[k]` up to `block_starts[k + 1]`, in elimination order. Bucket b adds up the log tables
     `inputs[input_starts[b]:input_starts[b + 1]]`, and sums `variables[b]` out to give table b, its message. The
-    model's factors follow the messages in `tables`. The bucket's own table, [its message's entries, its variable's
-    states], lies at `weight_starts[b]` of a workspace.
+    model's factors follow the messages in `tables`, whose `log_tables` holds the factors alone.
+
+    A bucket's own table is [entry of its message, state of its variable], at `weight_starts[b]` of a workspace.
+    Its offsets are [entry of its own table, input], at `offset_starts[b]`.
     """
 
     tables: Factors
@@ -23,17 +29,39 @@ class Buckets(NamedTuple):
     input_starts: Ints
     inputs: Ints
     weight_starts: Ints
+    offset_starts: Ints
     block_starts: Ints
     partition_starts: Ints
 
 
 @compiled
-def sweep(buckets: Buckets, start: Ints, count: int, rng: np.random.Generator) -> Ints:
+def input_offsets(buckets: Buckets) -> Offsets:
+    """Where each entry of each bucket's table lies in each input, while the variables outside the block are 0."""
+    tables, offsets = buckets.tables, np.empty(buckets.offset_starts[-1], np.uint32)
+    state, place = np.zeros(len(tables.sizes), np.int64), 0
+    for b, v in enumerate(buckets.variables):
+        for _ in range(buckets.weight_starts[b], buckets.weight_starts[b + 1]):
+            for at in range(buckets.input_starts[b], buckets.input_starts[b + 1]):
+                offsets[place] = _offset(tables, buckets.inputs[at], state)
+                place += 1
+            last = tables.scope_starts[b + 1]
+            for axis in range(last, tables.scope_starts[b] - 1, -1):  # count up; the last entry wraps round to 0
+                u = v if axis == last else tables.scopes[axis]
+                state[u] += 1
+                if state[u] < tables.sizes[u]:
+                    break
+                state[u] = 0
+    return offsets
+
+
+@compiled
+def sweep(buckets: Buckets, offsets: Offsets, start: Ints, count: int, rng: np.random.Generator) -> Ints:
     """[count, variable]: the state after each sweep. A sweep redraws every block of one partition, taken at random."""
     tables, variables = buckets.tables, buckets.variables
     state, draws = start.copy(), np.empty((count, len(start)), np.int64)
-    values, weights = tables.log_tables.copy(), np.empty(buckets.weight_starts[-1])
-    index, strides = np.empty(len(weights), np.int64), np.zeros(len(state), np.int64)
+    values, weights = np.empty(tables.table_starts[-1]), np.empty(buckets.weight_starts[-1])
+    for entry, value in enumerate(tables.log_tables, tables.table_starts[len(variables)]):
+        values[entry] = value
     corners, renewed = np.full(len(buckets.inputs), -1), np.full(len(tables.table_starts), -1)
     for t in range(count):
         partition = int(rng.random() * (len(buckets.partition_starts) - 1))
@@ -43,14 +71,13 @@ def sweep(buckets: Buckets, start: Ints, count: int, rng: np.random.Generator) -
                 state[variables[b]] = 0
             for b in range(first, end):
                 if _outdated(buckets, b, state, corners, renewed, t) or renewed[b] < 0:
-                    _add_inputs(buckets, b, values, corners, weights, index, strides)
-                    _sum_out(buckets, b, values, weights)
+                    _fill(buckets, b, offsets, corners, values, weights)
                     renewed[b] = t
             for b in range(end - 1, first - 1, -1):
                 size = tables.sizes[variables[b]]
                 row = buckets.weight_starts[b] + size * _offset(tables, b, state)
                 threshold, pick = rng.random() * weights[row + size - 1], 0
-                for entry in range(row, row + size - 1):
+                for entry in range(uint64(row), uint64(row + size - 1)):
                     pick += weights[entry] <= threshold
                 state[variables[b]] = pick
         for v in range(len(state)):
@@ -58,11 +85,13 @@ def sweep(buckets: Buckets, start: Ints, count: int, rng: np.random.Generator) -
     return draws
 
 
+# The inner loops index with unsigned integers, which spares Numba's check for negative ones.
 @compiled(inline=True, allocates=False)
 def _offset(tables: Factors, table: int, state: Ints) -> int:
     offset = 0
-    for at in range(tables.scope_starts[table], tables.scope_starts[table + 1]):
-        offset = offset * tables.sizes[tables.scopes[at]] + state[tables.scopes[at]]
+    for at in range(uint64(tables.scope_starts[table]), uint64(tables.scope_starts[table + 1])):
+        v = uint64(tables.scopes[at])
+        offset = offset * tables.sizes[v] + state[v]
     return offset
 
 
@@ -73,7 +102,7 @@ def _outdated(buckets: Buckets, b: int, state: Ints, corners: Ints, renewed: Int
     The block's variables are 0 in `state`, so it points at the corner of the slice that the others select.
     """
     changed = False
-    for at in range(buckets.input_starts[b], buckets.input_starts[b + 1]):
+    for at in range(uint64(buckets.input_starts[b]), uint64(buckets.input_starts[b + 1])):
         table = buckets.inputs[at]
         corner = buckets.tables.table_starts[table] + _offset(buckets.tables, table, state)
         changed |= (corner != corners[at]) | (renewed[table] == now)
@@ -82,40 +111,19 @@ def _outdated(buckets: Buckets, b: int, state: Ints, corners: Ints, renewed: Int
 
 
 @compiled(inline=True, allocates=False)
-def _add_inputs(
-    buckets: Buckets, b: int, values: Floats, corners: Ints, weights: Floats, index: Ints, strides: Ints
-) -> None:
-    """Fill the bucket's table with log weights. `index` is scratch; so is `strides`, which is left all zero."""
-    tables, first = buckets.tables, buckets.weight_starts[b]
-    for entry in range(first, buckets.weight_starts[b + 1]):
-        weights[entry] = 0.0
-    for at in range(buckets.input_starts[b], buckets.input_starts[b + 1]):
-        table, stride = buckets.inputs[at], 1
-        for axis in range(tables.scope_starts[table + 1] - 1, tables.scope_starts[table] - 1, -1):
-            strides[tables.scopes[axis]] = stride
-            stride *= tables.sizes[tables.scopes[axis]]
-        index[0], filled, last = corners[at], 1, tables.scope_starts[b + 1]
-        for axis in range(last, tables.scope_starts[b] - 1, -1):  # each axis repeats the index so far, shifted
-            v = buckets.variables[b] if axis == last else tables.scopes[axis]
-            for position in range(1, tables.sizes[v]):
-                shift, copy = position * strides[v], np.uint64(position * filled)
-                for entry in range(np.uint64(filled)):
-                    index[copy + entry] = index[entry] + shift
-            filled *= tables.sizes[v]
-        for entry in range(np.uint64(filled)):  # unsigned indices spare the check for negative ones
-            weights[np.uint64(first) + entry] += values[np.uint64(index[entry])]
-        for axis in range(tables.scope_starts[table], tables.scope_starts[table + 1]):
-            strides[tables.scopes[axis]] = 0
-
-
-@compiled(inline=True, allocates=False)
-def _sum_out(buckets: Buckets, b: int, values: Floats, weights: Floats) -> None:
-    """Turn each row of log weights into cumulative weights, and put the log of its total in the message."""
-    size, row = buckets.tables.sizes[buckets.variables[b]], buckets.weight_starts[b]
-    for message in range(buckets.tables.table_starts[b], buckets.tables.table_starts[b + 1]):
+def _fill(buckets: Buckets, b: int, offsets: Offsets, corners: Ints, values: Floats, weights: Floats) -> None:
+    """Give each row of the bucket's table its cumulative weights, and put the log of its total in the message."""
+    size, row = uint64(buckets.tables.sizes[buckets.variables[b]]), uint64(buckets.weight_starts[b])
+    first, end = uint64(buckets.input_starts[b]), uint64(buckets.input_starts[b + 1])
+    place = uint64(buckets.offset_starts[b])
+    for message in range(uint64(buckets.tables.table_starts[b]), uint64(buckets.tables.table_starts[b + 1])):
         top, total = -np.inf, 0.0
         for entry in range(row, row + size):
-            top = max(top, weights[entry])
+            log_weight = 0.0
+            for at in range(first, end):
+                log_weight += values[uint64(corners[at]) + offsets[place]]
+                place += uint64(1)
+            weights[entry], top = log_weight, max(top, log_weight)
         for entry in range(row, row + size):
             if weights[entry] > -np.inf:
                 total += np.exp(weights[entry] - top) if weights[entry] < top else 1.0
