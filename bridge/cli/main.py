@@ -1,5 +1,7 @@
 """The entry point. Commands import the library when they run, so that --help loads none of it."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -65,6 +67,9 @@ def run(arguments: Sequence[str] | None = None) -> None:
 
 
 def main() -> None:
+    # Looking for cycles among the libraries' objects, on import and again at exit, takes a quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if hasattr(signal, "SIGPIPE"):  # end without a word when the reader does, as in `pgm-bridge ... | head`
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
