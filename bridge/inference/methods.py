@@ -57,11 +57,11 @@ METHODS = {
         Method("enumeration", "exact", "NumPy", {"graph": "enumeration:on_graph"}),
         Method("elimination", "exact", "pgmpy", {"graph": "elimination:on_graph"}),
         Method("propagation", "exact", "pgmpy", {"graph": "propagation:on_graph"}),
-        Method("gibbs", "sampler", "PyMC", {"graph": "gibbs:on_graph", "gaussian": "gaussian:gibbs"}),
+        Method("gibbs", "sampler", "PyMC", {"graph": "gibbs:on_graph", "gaussian": "walks:gibbs"}),
         Method("metropolis", "sampler", "PyMC", {"graph": "metropolis:on_graph", "density": "walks:metropolis"}),
         Method("single-site", "sampler", "PyMC", {"graph": "single_site:on_graph", "density": "walks:single_site"}),
         Method("nuts", "sampler", "PyMC", {"density": "nuts:on_density"}),
-        Method("advi", "approximation", "PyMC", {"graph": "advi:on_graph", "density": "advi:on_density"}),
+        Method("advi", "approximation", "PyMC", {"graph": "advi:on_graph", "density": "advi_density:on_density"}),
         Method(
             "mean-field",
             "approximation",
