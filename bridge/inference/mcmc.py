@@ -72,8 +72,8 @@ def run_chains(
     graph: FactorGraph, sampler: Sampler, rng: np.random.Generator, draws: int | None, max_draws: int | None
 ) -> SampledAnswer:
     """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
-    events, run = Events(graph), _Run(sampler, draw_type(graph), rng)
-    most = _budget(sampler, run.dtype, draws or max_draws)
+    events, run = Events(graph), Run(sampler, draw_type(graph), rng)
+    most = budget(sampler, run.dtype, draws or max_draws)
     # Where it is cheap, the first round has all the draws that independent ones would need.
     if_independent = 1.2 * (critical_value(events.tested.sum()) / 2 / TARGET) ** 2 / len(sampler.starts)
     first = max(int(min(if_independent, STRETCH_WORK / sampler.work)), FIRST_DRAWS)
@@ -103,7 +103,7 @@ def run_chains(
     )
 
 
-def _budget(sampler: Sampler, dtype: np.dtype[Any], asked: int | None) -> int:
+def budget(sampler: Sampler, dtype: np.dtype[Any], asked: int | None) -> int:
     """The most draws a chain. It is counted, not timed, so that a seed gives the same run on any machine."""
     draw_bytes = sampler.starts.size * dtype.itemsize
     if asked is None:
@@ -115,7 +115,7 @@ def _budget(sampler: Sampler, dtype: np.dtype[Any], asked: int | None) -> int:
     return asked
 
 
-class _Run:
+class Run:
     """The chains of one sampler, which continue from round to round."""
 
     def __init__(self, sampler: Sampler, dtype: np.dtype[Any], rng: np.random.Generator) -> None:

@@ -43,7 +43,7 @@ def on_graph(
     offer = partial(_redraw, factors.sizes, redraw_chance(graph)) if proposal is None else _by_name(graph, proposal)
     starts = dispersed_starts(graph, chains, rng)
     model = side_by_side(factors, starts)
-    advance = partial(_advance, log_terms(model), offer)
+    advance = partial(accept_or_reject, log_terms(model), offer)
     work = density_work(factors) + 2000 * len(factors.sizes)
     advice = 'Take more draws, change the proposal, or use method="gibbs".'
     return run_chains(
@@ -71,7 +71,7 @@ def _by_name(graph: FactorGraph, proposal: Proposal) -> Offer:
         offered, log_ratios = states.copy(), np.empty(len(states))
         for chain, state in enumerate(graph.posterior.model_states(states)):
             old = variables.named(state)
-            new, log_ratios[chain] = _checked(proposal(dict(old), rng))
+            new, log_ratios[chain] = checked_proposal(proposal(dict(old), rng))
             for name in [name for name in new if name not in old or new[name] is not old[name]]:
                 try:
                     v = variables.names.position(name)
@@ -83,7 +83,7 @@ def _by_name(graph: FactorGraph, proposal: Proposal) -> Offer:
     return offer
 
 
-def _checked(result: Any) -> tuple[Mapping[Name, Name], float]:
+def checked_proposal(result: Any) -> tuple[Mapping[Name, Name], float]:
     if isinstance(result, tuple | list) and len(result) == 2:
         state, log_ratio = result
         if isinstance(state, Mapping) and isinstance(log_ratio, Real) and float(log_ratio) < math.inf:
@@ -94,11 +94,11 @@ def _checked(result: Any) -> tuple[Mapping[Name, Name], float]:
     )
 
 
-def _advance(
+def accept_or_reject(
     density: Callable[[Ints], Floats], offer: Offer, states: Ints, count: int, rng: np.random.Generator
 ) -> tuple[Ints, float]:
     log_uniforms = -rng.exponential(size=(count, len(states)))
-    accepted, visited = np.empty(log_uniforms.shape, dtype=np.bool_), np.empty((count, *states.shape), dtype=np.int64)
+    accepted, visited = np.empty(log_uniforms.shape, dtype=np.bool_), np.empty((count, *states.shape), states.dtype)
     current = density(states).sum(axis=1)
     for t in range(count):
         offered, log_ratios = offer(states, rng)
