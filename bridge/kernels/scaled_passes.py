@@ -43,7 +43,7 @@ def forward(
     for j in range(size):
         start[j] = math.exp(log_start[j] - start_shift)
     for n in range(len(log_z)):
-        log_total, product, total, scale, sound = start_shift, 1.0, 1.0, 1.0, True
+        log_total, shift, product, scale, sound = 0.0, start_shift, 1.0, 1.0, True
         first = starts[n]
         for step in range(first, starts[n + 1]):
             t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(step if varying else 0)
@@ -53,7 +53,7 @@ def forward(
                     predicted[j] = start[j]
             else:
                 _multiply(arrivals, m, filtered, before, predicted)
-                log_total += move_shifts[m]
+                shift += move_shifts[m]
             floor, total, faint = SMALLEST_SAFE * scale, 0.0, 0
             for j in range(size):
                 faint += predicted[j] < floor
@@ -74,10 +74,10 @@ def forward(
                 possible[j] = predicted[j] > 0.0
                 filtered[t, j] = predicted[j] * rows[r, j] * scale
             # A log at every step would take longer than all the rest for a few states.
-            log_total, product = log_total + row_shifts[r], product * total
+            shift, product = shift + row_shifts[r], product * total
             if not 1e-25 < product < 1e25:
-                log_total, product = log_total + math.log(product), 1.0
-        log_z[n] = log_total + math.log(product)
+                log_total, shift, product = log_total + (shift + math.log(product)), 0.0, 1.0
+        log_z[n] = log_total + shift + math.log(product)
     return given_up
 
 

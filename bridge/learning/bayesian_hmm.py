@@ -32,7 +32,7 @@ MOST_DIVERGENT = 0.01
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BayesianFit(Fitted):
-    """`model` holds the posterior means. `trace` has the draws of each parameter, and `em` the fit they set out from."""
+    """`model` holds the posterior means. `trace` has the draws of each parameter, and `em` is where they began."""
 
     trace: Any
     summary: "pd.DataFrame"
@@ -60,12 +60,13 @@ def by_nuts(
     chains, draws, tune = whole("chains", chains, 1), whole("draws", draws, 1), whole("tune", tune)
     posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts)
     with quiet():
-        from bridge.translate.pymc_relaxation import POINT, relaxed_model
+        from bridge.translate.pymc_relaxation import INTERPRETED, POINT, relaxed_model
         from bridge.translate.pymc_steps import interpreted
 
     size, rng = posterior.density.size, posterior.rng
     starts = [{POINT: rng.normal(size=size)} for _ in range(chains)]
     options: dict[str, Any] = {"tune": tune, "description": "NUTS", "init": "adapt_diag", "nuts_sampler": "pymc"}
+    options["compile_kwargs"] = {"mode": INTERPRETED}  # which merges the calls for the value and the gradient
     with quiet(), interpreted():
         trace = pymc_sample(relaxed_model(posterior.density, size), None, starts, draws, rng, **options)
     divergent, doubt = float(trace["sample_stats"]["diverging"].values.mean()), None

@@ -1,6 +1,5 @@
 """The log posterior of an HMM's parameters, with the hidden path summed out, as a function for PyMC."""
 
-
 import numpy as np
 
 from bridge.kernels import densities

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.errors import EvidenceError, OptionError
 from bridge.graph.codes import Listed, is_missing
 from bridge.graph.names import Name, Names, listing
+from bridge.kernels.factors import Floats
 from bridge.learning.clusters import clustered
 from bridge.models.emissions import Categorical, Emissions, Gaussian, Poisson
 from bridge.models.emissions.family import numeric
@@ -63,7 +64,7 @@ def _blank(size: int, sequences: Sequence[Any], kind: Any, rng: np.random.Genera
     if size > MOST_STATES:
         raise OptionError(f"An HMM can be fitted with up to {MOST_STATES:,} states, not {size:,}.")
     with naming_the_sequence(sequences, _observations):
-        observations = joined(list(map(_observations, sequences)))
+        pieces = list(map(_observations, sequences))
     known = [each.states for each in sequences if isinstance(each, Observed) and each.states is not None]
     states = distinct((state for each in known for state in _values(each)), "state")
     if len(states) > size:
@@ -71,7 +72,7 @@ def _blank(size: int, sequences: Sequence[Any], kind: Any, rng: np.random.Genera
     spare = [k for k in range(size) if k not in states and str(k) not in states]
     states = distinct([*states, *spare[: size - len(states)]], "state")
     sticky = (np.eye(size) + 1 / size) / 2
-    return HMM(states, np.full(size, 1 / size), sticky, _first_guess(size, observations, kind, rng))
+    return HMM(states, np.full(size, 1 / size), sticky, _first_guess(size, pieces, kind, rng))
 
 
 def _observations(sequence: Any) -> Listed:
@@ -96,17 +97,18 @@ def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
     return sorted(names, key=lambda name: (isinstance(name, str), name))
 
 
-def _first_guess(size: int, observations: Listed, kind: Any, rng: np.random.Generator) -> Emissions:
-    kind = _evident_kind(observations) if kind is None else getattr(kind, "__name__", kind)
+def _first_guess(size: int, pieces: Sequence[Listed], kind: Any, rng: np.random.Generator) -> Emissions:
+    kind = _evident_kind(pieces) if kind is None else getattr(kind, "__name__", kind)
     if (position := KINDS.find(kind)) is None:
         raise OptionError(f"`emissions` is one of {listing(KINDS)}, not {kind!r}.")
     kind = KINDS[position]
     if kind == "categorical":
+        observations = joined(pieces)
         entries = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
         if not (symbols := distinct(entries, "symbol")):
             raise EvidenceError("Every observation is missing, so there are no symbols to learn about.")
         return Categorical(symbols, rng.dirichlet(np.full(len(symbols), 5.0), size))
-    values = numeric(observations)
+    values = _numbers(pieces)
     shape = (size,) if values.shape[1] == 1 else (size, values.shape[1])
     # Values that the model will refuse, naming their step, must not spoil the guess first.
     centres, variance = clustered(np.clip(values, -1e150, 1e150), size, rng)
@@ -117,10 +119,15 @@ def _first_guess(size: int, observations: Listed, kind: Any, rng: np.random.Gene
     return Gaussian(centres, np.tile(np.diag(variance), (size, 1, 1)))
 
 
-def _evident_kind(observations: Listed) -> str:
-    if isinstance(next((value for value in observations if not is_missing(value)), ""), str):
+def _numbers(pieces: Sequence[Listed]) -> Floats:
+    with naming_the_sequence(pieces, numeric):
+        return numeric(joined(pieces))
+
+
+def _evident_kind(pieces: Sequence[Listed]) -> str:
+    if isinstance(next((value for piece in pieces for value in piece if not is_missing(value)), ""), str):
         return "categorical"
-    values = numeric(observations)
+    values = _numbers(pieces)
     if (values > np.floor(values)).any():
         return "gaussian"
     raise OptionError(

@@ -1,0 +1,104 @@
+"""NUTS and ADVI on an HMM's parameters."""
+
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+import bridge
+from bridge.learning.baum_welch import BaumWelch
+from bridge.learning.bayesian_hmm import aligned
+from bridge.learning.hmm_parts import parts_of, relabelled, with_parts
+from bridge.learning.hmm_posterior import LogPosterior
+from bridge.learning.hmm_priors import Priors
+from tests.chain_cases import random_hmm, with_gaps
+from tests.real_files import DATA, needs_data
+
+TWO = bridge.HMM([0, 1], [0.5, 0.5], [[0.5, 0.5]] * 2, bridge.Gaussian([9, 2], [1, 1]))
+
+
+def log_prior(parts, priors):
+    """From SciPy's densities, with the Jacobian of taking logs."""
+    total = 0.0
+    for part, free in priors.free.items():
+        values = parts[part]
+        if part in priors.concentrations:
+            for row, marked, alphas in zip(
+                *map(np.atleast_2d, (values, free, priors.concentrations[part])), strict=True
+            ):
+                total += (
+                    stats.dirichlet.logpdf(row[marked], alphas[marked]) + np.log(row[marked]).sum()
+                    if marked.any()
+                    else 0
+                )
+            continue
+        values, mean, sd = values[free], priors.centres[part][free], priors.spreads[part][free]
+        if part == "means":
+            total += stats.norm.logpdf(values, mean, sd).sum()
+        else:
+            total += (stats.gamma.logpdf(values, (mean / sd) ** 2, scale=sd**2 / mean) + np.log(values)).sum()
+    return total
+
+
+@pytest.mark.parametrize("kind", ["categorical", "poisson", "gaussian", "diagonal"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_log_posterior_and_its_gradient(kind, seed):
+    rng = np.random.default_rng(seed)
+    model = random_hmm(rng, 3, kind, zeros=0.25)
+    drawn = bridge.sample(model, 2, steps=12, seed=0)
+    data = [
+        bridge.Observed(with_gaps(rng, y), {3: s[3]}) for y, s in zip(drawn.observations, drawn.states, strict=True)
+    ]
+    problem = BaumWelch(model, data, (), 0.5)
+    priors = Priors(problem, {})
+    density = LogPosterior(problem, priors, model)
+    assert density.size == problem.parameters
+    points = rng.normal(size=(2, density.size))
+    slopes = [(density(points[0] + h)[0] - density(points[0] - h)[0]) / 2e-5 for h in 1e-5 * np.eye(density.size)]
+    assert density(points[0])[1] == approx(slopes, abs=1e-6)
+    expected = [
+        bridge.infer_many(with_parts(model, parts), data).log_z.sum() + log_prior(parts, priors)
+        for parts in map(density.parts, points)
+    ]
+    assert density(points[0])[0] - density(points[1])[0] == approx(expected[0] - expected[1], abs=1e-9)
+    assert density(points[0] * 1e6)[0] < -1e5
+
+
+@needs_data
+def test_nuts_meets_the_published_posterior_means():
+    y = json.loads((DATA / "sequences" / "hmm_example.json").read_text())["y"]
+    # The template has the states the other way round from the priors, which must prevail.
+    options = {"fixed": ["start", "covariances"], "priors": {"means": ([3, 10], 1)}, "chains": 2, "draws": 700}
+    fitted = bridge.fit(TWO, [y], method="nuts", tune=300, seed=0, **options)
+    assert fitted.converged
+    published = {"means[0]": 3.0215, "means[1]": 8.8273, "transitions[0, 0]": 0.6666, "transitions[1, 1]": 0.9269}
+    for name, mean in published.items():
+        row = fitted.to_frame().loc[name]
+        assert abs(row["mean"] - mean) < 3 * row["mcse"]
+        assert fitted.trace["posterior"][name].shape == (2, 700)
+    assert fitted.model.emissions.means == approx([3.0215, 8.8273], abs=0.03)
+    assert fitted.model.emissions.covariances.tolist() == [1, 1]
+
+
+def test_a_short_run_is_in_doubt():
+    fitted = bridge.fit(TWO, [2.0, 9.5, 8.1, 1.2], method="nuts", chains=2, draws=20, tune=30, restarts=0, seed=0)
+    assert not fitted.converged
+
+
+@pytest.mark.parametrize(("given", "share"), [({}, 0.5), ({"means": ([9, 2], 5)}, 0.0)])
+def test_switched_labels_are_put_back_only_where_the_states_are_alike(given, share):
+    reference = parts_of(TWO) | {"transitions": np.array([[0.9, 0.1], [0.3, 0.7]])}
+    switched = relabelled(reference, [1, 0])
+    draws = {part: np.array([[reference[part]], [switched[part]]]) for part in reference}
+    priors = Priors(BaumWelch(TWO, [[2.0, 9.0]], (), 0), given)
+    assert aligned(draws, reference, priors) == share
+    assert np.array_equal(draws["transitions"][1, 0], (reference if share else switched)["transitions"])
+
+
+def test_a_method_that_does_not_apply_keeps_the_others():
+    model = random_hmm(np.random.default_rng(0), 2, "full")
+    result = bridge.compare_fits(model, bridge.sample(model, 1, steps=60, seed=0).observations, restarts=0)
+    assert list(result.fits) == ["em"] and "diagonal" in result.failures["nuts"]
+    assert result.to_frame().loc["means[s1, 2]", "em"] == result.fits["em"].model.emissions.means[1, 2]
