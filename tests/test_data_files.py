@@ -105,6 +105,10 @@ def test_first_steps_with_blanks_are_not_taken_for_a_title(tmp_path):
     assert load(tmp_path, "Re:\tX\nHi\tY\nHo\tY\n", name="a.tsv", columns=0) == [["Re:", "Hi", "Ho"]]
 
 
+def test_a_position_given_as_text_is_not_looked_for_among_the_cells(tmp_path):
+    assert load(tmp_path, "5,3\n2,1\n4,6\n", columns="1") == [[3, 1, 6]]
+
+
 def test_several_sequences(tmp_path):
     assert load(tmp_path, "out\nhome\n\n\nout\n", weather()[0]) == [["out", "home"], ["out"]]
     assert load(tmp_path, "who,n\nb,1\na,7\nb,\n", by="who") == [[1, None], [7]]
@@ -147,6 +151,7 @@ def test_a_tagged_corpus_in_which_a_quote_is_a_word(tmp_path):
         ("day,x\nMon,1,5\nTue,2\n", {"columns": "x"}, "line 2: This row has 3 cells"),
         ("day,x\nMon,1\n", {}, "Say which with columns=.*'day', 'x'"),
         ("day,x\nMon,1\n", {"columns": "y"}, "No column is called 'y'"),
+        ("day,sky\nMon,rain\nTue,rain\n", {"columns": "rain"}, "No column is called 'rain'"),
         ("x\n1\n", {"blank_lines": "keep"}, "`blank_lines` is"),
     ],
 )

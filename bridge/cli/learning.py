@@ -75,5 +75,7 @@ def _training_data(template: Any, path: Path, reading: Reading, labels: str | No
         if isinstance(model, bridge.CRF):
             raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
         return reading.many(path, model), None
+    if model is not None and not model.reads_sequences:
+        raise OptionError("--labels is for chains. A network's file has a column for each variable.")
     labelled = bridge.load_sequences(path, model, labels=labels, **reading.options(True))
     return [each.observations for each in labelled], [each.states for each in labelled]

@@ -106,7 +106,8 @@ def _frame(result: Any) -> Any:
             return pd.DataFrame(result.states.items(), columns=["variable", "state"], dtype=object)
         return pd.DataFrame({"step": range(len(result.states)), "state": result.states})
     if not isinstance(result, pd.DataFrame) and not hasattr(result, "to_frame"):
-        raise Fault(f"A {type(result).__name__} is neither a model nor a result that this format can hold.")
+        advice = " Try .json." if isinstance(result, Displayed) else ""
+        raise Fault(f"A {type(result).__name__} is neither a model nor a result that this format can hold.{advice}")
     frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
     silent = frame.index.names == [None] and frame.index.dtype.kind == "i"
     return frame if silent else frame.reset_index(allow_duplicates=True)

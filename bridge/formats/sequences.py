@@ -54,7 +54,7 @@ def load_sequences(
         [] if columns is None else list(columns) if isinstance(columns, list | tuple | range) else [columns]
     )
     with naming(path, of_data=True):
-        names = [name for name in (*wanted, labels, by) if isinstance(name, str)]
+        names = [name for name in (*wanted, labels, by) if isinstance(name, str) and not name.isdecimal()]
         titles, rows = _split_header(path, read_sheet(path, encoding, decimal), model, names, header)
         width = len(titles) or max([1, *map(filled_width, rows.rows)])
         if not any(rows.rows):
@@ -78,7 +78,10 @@ def _split_header(
 ) -> tuple[list[str], Sheet]:
     """The names of the columns, if they have any, and the rows of data."""
     named = sheet.row_naming(Names(names)) if names and header is not False else None
-    first = first_full_row(sheet) if named is None else named
+    first = first_full_row(sheet)
+    if named is not None and named > first and is_header(sheet.rows[named], sheet.below(named), None) is False:
+        named = None  # a row of data that happens to hold the name
+    first = first if named is None else named
     row = sheet.rows[first] or [""]
     if header is None and named is None and isinstance(model, CRF) and model.weights:
         prefixes = tuple(feature_prefix(title) for title in plain_cells(row) if title)

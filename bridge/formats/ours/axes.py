@@ -40,7 +40,7 @@ def read_table(data: Any, axes: Sequence[Axis], *, deeper: bool = False) -> Any:
 
 def read_number(data: Any) -> float:
     if type(data) in (str, int) and is_number(str(data)):
-        return float(data)
+        return float(str(data))
     found = "nothing" if data is None else excerpt(data) if type(data) is str else f"a {type(data).__name__}"
     raise Fault(f"Expected a number here, but found {found}.")
 
