@@ -1,5 +1,6 @@
 """The numbers of answers as flat arrays, so that tables and plots treat all kinds of model alike."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from bridge.checking.comparison import Comparison
 
 MOMENTS = ("mean", "sd")
+
+#: A probability above this is 1 but for rounding.
+CERTAIN = 1 - 1e-14
+
 DENIALS = ("no", "false", "absent", "0")
 
 
@@ -85,7 +90,7 @@ class Lineup:
         if not self.first.discrete:
             return np.arange(len(self.gaps))
         starts, sizes = variables.starts[:-1], variables.sizes
-        settled = np.logical_or.reduceat((self.first.values == 1) & (self.gaps < 1e-12), starts)
+        settled = np.logical_or.reduceat((self.first.values > CERTAIN) & (self.gaps < 1 - CERTAIN), starts)
         keep = np.repeat(~settled | settled.all(), sizes)
         # Of two states the first is kept, unless it is a denial: "x = 1" reads better than "x = 0".
         pairs = np.flatnonzero(sizes == 2).tolist()
@@ -104,5 +109,6 @@ def lineup(result: "Comparison") -> Lineup | None:
 
 
 def seen_at(chain: Chain, step: int) -> str:
-    """What is known at a step, without the step's number; blank if nothing is."""
-    return chain.describe(step).removeprefix(f"step {step}").removeprefix(" =").replace(" in state ", " in ").strip()
+    """The observation at a step, and in brackets its state if that is known; blank if nothing is."""
+    text = re.sub(" in state (.*)", r" (\1)", chain.describe(step).removeprefix(f"step {step}").removeprefix(" ="))
+    return re.sub(r"\d+\.\d{6,}", lambda digits: f"{float(digits[0]):.4g}", text).strip()

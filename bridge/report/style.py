@@ -4,23 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bridge.errors import OptionError
 from bridge.report.sheet import literal
 
 INK, MUTED, FAINT, BLUE, ORANGE = "#22272e", "#66707c", "#e3e7ec", "#0072b2", "#d55e00"
 
-# Colours that colour-blind readers tell apart, from the palettes of Okabe and Ito and of Paul Tol. With eleven
+# Colours that colour-blind readers tell apart, from the palettes of Okabe and Ito and of Paul Tol. With so many
 # methods some are still close, so each has a marker too.
 METHODS = {
     "exact": (INK, "o"),
@@ -34,6 +35,7 @@ METHODS = {
     "advi": ("#cc79a7", "v"),
     "mean-field": ("#009e73", "^"),
     "loopy": ("#999933", "<"),
+    "em": ("#117733", "D"),
 }
 
 #: The colours of a verdict's word, and of the ground behind it.
@@ -79,6 +81,9 @@ SETTINGS: dict[Any, Any] = {
     "legend.fontsize": 8.5,
 }
 
+#: The width of an average letter at the usual size, in inches.
+LETTER = 0.08
+
 #: While this is set, figures are made without pyplot, so no window or notebook shows them.
 offscreen = ContextVar("offscreen", default=False)
 
@@ -92,11 +97,16 @@ def marker(method: str) -> str:
 
 
 def label(name: object, most: int = 28) -> str:
-    """A name for a plot. The middle of a long one is left out."""
-    text = literal(name)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    """A name for a plot, no wider than `most` average letters. The middle of a longer one is left out."""
+    whole = text = literal(name)
+    kept = min(len(whole), 2 * most)
+    while kept > 2 and (len(text) > 2 * most or (2 * len(text) > most and inches(text, 9) > most * LETTER)):
+        kept -= 1
+        text = f"{whole[: (kept + 1) // 2]}…{whole[-(kept // 2) :]}"
+    return text
 
 
+@lru_cache(maxsize=4096)
 def inches(text: str, size: float) -> float:
     """The width of a line of text, at a size in points."""
     font = font_manager.FontProperties(family=fonts(), size=size)
@@ -158,9 +168,11 @@ def finish(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         if axis.get_scale() == "log":  # its usual labels are formulas
             axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}")
+            if np.ptp(np.log10(axis.get_view_interval())) < 2:
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axis.set_minor_formatter(NullFormatter())
     for text in ax.findobj(Text):
-        text.set(parse_math=False, usetex=False, fontfamily=fonts())
+        text.set(parse_math=False, usetex=False, wrap=False, fontfamily=fonts())  # wrapping ignores parse_math
 
 
 @cache

@@ -8,16 +8,17 @@ SAYINGS = {
     "failed": ("{} stopped with an error.", "{} stopped with an error."),
     "unconverged": ("{} cannot be trusted yet.", "{} cannot be trusted yet."),
     "biased": ("{} settled on a biased answer.", "{} settled on biased answers."),
-    "unchecked": ("{} has nothing exact to be checked against.", "{} have nothing exact to be checked against."),
+    "unchecked": ("{} has no independent exact check.", "{} have no independent exact check."),
     "skipped": ("{} was skipped.", "{} were skipped."),
 }
 
 
 def headline(result: Comparison) -> str:
-    """Which methods to trust."""
-    trusted = _with_status(result, "agrees")
-    if len(trusted) == len(result.verdicts) > 1:
-        return f"All {len(trusted)} methods agree."
+    """Which methods to trust: the exact answer, and those that agree with it."""
+    agreeing = _with_status(result, "agrees")
+    if len(agreeing) == len(result.verdicts) > 1:
+        return f"All {len(agreeing)} methods agree."
+    trusted = [method for method, answer in result.answers.items() if method in agreeing or answer is result.reference]
     return f"Trust {_and(trusted)}." if trusted else "No answer is confirmed."
 
 

@@ -3,9 +3,11 @@
 from bridge.report.plots.chains import arviz, autocorrelation, ess, rank, trace
 from bridge.report.plots.costs import operations
 from bridge.report.plots.estimates import errors, marginals
+from bridge.report.plots.learning import fits, history, regimes
 from bridge.report.plots.network import graph
 from bridge.report.plots.overview import comparison, sweep
 from bridge.report.plots.progress import convergence, elbo
+from bridge.report.plots.sampling import monte_carlo_error, running_estimates, transitions
 from bridge.report.plots.saving import save
 from bridge.report.plots.sequence import chain
 
@@ -18,11 +20,17 @@ __all__ = [
     "elbo",
     "errors",
     "ess",
+    "fits",
     "graph",
+    "history",
     "marginals",
+    "monte_carlo_error",
     "operations",
     "rank",
+    "regimes",
+    "running_estimates",
     "save",
     "sweep",
     "trace",
+    "transitions",
 ]

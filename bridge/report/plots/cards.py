@@ -11,7 +11,7 @@ from matplotlib.path import Path
 
 from bridge.graph.names import Name
 from bridge.kernels.factors import Floats
-from bridge.report.readings import Readings
+from bridge.report.readings import CERTAIN, Readings
 from bridge.report.style import FAINT, INK, MUTED, inches, label
 
 ROW, HEAD, MARGIN = 0.17, 0.22, 0.06
@@ -54,7 +54,7 @@ def card_of(name: Name, title: str, read: Readings | None, observed: bool) -> Ca
 
 def _percent(p: float) -> str:
     """Only certainty is written 0% or 100%."""
-    if p in (0, 1):
+    if p == 0 or p > CERTAIN:
         return f"{p:.0%}"
     return "<0.1%" if p < 0.0005 else ">99.9%" if p > 0.9995 else f"{p:.1%}"
 
@@ -82,9 +82,11 @@ def draw_card(ax: Axes, card: Card, centre: Floats, width: float, scale: float) 
 
 def draw_edge(ax: Axes, points: list[Floats], boxes: Any, tallest: float, directed: bool, scale: float) -> None:
     """An edge. An arrow that goes down leaves the bottom of a card and curves only in the gaps between layers."""
-    look: dict[str, Any] = {"color": MUTED, "lw": 0.8 * scale, "mutation_scale": 8 * scale, "zorder": 1}
-    look["arrowstyle"] = "-|>" if directed else "-"
-    if not directed or points[0][1] == points[-1][1] or points[-1][1] - points[0][1] < tallest + GAP[1] - 1e-6:
+    look: dict[str, Any] = {"color": MUTED, "lw": 0.8 * scale, "mutation_scale": 8 * scale, "arrowstyle": "-|>"}
+    if not directed:
+        _add(ax, PathPatch(Path(points), ec=MUTED, lw=look["lw"], zorder=1))
+        return
+    if points[-1][1] - points[0][1] < tallest + GAP[1] - 1e-6:
         _add(ax, FancyArrowPatch(*points[:2], patchA=boxes[0], patchB=boxes[1], shrinkA=0, shrinkB=0, **look))
         return
     xs = [point[0] for point in points]

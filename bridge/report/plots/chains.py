@@ -81,7 +81,7 @@ def series_of(source: Any, variable: Name | None = None, state: Name | None = No
         raise NotApplicable(f"{variable!r} is observed, so it has no draws.")
     if not read.discrete:
         v = min(candidates, key=lambda v: diagnose(drawn[v][None]).ess[0])
-        return Series(answer.method, label(variables.names[v]), drawn[v], False)
+        return Series(answer.method, label(variables.names[v], 20), drawn[v], False)
     spread = read.values * (1 - read.values) if read.errors is None else read.errors.round(12)
     v = max(candidates, key=lambda v: spread[variables.span(v)].max())
     s = int(spread[variables.span(v)].argmax()) if state is None else variables.state_position(v, state)

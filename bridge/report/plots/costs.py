@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from bridge.errors import OptionError
 from bridge.report.style import colour, figure_of, label, legend_below, marker, panel
 
-WAYS = {"enumeration": "brute force", "elimination": "one elimination a variable", "propagation": "propagation"}
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+WAYS = {"enumeration": "brute force", "elimination": "one elimination for each variable", "propagation": "propagation"}
 
 
 def operations(steps: Mapping[float, Any], setting: str = "variables", *, ax: Axes | None = None) -> Figure:
@@ -24,7 +25,7 @@ def operations(steps: Mapping[float, Any], setting: str = "variables", *, ax: Ax
             exponents = [math.log10(max(each.operations[column], 1)) for each in steps.values()]
             ax.plot(list(steps), exponents, color=colour(method), marker=marker(method), label=way)
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        ax.yaxis.set_major_formatter(lambda power, _: f"{10**power:,.0f}" if power < 7 else f"1e{power:.0f}")
+        ax.yaxis.set_major_formatter(lambda power, _: f"10{str(round(power)).translate(RAISED)}")
         ax.set(xlabel=label(setting, 60), ylabel="operations", title="The cost of all marginals")
         ax.grid(axis="y")
         legend_below(ax)

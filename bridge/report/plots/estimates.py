@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from bridge.graph.variables import Steps
 from bridge.kernels.factors import Floats, Ints
 from bridge.options import whole
-from bridge.report.plots.sources import checked_comparison, lineup_of
+from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup, Readings
-from bridge.report.style import INK, colour, figure_of, label, legend_below, marker, panel
+from bridge.report.style import INK, colour, figure_of, inches, label, legend_below, marker, panel
 
 #: An error bar reaches this many standard errors each way.
 REACH = 1.96
@@ -41,16 +41,19 @@ def _alone(draw: Any, source: Any, most: int, ax: Axes | None) -> Figure:
 
 
 def height_for(lined: Lineup, rows: Ints) -> float:
-    return 1.8 + len(rows) * (0.16 + 0.042 * len(lined.methods))
+    return 1.8 + len(rows) * max(0.16 + 0.042 * len(lined.methods), 0.34)
 
 
 def keys(source: Any) -> list[Line2D]:
     """A legend entry for each method, with its verdict."""
     verdicts = getattr(source, "verdicts", {})
-    return [
+    entries = [
         Line2D([], [], ls="", color=colour(m), marker=marker(m), label=f"{m}: {verdicts[m].status}" if verdicts else m)
-        for m in getattr(source, "answers", None) or [source.method]
+        for m in answers_in(source)
     ]
+    if getattr(source, "reference", None) is not None and "exact" not in verdicts:
+        entries.insert(0, Line2D([], [], ls="", color=INK, marker="|", markersize=9, label="exact"))
+    return entries
 
 
 def draw_marginals(ax: Axes, lined: Lineup, rows: Ints) -> None:
@@ -103,8 +106,9 @@ def _draw(ax: Axes, lined: Lineup, rows: Ints, origins: Floats, units: Floats) -
 
 def row_label(read: Readings, row: int) -> str:
     name, state = read.label(row)
-    shown = f"step {name}" if isinstance(read.variables, Steps) else label(name, 18)
-    return f"{shown} = {label(state, 12)}" if read.discrete else f"{state} of {shown}"
+    shown = f"step {name}" if isinstance(read.variables, Steps) else label(name, 20)
+    parts = (shown, f"= {label(state, 16)}") if read.discrete else (f"{state} of", shown)
+    return ("\n" if inches(" ".join(parts), 9) > 1.7 else " ").join(parts)
 
 
 def _bars_note(lined: Lineup) -> str:
@@ -114,4 +118,4 @@ def _bars_note(lined: Lineup) -> str:
 def _selection(lined: Lineup, rows: Ints) -> str:
     if len(rows) == len(lined.telling):
         return ""
-    return f": the {'worst' if lined.gaps.any() else 'first'} {len(rows)} of {len(lined.telling):,}"
+    return f": {'worst' if lined.gaps.any() else 'first'} {len(rows)} of {len(lined.telling):,}"

@@ -1,5 +1,6 @@
 """Where the nodes of a graph go. Distances are in pitches: nodes 1 apart along either axis do not overlap."""
 
+from collections import Counter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from bridge.kernels.factors import Floats
 #: The room in a layer for an arrow that passes through it.
 LANE = 0.14
 
-SWEEPS = 24
+WIDEST_LAYER, SWEEPS = 8, 24
 
 
 class Layout(NamedTuple):
@@ -23,12 +24,12 @@ class Layout(NamedTuple):
 
 
 def layered(dag: nx.DiGraph) -> Layout:
-    """Sugiyama's method: arrows point down, and a long one gets a lane of its own in each layer that it crosses."""
+    """Sugiyama's method: arrows point down, and a node's long ones share a lane in each layer that they cross."""
     depth = _depths(dag)
     proper, routes = nx.DiGraph(), {}
     proper.add_nodes_from(dag)
     for u, v in dag.edges:
-        lanes = {(u, v, level): level for level in range(depth[u] + 1, depth[v])}
+        lanes = {(u, level): level for level in range(depth[u] + 1, depth[v])}
         routes[u, v] = list(lanes)
         depth |= lanes
         nx.add_path(proper, [u, *lanes, v])
@@ -40,11 +41,17 @@ def layered(dag: nx.DiGraph) -> Layout:
 
 
 def _depths(dag: nx.DiGraph) -> dict[Any, int]:
-    """Each node below its parents, and then as low as shortens its arrows."""
+    """Each node below its parents, as low as shortens its arrows, and lower still where a layer is full."""
     depth = {node: d for d, layer in enumerate(nx.topological_generations(dag)) for node in layer}
     for node in reversed(list(depth)):
         if dag.out_degree(node) > dag.in_degree(node):
             depth[node] = min(depth[child] for child in dag.successors(node)) - 1
+    filled: Counter[int] = Counter()
+    for node in sorted(dag, key=lambda node: (depth[node], -dag.out_degree(node))):
+        depth[node] = max([depth[node], *(depth[parent] + 1 for parent in dag.predecessors(node))])
+        while filled[depth[node]] == WIDEST_LAYER:
+            depth[node] += 1
+        filled[depth[node]] += 1
     return depth
 
 

@@ -79,8 +79,8 @@ def _network(form: Form, read: Readings | None, around: Name | None, most: int) 
     near = set(islice(_outwards(full.to_undirected(as_view=True), [centre, *observed, *full]), most))
     shown = full.copy()
     shown.remove_nodes_from(set(full) - near)
-    cards = {name: card_of(name, label(name, 18), read, name in observed) for name in shown}
-    part = f"\nThe {most} of {len(full):,} variables nearest to {label(centre)}" if len(near) < len(full) else ""
+    cards = {name: card_of(name, label(name, 20), read, name in observed) for name in shown}
+    part = f"\nThe {most} of {len(full):,} variables nearest to {label(centre, 20)}" if len(near) < len(full) else ""
     return shown, layered(shown) if shown.is_directed() else spread(shown), cards, part
 
 

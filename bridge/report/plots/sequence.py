@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from rich.cells import cell_len
 
 from bridge.errors import NotApplicable, OptionError
 from bridge.graph.chain import Chain
@@ -78,7 +77,7 @@ def _label_steps(ax: Axes, form: Chain, steps: range) -> None:
         ax.set_xlabel("step")
         return
     room = 62 // len(steps)
-    texts = [label(text, room if cell_len(text) == len(text) else room // 2) or "?" for text in seen]
+    texts = [label(text, room) or "?" for text in seen]
     ax.set_xticks(steps, [f"{step}\n{text}" for step, text in zip(steps, texts, strict=True)])
     ax.vlines(np.array(steps[1:]) - 0.5, STRIP[0], 1, color="white", lw=2)
     ax.set_xlabel("step, and what was seen")

@@ -79,6 +79,7 @@ def side_by_side(lined: Lineup, kind: str) -> Table:
         [*lined.first.label(row), *(reading(each.values[row], each) for each in lined.methods.values())]
         for row in shown.tolist()
     ]
-    cut = f", the {len(shown)} of {len(lined.telling):,} on which the methods differ most"
+    few = f"{len(shown)} of {len(lined.telling):,}"
+    cut = f", the {few} on which the methods differ most" if lined.gaps.any() else f", the first {few}"
     caption = f"Marginals{cut if len(shown) < len(lined.telling) else ''}:"
     return Table([kind, "state" if discrete else "", *lined.methods], rows, caption=caption)
