@@ -33,7 +33,11 @@ class Messages(NamedTuple):
 
 def uniform_messages(factors: Factors) -> Messages:
     starts, longest = starts_of(factors.sizes[factors.scopes]), np.diff(factors.table_starts).max(initial=1)
-    return Messages(starts, np.zeros(starts[-1]), np.zeros(factors.state_starts[-1]), *np.empty((2, longest)))
+    degrees = np.bincount(factors.scopes, minlength=len(factors.sizes))
+    # Beliefs start normalized: a residual sees only what rises, and relies on a fall being a rise elsewhere.
+    beliefs = np.where(degrees > 0, -np.log(factors.sizes), 0)
+    logs = np.repeat(beliefs[factors.scopes] / degrees[factors.scopes], np.diff(starts))
+    return Messages(starts, logs, np.repeat(beliefs, factors.sizes), *np.empty((2, longest)))
 
 
 @compiled(inline=True, allocates=False)
@@ -108,7 +112,7 @@ def propagate(factors: Factors, messages: Messages, damping: float, tolerance: f
                     step -= messages.beliefs[start + state]
                     messages.beliefs[start + state] += (1 - damping) * step
                     messages.logs[messages.starts[at] + state] += (1 - damping) * step
-                    residual = max(residual, step if sweep else abs(step))  # beliefs start unnormalized
+                    residual = max(residual, step)
                 rows *= size
                 residuals[sweep] = max(residuals[sweep], residual)
                 moved[v] += min(residual, 1.0)
