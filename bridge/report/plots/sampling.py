@@ -1,0 +1,92 @@
+"""How samplers work: the error against the number of draws, running estimates, and transition matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bridge.diagnostics.traces import draws_in
+from bridge.errors import OptionError
+from bridge.graph.names import Name, Names
+from bridge.report.style import INK, SERIES, canvas, figure_of, label, legend_below, panel
+
+if TYPE_CHECKING:
+    from bridge.inference.answer import Answer
+    from bridge.inference.expectation import Expectation
+    from bridge.inference.transition_matrix import TransitionMatrix
+
+MOST_LABELLED_STATES = 16
+
+
+def monte_carlo_error(runs: Mapping[str, Sequence[Expectation]], exact: float, *, ax: Axes | None = None) -> Figure:
+    """For each labelled list of estimates: their root mean square error, and their standard error, by draws."""
+    _require_labelled(runs, "lists of results of `expect`")
+    with panel(ax) as ax:
+        for (name, estimates), colour in zip(runs.items(), cycle(SERIES), strict=False):
+            draws, values, errors = np.array([(one.draws or 0, one.value, one.standard_error) for one in estimates]).T
+            sizes = np.unique(draws)
+            actual = [np.sqrt(np.mean((values[draws == size] - exact) ** 2)) for size in sizes]
+            ax.plot(sizes, actual, "o", color=colour, label=f"{label(name)}: actual error")
+            reported = [errors[draws == size].mean() for size in sizes]
+            ax.plot(sizes, reported, color=colour, label=f"{label(name)}: standard error")
+        ax.set(xscale="log", yscale="log", xlabel="draws", ylabel="error", title="Monte Carlo error")
+        ax.grid()
+        legend_below(ax)
+        return figure_of(ax)
+
+
+def running_estimates(
+    answers: Mapping[str, Answer], variable: Name, state: Name, exact: float | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """Each labelled sampler's estimate of P(variable = state), from the draws of all its chains so far."""
+    _require_labelled(answers, "answers of samplers")
+    with panel(ax) as ax:
+        for (name, answer), colour in zip(answers.items(), cycle(SERIES), strict=False):
+            draws = draws_in(answer.trace) if answer.trace is not None else {}
+            if not draws:
+                raise OptionError(f"{name!r} has no draws. Pass answers of samplers.")
+            sampled = Names(list(draws))
+            states = draws[sampled[sampled.position(variable, "sampled variable")]]
+            hits = (states == Names(list(answer[variable])).position(state, "state")).mean(axis=0)
+            counts = np.arange(1, len(hits) + 1)
+            ax.plot(counts, hits.cumsum() / counts, color=colour, label=label(name))
+        if exact is not None:
+            ax.axhline(exact, color=INK, linestyle="--", linewidth=1, label="exact")
+        event = f"P({label(variable)} = {label(state)})"
+        ax.set(xscale="log", xlabel="draws a chain", ylabel=event, title="Running estimates")
+        legend_below(ax)
+        return figure_of(ax)
+
+
+def transitions(matrices: Mapping[str, TransitionMatrix]) -> Figure:
+    """Each labelled transition matrix, above its net flows p(i) T(i, j) - p(j) T(j, i). Detailed balance is blank."""
+    _require_labelled(matrices, "results of `transition_matrix`")
+    flows = [one.target[:, None] * one.matrix for one in matrices.values()]
+    reach = max(1e-3, *(one.balance_error for one in matrices.values()))
+    with canvas(2.5 * len(matrices) + 1, 5.2) as figure:
+        axes = figure.subplots(2, len(matrices), squeeze=False)
+        for (name, one), flow, (above, below) in zip(matrices.items(), flows, axes.T, strict=True):
+            chances = above.imshow(one.matrix, cmap="Blues", vmin=0, vmax=1)
+            net = below.imshow(flow - flow.T, cmap="RdBu_r", vmin=-reach, vmax=reach)
+            above.set_title(f"{label(name)}\nspectral gap {one.spectral_gap:.2g}")
+            below.set_title("detailed balance" if one.detailed_balance else "no detailed balance")
+            for ax in (above, below):
+                ax.spines[:].set_visible(True)
+                ax.set(xlabel="to", ylabel="from" if ax in axes[:, 0] else "")
+                if len(one.states) <= MOST_LABELLED_STATES:
+                    names = [label(" ".join(map(str, state.values())), 16) for state in one.states]
+                    ax.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+                    ax.set_yticks(range(len(names)), names, fontsize=7)
+        figure.colorbar(chances, ax=axes[0], label="probability", shrink=0.8)
+        figure.colorbar(net, ax=axes[1], label="net flow", shrink=0.8)
+    return figure
+
+
+def _require_labelled(given: object, what: str) -> None:
+    if not isinstance(given, dict) or not given:
+        raise OptionError(f"Pass a dict from labels to {what}.")
