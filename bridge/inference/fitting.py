@@ -43,7 +43,7 @@ def pymc_fit(
     schedule: Schedule,
     *,
     start: Mapping[str, Any] | None = None,
-    start_sd: float = 0.1,
+    start_sd: float | Floats = 0.1,
     full_rank: bool = False,
     gap: Callable[[Floats], float] | None = None,
     mode: Any = None,
@@ -88,7 +88,7 @@ class _Descent:
         self,
         approximation: Any,
         schedule: Schedule,
-        start_sd: float,
+        start_sd: float | Floats,
         full_rank: bool,
         gap: Callable[[Floats], float] | None,
         advance: Callable[[float], None],
@@ -101,7 +101,8 @@ class _Descent:
         self.size = len(mean)
         self.rows, columns = np.tril_indices(self.size) if full_rank else np.diag_indices(self.size)
         self.diagonal = self.rows == columns  # PyMC holds these entries through a softplus
-        self.average = np.concatenate([mean, np.where(self.diagonal, np.log(np.expm1(start_sd)), 0.0)])
+        sds = np.broadcast_to(start_sd, self.size)[self.rows]
+        self.average = np.concatenate([mean, np.where(self.diagonal, sds + np.log(-np.expm1(-sds)), 0.0)])
         self.assign(self.average)
         self.rate, self.window, self.count, self.total = schedule.rate, schedule.first_window, 0, 0 * self.average
         self.rates = [pytensor.shared(rates, shape=rates.shape) for rates in self._rates()]
@@ -123,7 +124,7 @@ class _Descent:
         updates = {}
         for gradient, parameter in zip(gradients, parameters, strict=True):
             rates = self.rates[parameter is not self.shared[0]]
-            updates.update(pm.adam([gradient], [parameter], learning_rate=rates, beta2=self.memory))
+            updates.update(pm.adam([gradient], [parameter], learning_rate=rates, beta2=self.memory, epsilon=1e-30))
         return updates
 
     def after_step(self, approximation: Any, losses: Floats, step: int) -> None:

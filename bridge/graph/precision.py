@@ -1,0 +1,55 @@
+"""Sparse linear algebra on a precision matrix. Importing this loads SciPy."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu, spsolve_triangular
+
+from bridge.kernels.factors import Floats, Ints
+
+#: A pivot below this share of its diagonal entry is rounding error: the matrix is singular.
+SMALLEST_PIVOT = 1e-12
+
+
+class Cholesky:
+    """P = L D L' with its variables in a fill-reducing order, in which variable v has the place `places[v]`.
+
+    Raises LinAlgError unless P is positive definite.
+    """
+
+    def __init__(self, precision: sparse.csr_array) -> None:
+        try:  # SuperLU without pivoting gives U = D L'
+            self._lu = splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        except RuntimeError:
+            raise np.linalg.LinAlgError from None
+        self.precision, self.places = precision, self._lu.perm_c.astype(np.int64)
+        self.pivots = self._lu.U.diagonal()
+        smallest = SMALLEST_PIVOT * np.abs(precision.diagonal())
+        if (self._lu.perm_r != self.places).any() or not (self.pivots[self.places] > smallest).all():
+            raise np.linalg.LinAlgError
+
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.pivots).sum())
+
+    def solve(self, right: Floats) -> Floats:
+        return self._lu.solve(right)
+
+    def correlate(self, noise: Floats) -> Floats:
+        """Standard normals [variable, draw] to draws whose precision is P."""
+        scaled = noise / np.sqrt(self.pivots)[:, None]
+        return spsolve_triangular(self._lu.L.T, scaled, lower=False, unit_diagonal=True)[self.places]
+
+    def covariances(self, pairs: Ints) -> tuple[Floats, Floats]:
+        """The diagonal of the inverse, and its entries at `pairs[pair, 2]`, each of which P must link."""
+        from bridge.kernels.gaussian import filled_pattern, selected_inverse
+
+        order = np.argsort(self.places)
+        permuted, lower = self.precision[order][:, order], self._lu.L
+        # SuperLU leaves out entries that cancel or underflow, so the full pattern is worked out afresh.
+        starts, rows = filled_pattern(permuted.indptr.astype(np.int64), permuted.indices.astype(np.int64))
+        factor = lower.indptr.astype(np.int64), lower.indices.astype(np.int64), lower.data
+        diagonal, entries = selected_inverse(starts, rows, factor, self.pivots)
+        if not len(pairs):
+            return diagonal[self.places], np.zeros(0)
+        column, row = np.sort(self.places[pairs], axis=1).T
+        return diagonal[self.places], sparse.csc_array((entries, rows, starts), shape=lower.shape)[row, column]

@@ -1,0 +1,79 @@
+"""PyMC's No-U-Turn sampler on a continuous model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bridge.graph.density import Continuous
+from bridge.inference.driver import CHAINS, pymc_sample
+from bridge.inference.sampled import SampledAnswer
+from bridge.inference.settling import settle
+from bridge.inference.walks import refuse_large, until_resolved
+from bridge.kernels.factors import Floats
+from bridge.options import number, whole
+from bridge.quiet import quiet
+from bridge.translate.pymc_density import density_model, needing_gradient, point_of
+
+TUNE, FIRST_DRAWS, MOST_DRAWS = 500, 2000, 15_000
+
+#: A larger share of divergent trajectories means that part of the density is out of the sampler's reach.
+DIVERGENT = 0.001
+
+
+def on_density(
+    form: Continuous,
+    *,
+    seed: int | None = None,
+    chains: int = CHAINS,
+    draws: int | None = None,
+    max_draws: int = MOST_DRAWS,
+    target_accept: float = 0.8,
+) -> SampledAnswer:
+    """A higher `target_accept` takes smaller steps, which diverge less."""
+    refuse_large(form)
+    most = draws or whole("max_draws", max_draws, 1)
+    run = _Run(form, chains, number("target_accept", target_accept, 0.01, 0.999), np.random.default_rng(seed))
+    advice = "Take more draws, or change variables."
+    answer = until_resolved(form, run.extend, draws or FIRST_DRAWS, most, advice, lambda: run.mean("mean_tree_accept"))
+    if answer.doubt or run.mean("diverging") <= DIVERGENT:
+        return answer
+    return replace(
+        answer,
+        doubt=f"{run.mean('diverging'):.1%} of the trajectories diverged. Raise `target_accept`, put sharp edges "
+        "into `bounds`, or change variables.",
+    )
+
+
+class _Run:
+    """Chains that continue from round to round. `pm.sample` forgets its tuning, so each round tunes again."""
+
+    def __init__(self, form: Continuous, chains: int, target_accept: float, rng: np.random.Generator) -> None:
+        settled = settle(form, chains, rng)
+        self.form, self.rng, self.states, self.model = form, rng, settled.states, density_model(form, named=False)
+        self.traces: list[Any] = []
+        means, sds = settled.unbounded(form.bounds)
+        with quiet(), needing_gradient("nuts"):
+            import pymc as pm
+            from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt
+
+            metric = QuadPotentialDiagAdapt(means.shape[1], np.median(means, axis=0), np.median(sds, axis=0) ** 2, 10)
+            self.step = pm.NUTS(self.model.value_vars, potential=metric, target_accept=target_accept, model=self.model)
+
+    def extend(self, count: int) -> Floats:
+        starts = [point_of(self.model, state) for state in self.states]
+        trace = pymc_sample(
+            self.model, self.step, starts, count, self.rng, tune=TUNE, description="nuts", return_inferencedata=False
+        )
+        if trace.nchains < len(starts) or len(trace) < count:
+            raise KeyboardInterrupt  # pm.sample swallows it
+        self.traces.append(trace)
+        columns = [
+            np.array(trace.get_values(variable.name, combine=False, squeeze=False)) for variable in self.model.free_RVs
+        ]
+        draws = np.dstack(columns)
+        self.states = draws[:, -1]
+        return draws.transpose(2, 0, 1)
+
+    def mean(self, statistic: str) -> float:
+        return float(np.concatenate([trace.get_sampler_stats(statistic) for trace in self.traces]).mean())

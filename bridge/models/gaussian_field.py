@@ -1,0 +1,109 @@
+"""Gaussian Markov random fields."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bridge.errors import ModelError
+from bridge.graph.bounds import Bounds
+from bridge.graph.density import Quadratic, observed_values
+from bridge.graph.names import Name, Names, listing
+from bridge.graph.precision import Cholesky
+from bridge.kernels.factors import Floats
+from bridge.models import checks
+from bridge.models.spec import Spec
+
+#: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.
+ASYMMETRY = 1e-8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GaussianField(Spec):
+    """A multivariate normal, given by its `mean` and its `precision`, the inverse of its covariance.
+
+    `precision` is a symmetric, positive definite matrix, dense or one of SciPy's sparse ones. A zero in it says that
+    two variables are independent given the rest. Evidence maps variables to their values.
+    """
+
+    variables: Sequence[Name]
+    mean: Any
+    precision: Any
+    _matrix: sparse.csr_array = field(init=False)
+    _log_normalizer: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        names = checks.checked_names(self.variables, "the variables")
+        mean, matrix = _checked_mean(self.mean, names), _checked_precision(self.precision, names)
+        try:
+            log_determinant = Cholesky(matrix).log_determinant
+        except np.linalg.LinAlgError:
+            raise ModelError(
+                "The precision is not positive definite, so the field has no distribution. "
+                "Check the signs of its entries, or add to its diagonal."
+            ) from None
+        shown = matrix.copy() if sparse.issparse(self.precision) else matrix.toarray()
+        for array in (mean, shown.data if sparse.issparse(shown) else shown):
+            array.flags.writeable = False
+        log_normalizer = (log_determinant - len(names) * math.log(2 * math.pi)) / 2
+        self._settle(variables=names, mean=mean, precision=shown, _matrix=matrix, _log_normalizer=log_normalizer)
+
+    def __repr__(self) -> str:
+        return f"<GaussianField over {listing(self.variables)}>"
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.variables, self.mean, self._matrix.indptr, self._matrix.indices, self._matrix.data
+
+    def lower(self, evidence: Any = None) -> Quadratic:
+        names = Names(self.variables)
+        values = observed_values(names, evidence)
+        free, deviation = np.flatnonzero(np.isnan(values)), np.nan_to_num(values - self.mean)
+        pull, endless = self._matrix @ deviation, np.full(len(free), np.inf)
+        constant = self._log_normalizer - float((deviation * pull).sum()) / 2
+        precision = self._matrix[free][:, free]
+        return Quadratic(names, values, Bounds(-endless, endless), self.mean[free], precision, -pull[free], constant)
+
+
+def _checked_mean(given: Any, names: Sequence[Name]) -> Floats:
+    mean = checks.numbers(given, "the mean").copy()
+    if mean.shape != (len(names),):
+        raise ModelError(
+            f"The mean must list one number for each of the {len(names)} variables; its shape is {mean.shape}."
+        )
+    if not np.isfinite(mean).all():
+        v = int(np.argmin(np.isfinite(mean)))
+        raise ModelError(f"The mean of {names[v]!r} is {mean[v]}; it must be finite.", variable=names[v])
+    return mean
+
+
+def _checked_precision(given: Any, names: Sequence[Name]) -> sparse.csr_array:
+    """Exactly symmetric, with sorted indices and no stored zeros."""
+    table = given if sparse.issparse(given) else checks.numbers(given, "the precision")
+    if table.shape != (len(names),) * 2:
+        raise ModelError(f"The shape of the precision is {table.shape}, but it must be {(len(names),) * 2}.")
+    matrix = sparse.csr_array(table, copy=True)
+    matrix.data = checks.numbers(matrix.data, "the precision")
+    matrix.sum_duplicates()
+    entries, diagonal = matrix.tocoo(), matrix.diagonal()
+    for at in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+        place = f"{names[entries.row[at]]!r} and {names[entries.col[at]]!r}"
+        raise ModelError(f"The precision of {place} is {entries.data[at]}; it must be finite.")
+    for v in np.flatnonzero(diagonal <= 0)[:1]:
+        raise ModelError(
+            f"The precision is not positive definite: its diagonal entry for {names[v]!r} is {diagonal[v]:g}.",
+            variable=names[v],
+        )
+    skew, scale = (matrix - matrix.T).tocoo(), np.sqrt(diagonal)
+    for at in np.flatnonzero(np.abs(skew.data) > ASYMMETRY * scale[skew.row] * scale[skew.col])[:1]:
+        row, column = skew.row[at], skew.col[at]
+        raise ModelError(
+            f"The precision must be symmetric, but for {names[row]!r} and {names[column]!r} it has "
+            f"{matrix[row, column]:g} one way and {matrix[column, row]:g} the other."
+        )
+    if skew.nnz:
+        matrix = sparse.csr_array((matrix + matrix.T) / 2).sorted_indices()
+    matrix.eliminate_zeros()
+    return matrix
