@@ -13,7 +13,7 @@ from bridge.kernels.ordering import min_fill
 SEARCH_SHARE = 0.15
 MOST_EFFORT = 1e9
 WORTH_A_SWEEP = 2e8
-HOPELESS = 1e20  # no search brings such an order within reach
+HOPELESS = 1e17  # no search brings such an order within reach
 
 
 def best_tree(factors: Factors, sizes: Ints, runs: int = 1) -> Tree | None:

@@ -8,7 +8,7 @@ from bridge.kernels.factors import Factors, Floats, Ints
 from bridge.kernels.jit import compiled
 
 #: No bucket holds more variables than this. Past it, an order is given up as hopeless.
-WIDEST = 96
+WIDEST = 56
 
 _DONE, _FULL, _TOO_WIDE = 0, 1, 2
 
@@ -33,14 +33,15 @@ class _Graph(NamedTuple):
 def min_fill(factors: Factors, sizes: Ints, weight: Floats) -> Ints | None:
     """All variables in order, or None if a bucket would pass WIDEST. Variables of size 1 are joined to none."""
     count = len(sizes)
-    leaves, room = 1 << count.bit_length(), 1 << (8 * len(factors.scopes) + 64).bit_length()
+    most_arcs = 2 * WIDEST * count + 3  # an order narrow enough joins no more pairs than this
+    leaves, room = 1 << count.bit_length(), 1 << min(8 * len(factors.scopes) + 64, most_arcs).bit_length()
     while True:
         lists = np.zeros(count, np.int64), np.zeros(count, np.int64), np.empty(room, np.int64), np.zeros(room, np.int64)
         score = np.full(2 * leaves, np.inf)
         graph = _Graph(weight, np.zeros(count), np.zeros(count), *lists, np.zeros(room, np.int64), score)
         order = np.empty(count, np.int64)
         outcome = _eliminate(factors, sizes, graph, order, np.empty(WIDEST, np.int64))
-        if outcome != _FULL:
+        if outcome != _FULL or room > most_arcs:
             return order if outcome == _DONE else None
         room *= 4
 
