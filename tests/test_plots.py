@@ -111,10 +111,13 @@ def test_large_models_show_the_worst_few_and_say_so():
 
 
 def test_a_continuous_model():
-    model = bridge.GaussianField(["a", "b"], [1, 2], [[2, 1], [1, 2]])
-    result = bridge.compare(model, methods=["exact", "gibbs", "mean-field"], seed=0)
-    assert "sd of b" in drawn_texts(result.plot())
-    assert "0.8165" in drawn_texts(plots.graph(result))
+    model = bridge.GaussianField(["c", "a", "b"], [0, 1, 2], [[2, 1, 0], [1, 2, 1], [0, 1, 2]])
+    result = bridge.compare(model, {"c": 0.5}, ["exact", "gibbs", "mean-field"], seed=0)
+    assert "Evidence: c = 0.5" in str(result)
+    text = drawn_texts(result.plot())
+    assert "sd of b" in text and "sd of c" not in text
+    text = drawn_texts(plots.graph(result))
+    assert "0.8165" in text and "evidence in amber" in text
     assert "error of a mean" in drawn_texts(plots.convergence(result))
 
 

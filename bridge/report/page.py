@@ -80,22 +80,22 @@ def _method(result: Comparison, name: str) -> dict[str, Any]:
 
 
 def _table(lined: Lineup, kind: str) -> dict[str, Any]:
-    """Every row, or of very many those with the largest gaps. A value is marked where its own gap is over 0.02."""
-    first = lined.first
+    """Every row, or of very many those with the largest gaps. Values far from the exact one are marked."""
+    first, notable = lined.first, 0.02 if lined.first.discrete else 0.05
     kept = np.sort(np.argsort(-lined.gaps, kind="stable")[:MOST_ROWS]).tolist()
 
     def values(row: int) -> list[tuple[str, bool]]:
-        found = [each.values[row] for each in lined.methods.values()]
-        far = np.abs(found - first.values[row]) > 0.02 * lined.units[row]
+        found = [each.values[row] for each in lined.columns.values()]
+        far = np.abs(found - first.values[row]) > notable * lined.units[row]
         return [(reading(x, first).text, off and bool(lined.reference)) for x, off in zip(found, far, strict=True)]
 
     return {
         "names": [kind, "state" if first.discrete else "moment"],
-        "methods": list(lined.methods),
+        "methods": list(lined.columns),
         "gap": ("largest error" if lined.reference else "range") + ("" if first.discrete else ", in sd"),
         "rows": [(first.label(row), values(row), small(lined.gaps[row]).text) for row in kept],
         "total": len(lined.gaps),
-        "marks": lined.reference and ("0.02" if first.discrete else "0.02 sd"),
+        "marks": lined.reference and f"{notable}{'' if first.discrete else ' sd'}",
     }
 
 

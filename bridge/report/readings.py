@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.graph.chain import Chain
+from bridge.graph.density import Continuous
+from bridge.graph.form import Form
 from bridge.graph.names import Name
 from bridge.graph.variables import Variables
 from bridge.inference.answer import Answer
@@ -70,11 +72,16 @@ class Lineup:
     def first(self) -> Readings:
         return self.reference or next(iter(self.methods.values()))
 
+    @property
+    def columns(self) -> Mapping[str, Readings]:
+        """The methods, after the exact answer if it was not asked for."""
+        return {"exact": self.reference, **self.methods} if self.reference else self.methods
+
     @cached_property
     def units(self) -> Floats:
         """For each row, what errors are measured in: 1 for a probability, and else the variable's sd."""
         values = self.first.values
-        return np.ones(len(values)) if self.first.discrete else np.repeat(values[1::2], 2).clip(1e-300)
+        return np.ones(len(values)) if self.first.discrete else np.repeat(np.where(values > 0, values, 1)[1::2], 2)
 
     @cached_property
     def gaps(self) -> Floats:
@@ -88,7 +95,8 @@ class Lineup:
         """The rows worth showing: none of a variable that all methods find settled, and one of two that sum to 1."""
         variables = self.first.variables
         if not self.first.discrete:
-            return np.arange(len(self.gaps))
+            varies = np.repeat(self.first.values[1::2] > 0, 2)
+            return np.flatnonzero(varies | (not varies.any()))
         starts, sizes = variables.starts[:-1], variables.sizes
         settled = np.logical_or.reduceat((self.first.values > CERTAIN) & (self.gaps < 1 - CERTAIN), starts)
         keep = np.repeat(~settled | settled.all(), sizes)
@@ -106,6 +114,13 @@ def lineup(result: "Comparison") -> Lineup | None:
     """None if no method gave an answer."""
     methods = {name: readings(answer) for name, answer in result.answers.items()}
     return Lineup(methods, None if result.reference is None else readings(result.reference)) if methods else None
+
+
+def observed_in(form: Form) -> dict[Name, str]:
+    """For each variable of a network or density that has evidence, that evidence in words."""
+    if isinstance(form, Continuous):
+        return {name: f"{name} = {x:g}" for name, x in zip(form.names, form.values, strict=True) if not np.isnan(x)}
+    return {form.names[finding.variable]: finding.text for finding in form.as_graph().findings}
 
 
 def seen_at(chain: Chain, step: int) -> str:

@@ -145,7 +145,7 @@ def panel(ax: Axes | None, width: float = 6.4, height: float = 3.6) -> Iterator[
 def legend_below(ax: Axes, handles: Sequence[Any] | None = None) -> None:
     """A legend under the axis label, where it can hide nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
-    labels = [handle.get_label() for handle in handles]
+    labels = [str(handle.get_label()) for handle in handles]
     width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     columns = max(int(width / (0.37 + max(inches(text, 8.5) for text in labels))), 1)
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))

@@ -5,7 +5,6 @@ from itertools import combinations, islice
 from typing import Any
 
 import networkx as nx
-import numpy as np
 
 from bridge.errors import NotApplicable, OptionError, TooLarge
 from bridge.graph.form import Form
@@ -36,9 +35,10 @@ def network_form(model: Spec) -> Form:
 
 def graph_of(form: Form) -> nx.Graph:
     names = list(form.names)
+    edges: Iterable[tuple[int, int]]
     if "gaussian" in form.kinds:
         gaussian: Any = form
-        directed, edges = False, np.argwhere(np.triu(gaussian.precision, 1)).tolist()
+        directed, edges = False, [(u, v) for u, v in zip(*gaussian.precision.nonzero(), strict=True) if u < v]
     else:
         factor_graph = form.as_graph()
         directed, scopes = factor_graph.directed, [scope for scope, _ in unpack(factor_graph.factors)]

@@ -87,7 +87,7 @@ def draw_edge(ax: Axes, points: list[Floats], boxes: Any, tallest: float, direct
         _add(ax, PathPatch(Path(points), ec=MUTED, lw=look["lw"], zorder=1))
         return
     if points[-1][1] - points[0][1] < tallest + GAP[1] - 1e-6:
-        _add(ax, FancyArrowPatch(*points[:2], patchA=boxes[0], patchB=boxes[1], shrinkA=0, shrinkB=0, **look))
+        _add(ax, FancyArrowPatch(*map(tuple, points), patchA=boxes[0], patchB=boxes[1], shrinkA=0, shrinkB=0, **look))
         return
     xs = [point[0] for point in points]
     reach = 0.36 * boxes[0].get_width()

@@ -65,7 +65,7 @@ def _untangled(proper: nx.DiGraph, layers: list[list[Any]]) -> list[list[Any]]:
         count = 0
         for upper, lower in pairwise(map(places, order)):
             ends = np.array([(upper[u], lower[v]) for u, v in proper.out_edges(upper)]).reshape(-1, 2)
-            count += np.count_nonzero((ends[:, None] - ends).prod(axis=2) < 0)
+            count += int(((ends[:, None] - ends).prod(axis=2) < 0).sum())
         return count
 
     tried = [layers]

@@ -14,11 +14,12 @@ from bridge.graph.form import Form
 from bridge.graph.names import Name
 from bridge.inference.answer import Answer
 from bridge.kernels.factors import Floats
+from bridge.models.spec import lower
 from bridge.options import whole
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
 from bridge.report.plots.layout import Layout, layered, spread
 from bridge.report.plots.sources import posterior_of
-from bridge.report.readings import Readings, readings, seen_at
+from bridge.report.readings import Readings, observed_in, readings, seen_at
 from bridge.report.style import figure_of, label, panel
 from bridge.report.views.answers import heading_of
 from bridge.structure.graphs import graph_of
@@ -46,7 +47,9 @@ def graph(
         centre = 0 if around is None else form.names.position(around, "step")
         shown, layout, cards, part = _unrolled(form, read, centre, min(most, MOST_STEPS))
     else:
-        shown, layout, cards, part = _network(form, read, worst if around is None else around, most)
+        # A continuous form keeps the edges of its free variables only, so the graph is taken from the model.
+        full = graph_of(lower(getattr(model, "model", model)) if "density" in form.kinds else form)
+        shown, layout, cards, part = _network(form, full, read, worst if around is None else around, most)
     width = max(card.width for card in cards.values())
     pitch = np.array([width, max(card.height for card in cards.values())]) + GAP
     if not (shown.is_directed() or isinstance(form, Chain)):
@@ -57,7 +60,7 @@ def graph(
     low, high = (points - reach).min(axis=0), (points + reach).max(axis=0)
     size, given = high - low, ax is not None
     with panel(ax, max(size[0], 4.2) + 0.1, size[1] + (0.5 if part else 0.33)) as ax:
-        room = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+        room = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
         scale = float((room / size).min()) if given else 1.0
         spare = 0 if given else max(4.2 - size[0], 0) / 2
         ax.set(xlim=(low[0] - spare, high[0] + spare), ylim=(high[1], low[1]), aspect="equal")
@@ -72,9 +75,10 @@ def graph(
         return figure_of(ax)
 
 
-def _network(form: Form, read: Readings | None, around: Name | None, most: int) -> tuple[Any, Layout, Any, str]:
-    full = graph_of(form)
-    observed = [form.names[finding.variable] for finding in getattr(form, "findings", ())]
+def _network(
+    form: Form, full: nx.Graph, read: Readings | None, around: Name | None, most: int
+) -> tuple[Any, Layout, Any, str]:
+    observed = observed_in(form)
     centre = form.names[form.names.position(around)] if around is not None else (*observed, form.names[0])[0]
     near = set(islice(_outwards(full.to_undirected(as_view=True), [centre, *observed, *full]), most))
     shown = full.copy()

@@ -35,7 +35,8 @@ def convergence(result: Any, *, ax: Axes | None = None) -> Figure:
         for method, draws, error in curves:
             ax.plot(draws, error.clip(FLOOR), color=colour(method), marker=marker(method), ms=2.5, label=method)
         for n, method in enumerate(m for m in lined.methods if METHODS[m].kind == "approximation"):
-            left = (np.abs(lined.methods[method].values - lined.reference.values) / lined.units).max()
+            gaps = np.abs(lined.methods[method].values - lined.reference.values) / lined.units
+            left = (gaps if lined.first.discrete else gaps[::2]).max()
             # Dashes of different phase keep equal errors from hiding each other.
             ax.axhline(max(left, FLOOR), color=colour(method), ls=(3 * n, (3, 3)), label=method)
         _, draws, error = curves[0]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bridge.learning.fitted import Fitted
     from bridge.learning.side_by_side import FitComparison
 
-MOST_COLUMNS, MOST_STEPS = 9, 12
+MOST_COLUMNS, MOST_STEPS = 8, 12
 
 
 def frame_table(frame: pd.DataFrame, caption: str = "", index: bool = True) -> Table:
@@ -38,10 +38,8 @@ def batch(value: Batch) -> Sheet:
     frame, impossible = value.to_frame(), np.flatnonzero(~value.possible).tolist()
     warning = None
     if impossible:
-        first = value.why_impossible(impossible[0])
-        warning = Doubt(
-            f"Impossible, and so without a result: {joined(impossible, 8)}. In case {impossible[0]}: {first}"
-        )
+        which = f"{counted(len(impossible), 'case')} with no result: {joined(impossible, 8)}."
+        warning = Doubt(f"{which} In case {impossible[0]}: {value.why_impossible(impossible[0])}")
     return Sheet(f"Results for {counted(len(value), 'case')}", [frame_table(frame, index="step" not in frame), warning])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bridge.graph.chain import Chain
-from bridge.report.readings import Lineup, Readings, lineup, seen_at
+from bridge.report.readings import Lineup, Readings, lineup, observed_in, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
 from bridge.report.views import sheet_of
 from bridge.report.views.answers import measures
@@ -32,7 +32,7 @@ def comparison(result: Comparison) -> Sheet:
             f"Evidence: {evidence_in(result.form, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
-            lined and side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable"),
+            side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable") if lined else None,
             Table(["method", "note"], notes) if notes else None,
         ],
     )
@@ -45,7 +45,7 @@ def evidence_in(form: Form, most: int) -> str:
         seen = [seen_at(form, step) for step in range(min(count, most))]
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
-    return joined((finding.text for finding in getattr(form, "findings", ())), most) or "none"
+    return joined(observed_in(form).values(), most) or "none"
 
 
 def remarks(result: Comparison, method: str) -> list[str]:
@@ -70,16 +70,16 @@ def verdicts(result: Comparison) -> Table:
 
 
 def reading(value: float, among: Readings) -> Cell:
-    return probability(value, 4) if among.discrete else number(f"{value:.5g}")
+    return probability(value, 4) if among.discrete else number(f"{value:#.6g}")
 
 
 def side_by_side(lined: Lineup, kind: str) -> Table:
     shown, discrete = lined.worst(MOST_MARGINALS), lined.first.discrete
     rows = [
-        [*lined.first.label(row), *(reading(each.values[row], each) for each in lined.methods.values())]
+        [*lined.first.label(row), *(reading(each.values[row], each) for each in lined.columns.values())]
         for row in shown.tolist()
     ]
     few = f"{len(shown)} of {len(lined.telling):,}"
     cut = f", the {few} on which the methods differ most" if lined.gaps.any() else f", the first {few}"
     caption = f"Marginals{cut if len(shown) < len(lined.telling) else ''}:"
-    return Table([kind, "state" if discrete else "", *lined.methods], rows, caption=caption)
+    return Table([kind, "state" if discrete else "", *lined.columns], rows, caption=caption)
