@@ -12,7 +12,7 @@ from bridge.kernels.factors import Ints
 #: A list, a tuple or an array, with an entry for each step.
 Listed = Any
 
-#: From this length on, an array of integers is looked up through a table rather than one by one.
+#: From this length on, NumPy is quicker than looking up names one by one.
 _LONG = 200
 
 #: Names are listed in pieces that stay in the cache.
@@ -48,8 +48,10 @@ class Codes(dict[Any, int]):
         return np.array(self.listed, dtype=np.int64 if whole else object)
 
     def named(self, positions: Ints) -> list[Name]:
-        names = self.array[positions[:_PIECE]].tolist()
-        for start in range(_PIECE, len(positions), _PIECE):
+        if len(positions) < _LONG:
+            return [self.listed[position] for position in positions.tolist()]
+        names = []
+        for start in range(0, len(positions), _PIECE):
             names += self.array[positions[start : start + _PIECE]].tolist()
         return names
 

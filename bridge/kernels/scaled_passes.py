@@ -112,10 +112,10 @@ def backward(
                     lefts[j, held], rights[j, held] = beliefs[np.uint64(step - 1), j], ratio[0, j]
                 held += np.uint64(1)
                 if varying or held == RUN:
-                    _add_products(lefts, rights, np.int64(held), flows, m)
+                    _add_products(lefts, rights, held, flows, m)
                     held = np.uint64(0)
     if held:
-        _add_products(lefts, rights, np.int64(held), flows, np.uint64(0))
+        _add_products(lefts, rights, held, flows, np.uint64(0))
 
 
 @compiled(inline=True, reorder=True, allocates=False)
@@ -138,7 +138,7 @@ def _multiply(matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out
 
 
 @compiled(reorder=True, allocates=False)
-def _add_products(lefts: Floats, rights: Floats, count: int, sums: Floats, m: np.uint64) -> None:
+def _add_products(lefts: Floats, rights: Floats, count: np.uint64, sums: Floats, m: np.uint64) -> None:
     """sums[m] += lefts[:, :count] @ rights[:, :count].T."""
     for i in range(len(lefts)):
         for j in range(len(rights)):

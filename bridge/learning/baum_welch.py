@@ -151,7 +151,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
             "likelihood depends on that floor. Drop any constant column, or try fewer states.": collapsed,
         }
         notes = tuple(
-            text.format("state " + listing(model.states[k] for k in np.flatnonzero(states)))
+            text.format("state " + listing(model.states[k] for k in np.flatnonzero(states).tolist()))
             for text, states in findings.items()
             if states.any()
         )

@@ -125,7 +125,7 @@ class _Posterior:
 
         free = {part: marked for part, marked in self.priors.free.items() if marked.any()}
         chains = [list(map(self.density.parts, chain)) for chain in points]
-        draws = {part: np.array([[parts[part] for parts in chain] for chain in chains]) for part in free}
+        draws: Parts = {part: np.array([[parts[part] for parts in chain] for chain in chains]) for part in free}
         switched = aligned(draws, parts_of(self.em.model), self.priors)
         series = {name: draws[part][..., *index] for name, part, index in entries(self.em.model, free)}
         names, values = list(series), np.array(list(series.values()))

@@ -42,7 +42,7 @@ class Table:
         """Each row in proportion to its counts and pseudo-counts. A row with neither stays as in `old`."""
         return self._rows(counts + self.pseudo_counts, old)
 
-    def random(self, template: Floats, rng: np.random.Generator, bias: Floats | float = 1.0) -> Floats:
+    def random(self, template: Floats, rng: np.random.Generator, bias: Any = 1.0) -> Floats:
         return self._rows(bias * rng.gamma(2.0, size=template.shape), template)
 
     def log_prior(self, table: Floats) -> float:

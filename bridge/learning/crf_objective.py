@@ -32,7 +32,7 @@ class LogLikelihood:
             list(chain.from_iterable(inputs)) if template.reads_features else [[]] * len(gold)
         )
         self.names = list(vocabulary.columns)
-        self.values = template.function_values(inputs) if template.has_functions else None
+        self.values = template.function_values(inputs) if template.has_functions else ()
         table = np.pad(template.table, [(0, len(self.names) - len(template.weights)), (0, 0)])
         functions = map(weights_of, (template.status_features, template.transition_features))
         self.blocks = [table, template.transitions.copy(), *functions]
@@ -81,7 +81,7 @@ class LogLikelihood:
     def _trellis(self, vector: Floats) -> Trellis:
         table, transitions, status, pairs = self._unpacked(vector)
         rows, moves = product(*self.sparse, table), transitions[None]
-        if self.values is not None:
+        if self.values:
             rows += weighted_sum(self.values[0], status)
             moves = moves + weighted_sum(self.values[1], pairs) if len(pairs) else moves
         return Trellis(np.zeros(self.size), LogTables(moves), LogTables(rows), self.steps, self.starts)
@@ -94,8 +94,7 @@ class LogLikelihood:
             entries["value"] **= power
         totals = [transposed_product(bounds, entries, states, len(self.names)), moves.sum(axis=0)]
         for b, (beliefs, block) in enumerate(zip((states, moves), self.blocks[2:], strict=True)):
-            used = self.values is not None and len(block)
-            totals.append(np.tensordot(beliefs, self.values[b] ** power, beliefs.ndim) if used else block)
+            totals.append(np.tensordot(beliefs, self.values[b] ** power, beliefs.ndim) if len(block) else block)
         return totals
 
     def _packed(self, blocks: Sequence[Floats]) -> Floats:

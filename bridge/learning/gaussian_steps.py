@@ -55,7 +55,7 @@ class GaussianSteps(EmissionSteps):
             return super().collapsed(emissions)
         if emissions.correlated:
             return np.linalg.eigvalsh(emissions.covariances / _outer_root(self.floor))[:, 0] < 1.01
-        return (emissions.variances <= self.floor).any(axis=1)
+        return (emissions.variances / self.floor).min(axis=1) <= 1
 
     def _shaped(self, means: Floats, covariances: Floats) -> Gaussian:
         """In the template's shapes, and with its numbers where they are fixed."""

@@ -50,9 +50,9 @@ class LogPosterior:
         """The parameters at a point."""
         parts, used = dict(self.priors.template), 0
         for part, (origin, moving, units) in self.frames.items():
-            values = origin.flatten()
-            values[moving] += units * point[used : used + len(units)]
-            values, used = values.reshape(origin.shape), used + len(units)
+            flat = origin.flatten()
+            flat[moving] += units * point[used : used + len(units)]
+            values, used = flat.reshape(origin.shape), used + len(units)
             parts[part] = values if part == "means" else np.exp(values)
             if part in self.priors.concentrations:
                 parts[part] /= parts[part].sum(axis=-1, keepdims=True)

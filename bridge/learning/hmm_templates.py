@@ -53,7 +53,7 @@ def _is_single(data: Any, width: int | None) -> bool:
                 "Pass [data] for the first, or list(data) for the second."
             )
         return rows.shape[1] == 1 or (width or 1) > 1
-    first = next((row for row in rows if not is_missing(row)), None)
+    first: Any = next((row for row in rows if not is_missing(row)), None)
     if isinstance(first, Observed) or not is_nested(first):
         return not isinstance(first, Observed)
     return (width or 1) > 1 and len(first) == width and all(isinstance(entry, Real) for entry in listed(first))
@@ -93,7 +93,7 @@ def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
     for entry in found:
         if not isinstance(entry, str) and not (isinstance(entry, Real | np.bool_) and float(entry).is_integer()):
             raise EvidenceError(f"A {kind} is a string or an integer, not {entry!r}.")
-        names.add(str(entry) if isinstance(entry, str) else int(entry))
+        names.add(str(entry) if isinstance(entry, str) else int(np.asarray(entry).item()))
     return sorted(names, key=lambda name: (isinstance(name, str), name))
 
 

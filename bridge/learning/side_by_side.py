@@ -39,7 +39,7 @@ class FitComparison(Displayed):
         """A row for each parameter that was learnt: each method's estimate, and the Bayesian methods' sds."""
         import pandas as pd
 
-        columns = {}
+        columns: dict[str, Any] = {}
         for method, fitted in self.fits.items():
             if isinstance(fitted, BayesianFit):
                 columns |= {method: fitted.summary["mean"], f"{method} sd": fitted.summary["sd"]}
@@ -62,7 +62,7 @@ def compare_fits(
     """Fit by each method, with those of `fit`'s options that it takes. One method's failure keeps the others' fits."""
     if isinstance(template, Spec) and not isinstance(template, HMM):
         raise NotApplicable(f"compare_fits takes an HMM, not a {type(template).__name__}. Use bridge.fit.")
-    listed = methods if isinstance(methods, list | tuple) else [methods]
+    listed: Any = methods if isinstance(methods, list | tuple) else [methods]
     taken = {
         name: options_of(function) - _PER_METHOD for name, function in (fitter(template, method) for method in listed)
     }

@@ -1,6 +1,6 @@
 """Conditional random fields on a chain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -18,7 +18,7 @@ from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum, weights_of
 from bridge.models.features import LARGEST, Vocabulary
-from bridge.models.sequences import ChainSpec, listed, naming_the_sequence
+from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen, of_shape
 
@@ -68,23 +68,23 @@ class CRF(ChainSpec):
         count = len(self.weights) + len(self.status_features) + len(self.transition_features)
         return f"<CRF over {listing(self.labels)} with {count:,} features>" if self.labels else "CRF()"
 
-    @property
+    @cached_property
     def has_functions(self) -> bool:
         return bool(self.status_features or self.transition_features)
 
-    @property
+    @cached_property
     def reads_features(self) -> bool:
         """Whether each step of the input lists its features."""
         return bool(self.weights) or not self.has_functions
 
     def lower(self, evidence: Any = None) -> Chain:
         steps = self.input(evidence)
-        return Chain(self.codes, self._trellis([steps], np.array((0, len(steps)))), "step {}".format, False)
+        return Chain(self.codes, self._trellis([steps], steps, starts_of_one(len(steps))), "step {}".format, False)
 
     def lower_many(self, sequences: Sequence[Any]) -> Trellis:
         with naming_the_sequence(sequences, self.lower):
             inputs = list(map(self.input, sequences))
-            return self._trellis(inputs, starts_of(list(map(len, inputs))))
+            return self._trellis(inputs, list(chain.from_iterable(inputs)), starts_of(list(map(len, inputs))))
 
     def input(self, sequence: Any) -> Listed:
         """One sequence, checked. Feature functions may also read a string, letter by letter."""
@@ -104,6 +104,7 @@ class CRF(ChainSpec):
         """Every weight by name, the largest first. A feature function's weight has no label."""
         import pandas as pd
 
+        rows: list[tuple[Any, ...]]
         rows = [("status", name, label, w) for name, row in self.weights.items() for label, w in row.items()]
         rows += [
             ("transition", self.labels[i], self.labels[j], self.transitions[i, j])
@@ -128,6 +129,13 @@ class CRF(ChainSpec):
         return Vocabulary(self.weights)
 
     @cached_property
+    def _weigh(self) -> Callable[..., Floats]:
+        """From encoded steps to their log weights. Importing at each call would be felt on short sentences."""
+        from bridge.kernels.features import product
+
+        return lambda starts, entries, table=self.table: product(starts, entries, table)
+
+    @cached_property
     def _dynamics(self) -> tuple[Floats, LogTables]:
         if not self.labels:
             raise ModelError(
@@ -135,12 +143,11 @@ class CRF(ChainSpec):
             )
         return np.zeros(len(self.labels)), LogTables(self.transitions[None].copy())
 
-    def _trellis(self, inputs: Sequence[Listed], starts: Ints) -> Trellis:
-        from bridge.kernels.features import product
-
+    def _trellis(self, inputs: Sequence[Listed], steps: Listed, starts: Ints) -> Trellis:
+        """`steps` is the inputs, end to end."""
         log_start, moves = self._dynamics
         if self.reads_features:
-            rows = product(*self._vocabulary.encode(list(chain.from_iterable(inputs))), self.table)
+            rows = self._weigh(*self._vocabulary.encode(steps))
         else:
             rows = np.zeros((starts[-1], len(self.labels)))
         if self.has_functions:

@@ -38,7 +38,7 @@ class Vocabulary(dict[Any, bytes]):
         """Where each step's entries start, and the entries."""
         kinds = set(map(type, steps))
         try:
-            if kinds == {dict} or kinds == {list}:
+            if len(kinds) == 1 and (dict in kinds or list in kinds):
                 return self._joined(steps, map(dict.items, steps) if dict in kinds else steps)
         except (TypeError, EvidenceError):
             pass  # nested values, or a fault whose step is yet to be found

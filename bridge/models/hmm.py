@@ -15,7 +15,7 @@ from bridge.graph.names import Name, Names, listing
 from bridge.kernels.factors import Floats, Ints, log_of, starts_of
 from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models.emissions import Emissions
-from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, pinned
+from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, pinned, starts_of_one
 from bridge.models.spec import Value
 from bridge.models.stochastic import checked_dynamics
 
@@ -64,7 +64,7 @@ class HMM(ChainSpec):
     def lower(self, evidence: Any = None) -> Chain:
         observations, pins = self.split(evidence)
         values = self.emissions.encode(observations, self.codes.names)
-        trellis = self.trellis(Record(values, np.array((0, len(values))), pins))
+        trellis = self.trellis(Record(values, starts_of_one(len(values)), pins))
         return Chain(self.codes, trellis, partial(_describe, observations, pins, self.states), True)
 
     def lower_many(self, sequences: Sequence[Any]) -> Trellis:
@@ -106,7 +106,7 @@ class HMM(ChainSpec):
         if isinstance(known, Mapping):
             steps = Names(range(len(observations)))
             by_step = {steps.position(step, "step"): state for step, state in known.items()}
-            known = list(map(by_step.get, steps))
+            known = [by_step.get(step) for step in range(len(steps))]
         known = listed(known, "known states")
         if len(known) != len(observations):
             raise EvidenceError(

@@ -59,7 +59,7 @@ class MarkovChain(ChainSpec):
         _, group = connected_components(linked, connection="strong")
         closed = np.setdiff1d(group, group[(linked & (group[:, None] != group)).any(axis=1)])
         if len(closed) > 1:
-            one, other = (self.states[np.argmax(group == each)] for each in closed[:2])
+            one, other = (self.states[int(np.argmax(group == each))] for each in closed[:2])
             raise NotApplicable(
                 f"The chain has more than one stationary distribution: neither of {one!r} and {other!r} ever leads "
                 "to the other. bridge.forecast gives the distribution after any number of steps."

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ class ChainSpec(Spec):
     @abstractmethod
     def lower_many(self, sequences: Sequence[Any]) -> Trellis:
         """Many sequences, end to end."""
+
+
+@lru_cache(maxsize=256)
+def starts_of_one(steps: int) -> Ints:
+    """The `starts` of a trellis that holds one sequence. They are shared, and never written to."""
+    return np.array((0, steps))
 
 
 def is_nested(entry: Any) -> bool:
