@@ -44,12 +44,15 @@ def in_hmmlearn(model, implementation="scaling", iterations=1):
 def jobs(model, sequences):
     """For each job: our call, and hmmlearn's for an implementation. Both return the same array."""
     table, lengths = np.concatenate(sequences).reshape(sum(map(len, sequences)), -1), list(map(len, sequences))
-    if len(sequences) == 1:
-        smoothing = lambda: bridge.infer(model, sequences[0]).to_numpy()  # noqa: E731
-        viterbi = lambda: [bridge.most_probable(model, sequences[0]).states]  # noqa: E731
-    else:
-        smoothing = lambda: bridge.infer_many(model, sequences).to_numpy()  # noqa: E731
-        viterbi = lambda: [best.states for best in bridge.most_probable_many(model, sequences)]  # noqa: E731
+    single = len(sequences) == 1
+
+    def smoothing():
+        return (bridge.infer(model, sequences[0]) if single else bridge.infer_many(model, sequences)).to_numpy()
+
+    def viterbi():
+        paths = [bridge.most_probable(model, sequences[0])] if single else bridge.most_probable_many(model, sequences)
+        return [best.states for best in paths]
+
     return {
         "smoothing": (smoothing, lambda how: in_hmmlearn(model, how).predict_proba(table, lengths)),
         "Viterbi": (viterbi, lambda how: in_hmmlearn(model, how).predict(table, lengths)),
@@ -74,7 +77,7 @@ def run() -> list[Table]:
         f"Random models with {SYMBOLS} symbols or two Gaussian dimensions, against the faster of hmmlearn's two "
         "implementations. Each cell gives our time and the speed-up. Many sequences go through `infer_many` and "
         "`most_probable_many`. Baum-Welch is a whole `fit` of one iteration, which for us includes scoring the new "
-        "model. Probabilities and fitted transitions agree to 1e-8, and paths at 99.9% of the steps (ties aside, all).",
+        "model. Probabilities and fitted transitions agree to 1e-8, and paths at 99.9% of the steps or more, since ties occur.",
         ["states", "emissions", "sequences x steps", "smoothing", "Viterbi", "Baum-Welch iteration"],
     )
     for size, (long, short) in LENGTHS.items():

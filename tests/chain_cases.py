@@ -4,12 +4,16 @@ import itertools
 import math
 
 import numpy as np
+import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
 import bridge
 from tests.brute_force import log
 from tests.random_models import random_table
+
+# hmmlearn 0.3.3 sets the shapes of arrays, which NumPy 2.5 deprecates.
+old_hmmlearn = pytest.mark.filterwarnings("ignore::DeprecationWarning:hmmlearn")
 
 KINDS = ("categorical", "poisson", "gaussian", "diagonal", "full")
 

@@ -14,7 +14,7 @@ from benchmarks.hmm import in_hmmlearn
 from bridge import HMM, Gaussian, Poisson, fit
 from bridge.chapter import earthquakes, weather
 from bridge.learning.hmm_parts import parts_of
-from tests.chain_cases import KINDS, random_hmm, with_gaps
+from tests.chain_cases import KINDS, old_hmmlearn, random_hmm, with_gaps
 from tests.random_models import seeds
 
 
@@ -27,6 +27,7 @@ def never_falls(history):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@old_hmmlearn
 def test_each_iteration_equals_hmmlearns(kind):
     rng = np.random.default_rng(1)
     truth, template = random_hmm(rng, 3, kind), random_hmm(rng, 3, kind)

@@ -15,7 +15,7 @@ from benchmarks.hmm import in_hmmlearn
 from bridge.chapter import weather
 from bridge.kernels.chain import smoothed
 from bridge.kernels.exponential import exponentiate
-from tests.chain_cases import KINDS, all_paths, random_chain_case, random_hmm, with_gaps
+from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, with_gaps
 from tests.random_models import seeds
 
 EXACT = ("exact", "enumeration", "elimination", "propagation")
@@ -93,6 +93,7 @@ def test_every_answer_equals_brute_force(seed):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [2, 7, 33])
+@old_hmmlearn
 def test_long_sequences_match_hmmlearn(kind, size):
     model = random_hmm(np.random.default_rng(size), size, kind)
     sequence = bridge.sample(model, 1, steps=3000, seed=0).observations[0]

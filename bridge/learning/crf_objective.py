@@ -47,7 +47,7 @@ class LogLikelihood:
         self.squares = self._packed(self._totals(states, moves, power=2))
         # What is not learnt is 0, or -inf, or a transition table that stays beside transition functions.
         rest = self._trellis(np.zeros_like(self.start))
-        self.constant = float(rest.rows.logs[states > 0].sum() + rest.moves.logs[moves > 0] @ moves[moves > 0])
+        self.constant = float(rest.rows.logs[states > 0].sum() + (rest.moves.logs[moves > 0] * moves[moves > 0]).sum())
         if self.constant == -np.inf:
             raise ImpossibleEvidence("The labels hold a state or a move that a weight of -inf in the template forbids.")
 

@@ -6,6 +6,8 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from bridge.errors import EvidenceError, OptionError
 from bridge.graph.codes import Listed
@@ -44,10 +46,12 @@ def fit_crf(
     template, inputs, gold = _labelled(template, listed(data, "sequences", "sequence"), labels)
     with naming_the_sequence(inputs, template.lower):
         likelihood = LogLikelihood(template, inputs, gold, all_pairs)
-    weights, history, doubt = _maximize(likelihood, l2, whole("max_iterations", max_iterations), tolerance)
+    # BLAS threads slow L-BFGS's vector sums down, and would make the last digits depend on the number of cores.
+    with threadpool_limits(1, "blas"):
+        weights, history, doubt = _maximize(likelihood, l2, whole("max_iterations", max_iterations), tolerance)
     return Fitted(
         model=likelihood.model(weights),
-        log_likelihood=history[-1] + l2 * float(weights @ weights),
+        log_likelihood=history[-1] + l2 * float(np.square(weights).sum()),
         history=history,
         runs=(history,),
         parameters=len(weights),
@@ -91,8 +95,6 @@ def _maximize(
     likelihood: LogLikelihood, l2: float, most: int, tolerance: float
 ) -> tuple[Floats, tuple[float, ...], str | None]:
     """The weights, the objective at each iteration, and a doubt if it had not settled."""
-    from scipy.optimize import minimize
-
     # Frequent features curve the objective far more than rare ones; evening out part of that saves iterations.
     scales = (2 * l2 + 0.1 * likelihood.squares + 1e-9) ** -0.25
     history: list[float] = []

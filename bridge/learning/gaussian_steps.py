@@ -97,7 +97,7 @@ class GaussianSteps(EmissionSteps):
                     filled[np.ix_(steps, ~seen)], left = old.conditional(state, self.values[steps], seen)
                     covariance[np.ix_(~seen, ~seen)] += weights[steps].sum() * left
             if "means" not in self.fixed:
-                means[state] = weights @ filled
+                means[state] = np.einsum("t,td->d", weights, filled)  # BLAS would round by the number of cores
             gaps = filled - means[state]
             covariances[state] = _raised(covariance + (gaps.T * weights) @ gaps, self.floor)
         return means, covariances
