@@ -6,6 +6,7 @@ from bridge.report.plots.estimates import errors, marginals
 from bridge.report.plots.learning import fits, history, regimes
 from bridge.report.plots.network import graph
 from bridge.report.plots.overview import comparison, sweep
+from bridge.report.plots.pictures import images, spreads
 from bridge.report.plots.progress import convergence, elbo
 from bridge.report.plots.sampling import monte_carlo_error, running_estimates, transitions
 from bridge.report.plots.saving import save
@@ -23,6 +24,7 @@ __all__ = [
     "fits",
     "graph",
     "history",
+    "images",
     "marginals",
     "monte_carlo_error",
     "operations",
@@ -30,6 +32,7 @@ __all__ = [
     "regimes",
     "running_estimates",
     "save",
+    "spreads",
     "sweep",
     "trace",
     "transitions",
