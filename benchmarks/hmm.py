@@ -12,7 +12,7 @@ from benchmarks.harness import Table, duration, geometric_mean, timed, times
 LENGTHS = {2: (500_000, 20), 8: (200_000, 20), 32: (30_000, 10), 128: (5_000, 4)}
 SHORT_SEQUENCES = 10_000
 SYMBOLS = 20
-BUDGET = 0.15
+BUDGET = 0.3
 
 
 def random_hmm(size, kind, rng):
@@ -77,7 +77,8 @@ def run() -> list[Table]:
         f"Random models with {SYMBOLS} symbols or two Gaussian dimensions, against the faster of hmmlearn's two "
         "implementations. Each cell gives our time and the speed-up. Many sequences go through `infer_many` and "
         "`most_probable_many`. Baum-Welch is a whole `fit` of one iteration, which for us includes scoring the new "
-        "model. Probabilities and fitted transitions agree to 1e-8, and paths at 99.9% of the steps or more, since ties occur.",
+        "model. Probabilities and fitted transitions agree to 1e-8, and paths at 99.9% of the steps or "
+        "more, since ties occur.",
         ["states", "emissions", "sequences x steps", "smoothing", "Viterbi", "Baum-Welch iteration"],
     )
     for size, (long, short) in LENGTHS.items():

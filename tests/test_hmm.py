@@ -149,7 +149,7 @@ def test_a_wild_value_does_not_blur_the_other_steps():
 
 def test_the_exponential_is_accurate_to_the_last_digits():
     logs = np.append(-np.random.default_rng(0).uniform(0, 689, 10_000), [0, -1e-300, -np.inf])
-    assert exponentiate(logs[None])[0] == approx(np.exp(logs), rel=5e-16, abs=0)
+    assert exponentiate(logs[None])[0][0] == approx(np.exp(logs), rel=5e-16, abs=0)
 
 
 def test_many_sequences_equal_one_at_a_time_and_survive_an_impossible_one():

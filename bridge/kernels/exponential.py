@@ -17,11 +17,16 @@ _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = np.array([1 / math.factorial(n) for n in range(13, -1, -1)])
 
 
-@compiled
 def exponentiate(logs: Floats) -> tuple[Floats, Floats]:
-    """exp(logs - shift) for [rows, columns], flat, and each row's shift: its largest log."""
+    """exp(logs - shift) for a stack of tables, and each table's shift: its largest log."""
+    weights, shifts = np.empty(logs.shape), np.empty(len(logs))
+    _exponentiate(logs.reshape(len(logs), -1), weights.ravel(), shifts)
+    return weights, shifts
+
+
+@compiled(allocates=False)
+def _exponentiate(logs: Floats, weights: Floats, shifts: Floats) -> None:
     count, width = logs.shape
-    weights, shifts = np.empty(count * width), np.empty(count)
     for r in range(count):
         top = -math.inf
         for j in range(width):
@@ -39,4 +44,3 @@ def exponentiate(logs: Floats) -> tuple[Floats, Floats]:
             series = series * rest + _TAYLOR[n]
         power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
         weights[i] = series * power if x > SMALLEST_LOG else 0.0
-    return weights, shifts

@@ -17,8 +17,7 @@ class LogTables:
         """exp(logs - shift), and each table's shift: its largest log."""
         from bridge.kernels.exponential import exponentiate  # loads Numba, which building a spec does not need
 
-        weights, shifts = exponentiate(self.logs.reshape(len(self.logs), -1))
-        return weights.reshape(self.logs.shape), shifts
+        return exponentiate(self.logs)
 
     @cached_property
     def transposed(self) -> "LogTables":
