@@ -11,7 +11,7 @@ _LEAST, _MOST = -700.0, 230.0
 
 
 class Bounds(NamedTuple):
-    """low < x < high. As in PyMC, the unbounded y is x, the log of the distance to one bound, or a logit between two."""
+    """low < x < high. As in PyMC, the unbounded y is x, the log distance to one bound, or a logit between two."""
 
     low: Floats
     high: Floats

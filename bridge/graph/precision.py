@@ -18,13 +18,13 @@ class Cholesky:
 
     def __init__(self, precision: sparse.csr_array) -> None:
         try:  # SuperLU without pivoting gives U = D L'
-            self._lu = splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+            lu = splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         except RuntimeError:
             raise np.linalg.LinAlgError from None
-        self.precision, self.places = precision, self._lu.perm_c.astype(np.int64)
-        self.pivots = self._lu.U.diagonal()
+        self.precision, self.places = precision, lu.perm_c.astype(np.int64)
+        self.lower, self.pivots = lu.L, lu.U.diagonal()
         smallest = SMALLEST_PIVOT * np.abs(precision.diagonal())
-        if (self._lu.perm_r != self.places).any() or not (self.pivots[self.places] > smallest).all():
+        if (lu.perm_r != self.places).any() or not (self.pivots[self.places] > smallest).all():
             raise np.linalg.LinAlgError
 
     @property
@@ -32,19 +32,23 @@ class Cholesky:
         return float(np.log(self.pivots).sum())
 
     def solve(self, right: Floats) -> Floats:
-        return self._lu.solve(right)
+        """The inverse of P times `right[variable, ...]`."""
+        forward = spsolve_triangular(self.lower, right[np.argsort(self.places)], unit_diagonal=True)
+        return self._backward((forward.T / self.pivots).T)
 
     def correlate(self, noise: Floats) -> Floats:
         """Standard normals [variable, draw] to draws whose precision is P."""
-        scaled = noise / np.sqrt(self.pivots)[:, None]
-        return spsolve_triangular(self._lu.L.T, scaled, lower=False, unit_diagonal=True)[self.places]
+        return self._backward(noise / np.sqrt(self.pivots)[:, None])
+
+    def _backward(self, right: Floats) -> Floats:
+        return spsolve_triangular(self.lower.T, right, lower=False, unit_diagonal=True)[self.places]
 
     def covariances(self, pairs: Ints) -> tuple[Floats, Floats]:
         """The diagonal of the inverse, and its entries at `pairs[pair, 2]`, each of which P must link."""
         from bridge.kernels.gaussian import filled_pattern, selected_inverse
 
         order = np.argsort(self.places)
-        permuted, lower = self.precision[order][:, order], self._lu.L
+        permuted, lower = self.precision[order][:, order], self.lower
         # SuperLU leaves out entries that cancel or underflow, so the full pattern is worked out afresh.
         starts, rows = filled_pattern(permuted.indptr.astype(np.int64), permuted.indices.astype(np.int64))
         factor = lower.indptr.astype(np.int64), lower.indices.astype(np.int64), lower.data

@@ -15,15 +15,18 @@ from bridge.translate.pymc_density import log_densities
 #: From points [chain, free variable] to their log densities, which are -inf outside the bounds and never NaN.
 Target = Callable[[Floats], Floats]
 
-#: (sweeps, how much one move changes the log of its step, the acceptance rate aimed at). At first the rate is set low:
-#: far from the weight half of all moves succeed, so the steps then grow until the chain has arrived.
-STAGES = ((150, 1.5, 0.25), (100, 0.3, 0.44), (150, 0.08, 0.44))
+#: The warm-up first travels, a stretch at a time, until no chain's log density is still rising. Its steps change fast,
+#: and aim at a low acceptance rate: far from the weight half of all moves succeed, so the steps then grow.
+STRETCH, MOST_STRETCHES, TRAVEL_GAIN, TRAVEL_RATE = 60, 30, 1.5, 0.25
+
+#: Then it tunes. Each stage is (sweeps, how much one move changes the log of its step).
+TUNING, BEST_RATE = ((60, 0.3), (150, 0.08)), 0.44
 
 CANDIDATES = 4096
 
 
 class Settled(NamedTuple):
-    """The last stretch of the warm-up, `visited[chain, draw, variable]`, and good single-component `steps[variable]`."""
+    """The end of the warm-up, `visited[chain, draw, variable]`, and good single-component `steps[variable]`."""
 
     visited: Floats
     steps: Floats
@@ -61,12 +64,31 @@ def settle(form: Continuous, chains: int, rng: np.random.Generator) -> Settled:
     target = target_of(form)
     states = _dispersed_starts(form, target, chains, rng)
     steps = 0.1 * np.minimum(1 + np.abs(states), form.bounds.high - form.bounds.low)
-    for sweeps, gain, aim in STAGES:
-        visited, logs = np.empty((chains, sweeps, len(form.free))), target(states)
+    logs = _travel(target, states, steps, rng)
+    for sweeps, gain in TUNING:
+        visited = np.empty((chains, sweeps, len(form.free)))
         for turn in range(sweeps):
-            steps *= np.exp(gain * (component_moves(target, states, logs, steps, rng) - aim))
+            steps *= np.exp(gain * (component_moves(target, states, logs, steps, rng) - BEST_RATE))
             visited[:, turn] = states
     return Settled(visited, np.median(steps, axis=0))
+
+
+def _travel(target: Target, states: Floats, steps: Floats, rng: np.random.Generator) -> Floats:
+    """Move the `states` to where the weight is, and the `steps` to its scale, in place. Returns the log densities."""
+    logs, path = target(states), [states.copy()]
+    for stretch in range(MOST_STRETCHES):
+        before = logs.copy()
+        for _ in range(STRETCH):
+            steps *= np.exp(TRAVEL_GAIN * (component_moves(target, states, logs, steps, rng) - TRAVEL_RATE))
+            # Carrying on in the direction of late gets along a narrow ridge far faster than single moves do.
+            offered = states + 2 ** rng.uniform(-3, 2) * (states - path[-min(rng.integers(2, STRETCH), len(path))])
+            new = target(offered)
+            better = new > logs + 3  # small gains would drag a chain from the weight to the peak
+            states[better], logs[better] = offered[better], new[better]
+            path = [*path[-STRETCH:], states.copy()]
+        if stretch and (logs - before).max() < 5 + 3 * np.sqrt(states.shape[1]):
+            break
+    return logs
 
 
 def component_moves(target: Target, states: Floats, logs: Floats, steps: Floats, rng: np.random.Generator) -> Bools:

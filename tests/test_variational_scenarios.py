@@ -1,0 +1,42 @@
+"""The key figures of the scenarios on variational inference and continuous models."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.scenario_runs import run_scenario
+
+
+def test_elbo_and_kl_add_up_to_log_z():
+    found = run_scenario("variational").globals
+    elbos, kls = np.array(list(found["splits"].values())).T
+    assert elbos + kls == pytest.approx([math.log(20.3366)] * 3)
+    assert (np.diff(elbos) > 0).all()
+    assert elbos[-1] == pytest.approx(found["best"].elbo)
+    assert found["updated"]["x2"][0] == pytest.approx(1.3 / 1.5)
+    assert (np.diff(found["kls"]) < 0).all()
+    assert found["kls"][-1] == pytest.approx(0, abs=1e-12)
+
+
+def test_denoising_mends_most_pixels():
+    run = run_scenario("denoising")
+    wrong = run.globals["wrong"]
+    assert "Exact inference needs" in run.output
+    assert max(wrong["mean-field"], wrong["loopy"]) < wrong["noisy"] / 5
+    assert [answer.doubt for answer in run.globals["answers"].values()] == [None, None]
+    assert run.globals["answers"]["mean-field"].kl is None
+
+
+def test_only_full_rank_advi_holds_a_correlation():
+    found = run_scenario("continuous").globals
+    result = found["result"]
+    assert [result.verdicts[name].status for name in ("gibbs", "mean-field", "advi")] == ["agrees", "biased", "biased"]
+    assert result.answers["advi"].to_numpy()[:, 1] == pytest.approx([math.sqrt(1 - 0.9**2)] * 2, rel=0.03)
+    assert result.answers["advi"].to_numpy()[:, 0] == pytest.approx([1, -1], abs=0.03)
+    assert found["full_rank"].verdicts["advi"].status == "agrees"
+
+
+def test_a_sampler_that_found_one_mode_does_not_agree():
+    verdicts = run_scenario("continuous").globals["verdicts"]
+    assert [verdict.status for verdict in verdicts.values()] == ["disagrees", "agrees"]
