@@ -70,6 +70,7 @@ def test_arrays_of_different_kinds_keep_their_values_when_joined():
         (lambda: infer(CRF(), [["f"]]), "no labels"),
         (lambda: infer(CRF(["x"], status_features=[(lambda _, x, t: x[t + 1], 1)]), [1]), "failed at 0"),
         (lambda: bridge.GraphCRF([0, 1], ["a", "b"], [("a", "c")]), "'c'"),
+        (lambda: fit(CRF, [[["f"]]], [["x"]]), "not a class"),
         (lambda: fit("model.yaml", [WEEK]), "bridge.load"),
     ],
 )
@@ -132,6 +133,7 @@ def test_bad_data(mistake, message):
         (lambda: fit(WEATHER, [WEEK], n_iter=5), "n_iter"),
         (lambda: fit(WEATHER, [WEEK], method="gibbs"), "'em', 'nuts', 'advi'"),
         (lambda: fit(WEATHER, [WEEK], fixed=["means"]), "'transitions'"),
+        (lambda: fit(WEATHER, [WEEK], fixed={"start": False}), "`fixed` names"),
         (lambda: fit(WEATHER, [WEEK], priors=-1), "pseudo-counts"),
         (lambda: fit(WEATHER, [WEEK], priors={"start": [1, 2, 3]}), r"shape \(2,\)"),
         (lambda: fit(WEATHER, [WEEK], restarts=-1), "restarts"),

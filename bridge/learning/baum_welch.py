@@ -85,7 +85,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         if "emissions" in self.fixed:
             self.fixed += kind.parts
         priors = priors if isinstance(priors, Mapping) else dict.fromkeys(tables, priors)
-        checked_parts(priors, "priors", tables)
+        checked_parts(list(priors), "priors", tables)
         self.start = Table.of("start", template.start, self.fixed, priors)
         self.transitions = Table.of("transitions", template.transitions, self.fixed, priors)
         self.emissions = kind(template.emissions, self.record.values, self.fixed, priors)

@@ -57,7 +57,7 @@ class Table:
 
 def checked_parts(given: Any, option: str, parts: Sequence[str]) -> list[str]:
     """The parts of a model that an option names."""
-    named = list(given) if isinstance(given, Collection) and not isinstance(given, str) else [given]
+    named = list(given) if isinstance(given, Collection) and not isinstance(given, str | Mapping) else [given]
     for part in named:
         if not isinstance(part, str) or part not in parts:
             raise OptionError(f"`{option}` names {part!r}, but for this model it takes {listing(parts)}.")

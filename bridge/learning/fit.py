@@ -7,7 +7,7 @@ from numbers import Integral
 from pkgutil import resolve_name
 from typing import Any
 
-from bridge.errors import NotApplicable, OptionError
+from bridge.errors import ModelError, NotApplicable, OptionError
 from bridge.graph.names import Names, listing
 from bridge.inference.methods import options_of
 from bridge.learning.fitted import Fitted
@@ -58,6 +58,8 @@ def fitter(template: Any, method: str | None) -> tuple[str, Callable[..., Fitted
     """The name of a method, or of the template's default one, and its function."""
     fitters = next((methods for kind, methods in FITTERS.items() if isinstance(template, kind)), None)
     if fitters is None:
+        if isinstance(template, type):
+            raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
         if not isinstance(template, Spec):
             lower(template)  # says what to pass instead
         raise NotApplicable(

@@ -33,7 +33,7 @@ class Priors:
     def __init__(self, problem: BaumWelch, given: Any) -> None:
         self.template, self.pins = parts_of(problem.template), problem.record.pins
         given = given if isinstance(given, Mapping) else {}
-        checked_parts(given, "priors", list(self.template))
+        checked_parts(list(given), "priors", list(self.template))
         tables: dict[str, Any] = {"start": problem.start, "transitions": problem.transitions}
         if "emissions" in self.template:
             tables["emissions"] = problem.emissions.table  # type: ignore[attr-defined]
