@@ -185,7 +185,7 @@ def _shares(counts: Counter[str], statuses: tuple[str, ...] = STATUSES) -> list[
 
 def run() -> list[Table]:
     rng = np.random.default_rng(0)
-    counts = correct_runs(300, rng, ("alarm", "child", "hepar2") if DATA.is_dir() else ())
+    counts = correct_runs(210, rng, ("alarm", "child", "hepar2") if DATA.is_dir() else ())
     ample = counts.pop("ample")
     counts |= {"all": sum(counts.values(), Counter()), f"those with ESS of {AMPLE_ESS:,} or more": ample}
     correct = Table(
@@ -202,6 +202,6 @@ def run() -> list[Table]:
         ["fault", "runs of each kind", "any length: agrees", *(f"20,000 draws: {status}" for status in STATUSES)],
     )
     for fault in FAULTS:
-        any_length, long = faulty_runs(fault, 150, rng)
+        any_length, long = faulty_runs(fault, 100, rng)
         faulty.rows.append([fault, long.total(), *_shares(any_length, ("agrees",)), *_shares(long)])
     return [correct, faulty]

@@ -1,6 +1,7 @@
 """Monte Carlo: the mean of f over n draws estimates E[f], with an error that falls as 1 / sqrt(n)."""
 
 import pandas as pd
+import pymc as pm
 
 import bridge
 from bridge import plots
@@ -18,7 +19,7 @@ print("# The exact expectation, and two estimates of it\n")
 exact = bridge.expect(model, ones, evidence)
 print(exact)
 print(bridge.expect(model, ones, evidence, "independent", draws=4000, seed=0))
-print(bridge.expect(model, ones, evidence, "gibbs", blocks=False, draws=1000, seed=0))
+print(bridge.expect(model, ones, evidence, "gibbs", blocks=False, seed=0))
 
 print("\n# Sixteen times the draws, a quarter of the error. A Markov chain's draws are correlated, so worth less\n")
 sizes, seeds = (1000, 4000, 16_000, 64_000), range(12)
@@ -33,5 +34,10 @@ by_size = pd.DataFrame(rows, columns=["sampler", "draws", "actual error", "stand
 )
 errors = by_size.agg(lambda column: (column**2).mean() ** 0.5)
 print(errors.round(4))
+
+print("\n# The same under a density: E[x^2] = 1/2 where p(x) is proportional to x on (0, 1)\n")
+ramp = bridge.Density(lambda x: pm.math.log(x), bounds={"x": (0, 1)})
+squares = [bridge.expect(ramp, lambda at: at["x"] ** 2, method=method, seed=0) for method in ("exact", "independent")]
+print(*squares, sep="\n")
 
 plots.save(plots.monte_carlo_error(runs, exact.value), "figures/monte_carlo_error.png")

@@ -90,6 +90,7 @@ def test_the_monte_carlo_scenario():
     found = run_scenario("monte_carlo").globals
     model, evidence = field()
     assert found["exact"].value == pytest.approx(brute_force(model, found["ones"], evidence))
+    assert [one.value for one in found["squares"]] == [pytest.approx(0.5), pytest.approx(0.5, abs=0.012)]
     errors = found["errors"]
     assert (errors["actual error"] / errors["standard error"]).between(0.4, 1.8).all()
     for sampler in ("independent", "plain Gibbs"):

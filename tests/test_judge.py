@@ -151,3 +151,8 @@ def test_diagnostics_are_those_of_arviz():
 
         expected = [az.rhat(series, method="split"), az.ess(series, method="mean"), az.mcse(series, method="mean")]
     assert np.ravel(diagnose(series[None])) == pytest.approx(np.hstack(expected), rel=1e-3)
+
+
+def test_steps_of_a_chain_are_named_as_steps():
+    cloudy = {step: np.ones((4, 100)) for step in range(7)}
+    assert "step 0 = cloudy" in bridge.judge(*weather(), cloudy).reason

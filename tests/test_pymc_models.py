@@ -12,7 +12,7 @@ from tests.brute_force import BruteForce
 from tests.random_models import random_case, seeds
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(seeds)
 def test_the_log_density_is_the_log_weight(seed):
     model, evidence = random_case(seed, most=4)

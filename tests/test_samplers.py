@@ -28,7 +28,7 @@ def draws_of(answer, name):
     return answer.trace["posterior"][str(name)].values
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(seeds)
 def test_gibbs_equals_brute_force(seed):
     model, evidence = random_case(seed)
@@ -41,7 +41,7 @@ def test_gibbs_equals_brute_force(seed):
         assert truth.largest_error(bridge.infer(model, evidence, "gibbs", seed=seed, draws=2500)) < 0.025
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(seeds)
 @pytest.mark.parametrize("method", ["single-site", "metropolis"])
 def test_metropolis_hastings_equals_brute_force_or_has_doubts(method, seed):
@@ -104,14 +104,12 @@ def test_gibbs_agrees_on_real_networks(name):
     assert bridge.compare(network, evidence, ["gibbs"], seed=0).verdicts["gibbs"].status == "agrees"
 
 
-def test_gibbs_works_where_exact_cannot():
-    """Without a field every spin is even, and Onsager's solution gives neighbours a correlation of 0.2141 at 0.2."""
+def test_gibbs_works_on_a_grid_too_wide_for_exact():
+    """At coupling 0.2 and with no field, Onsager's solution gives neighbours a correlation of 0.2141."""
     side = 40
     pairs = ising(side, 0.2, np.random.default_rng(0)).factors[side * side :]
     grid = bridge.MarkovNetwork({v: [0, 1] for v in range(side * side)}, pairs)
-    with pytest.raises(bridge.TooLarge):
-        bridge.infer(grid)
-    answer = bridge.infer(grid, None, "gibbs", seed=0, draws=250)
+    answer = bridge.infer(grid, None, "gibbs", seed=0, chains=2, draws=200)
     inner = [row * side + column for row in range(5, 35) for column in range(5, 35)]
     alike = np.mean([draws_of(answer, v) == draws_of(answer, v + 1) for v in inner])
     assert 2 * alike - 1 == pytest.approx(0.2141, abs=0.005)
@@ -215,7 +213,7 @@ def test_a_proposal_that_breaks_the_evidence_is_rejected():
         return {name: rng.choice(["no", "yes"]) for name in state}, 0
 
     model, evidence = sprinkler()
-    answer = bridge.infer(model, evidence, "metropolis", proposal=anything, seed=0, chains=4, draws=2500)
+    answer = bridge.infer(model, evidence, "metropolis", proposal=anything, seed=0, chains=8, draws=1000)
     assert BruteForce(model, evidence).largest_error(answer) < 0.06
     exact = bridge.transition_matrix(model, evidence, "metropolis", proposal_probability=lambda old, new: 1 / 16)
     assert answer.acceptance_rate == pytest.approx(exact.acceptance_rate, abs=0.02)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bridge.checking.verdict import Verdict
+from bridge.diagnostics.events import in_words
 from bridge.inference.answer import Answer
 from bridge.inference.marginals import Probabilities
 
@@ -22,7 +23,7 @@ def distance(answer: Answer, other: Answer) -> tuple[float, str]:
     gaps, variables = np.abs(ours.probabilities - theirs.probabilities), ours.variables
     worst = int(gaps.argmax())
     v = int(np.searchsorted(variables.starts, worst, side="right")) - 1
-    return float(gaps[worst]), f"P({variables.names[v]} = {variables.states[v][worst - variables.starts[v]]})"
+    return float(gaps[worst]), f"P({in_words(variables, v, worst - variables.starts[v])})"
 
 
 def judge_exact(answer: Answer, others: Mapping[str, Answer]) -> Verdict:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bridge.checking.frequencies import judge_frequencies
 from bridge.checking.reference import Reference
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.events import Events
+from bridge.diagnostics.events import Events, in_words
 from bridge.diagnostics.traces import draws_in
 from bridge.errors import EvidenceError
 from bridge.graph.factor_graph import FactorGraph
@@ -48,8 +48,7 @@ def judge_trace(reference: Reference, trace: Any, *, chained: bool) -> Verdict:
     for v, states in given.items():
         draws[v] = positions[graph.variables.span(v)].take(states)
         if draws[v].min() < 0:
-            state = graph.variables.states[v][states[draws[v] < 0][0]]
-            return _impossible(reference, given, f"{graph.names[v]} = {state}")
+            return _impossible(reference, given, in_words(graph.variables, v, states[draws[v] < 0][0]))
     events = Events(graph)
     if (event := events.impossible_in(draws)) is not None:
         return _impossible(reference, given, events.describe(event))

@@ -1,9 +1,10 @@
 """ArviZ's R-hat, ESS and MCSE, and what they must be for a run to be trusted."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.kernels.factors import Floats
 from bridge.quiet import quiet
@@ -38,7 +39,7 @@ class Diagnostics(NamedTuple):
         return None
 
 
-def diagnose(series: Floats, r_hat: Literal["split", "rank"] = "split") -> Diagnostics:
+def diagnose(series: NDArray[Any], r_hat: Literal["split", "rank"] = "split") -> Diagnostics:
     """Diagnostics of `series[quantity, chain, draw]`. Use "split" for indicators and "rank" for continuous values.
 
     The ESS is capped at the number of draws. A quantity that is the same in every draw has R-hat 1, full ESS and

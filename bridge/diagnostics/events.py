@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from bridge.diagnostics.convergence import FEWEST_DRAWS, Diagnostics, diagnose
 from bridge.graph.factor_graph import FactorGraph
+from bridge.graph.variables import Steps, Variables
 from bridge.kernels.factors import Bools, Factors, Floats, Ints
-from bridge.kernels.tally import tally
+from bridge.kernels.tally import COUNT, tally
 from bridge.kernels.terms import with_own_terms
 
 #: [variable, chain, draw]: positions among the states of the graph's posterior, in a small integer type.
@@ -27,6 +28,11 @@ WATCHED = 6
 
 #: An event's own ESS is believed once it amounts to this many independent visits.
 WELL_VISITED = 25
+
+
+def in_words(variables: Variables, v: int, position: int) -> str:
+    """Such as "rain = yes", or "step 4 = sunny"."""
+    return f"{'step ' if isinstance(variables, Steps) else ''}{variables.names[v]} = {variables.states[v][position]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +68,12 @@ class Events:
         """Such as "rain = yes, grass = wet"."""
         variables, kept = self.graph.variables, self.graph.posterior.kept
         positions = [(v, kept[self.terms.state_starts[v] + s] - variables.starts[v]) for v, s in self.states(event)]
-        return ", ".join(f"{variables.names[v]} = {variables.states[v][s]}" for v, s in positions)
+        return ", ".join(in_words(variables, v, position) for v, position in positions)
 
     def impossible_in(self, draws: Draws) -> int | None:
         """An event of weight zero that some draw falls in, if there is one."""
         zeros = self.terms.log_tables == -np.inf
-        seen = np.flatnonzero(zeros & (tally(self.terms, draws, 0, 0)[0] > 0)) if zeros.any() else ()
+        seen = np.flatnonzero(zeros & (tally(self.terms, draws, 0, 0)[COUNT] > 0) if zeros.any() else zeros)
         return int(seen[0]) if len(seen) else None
 
     def diagnose(self, draws: Draws, events: Ints) -> Diagnostics:

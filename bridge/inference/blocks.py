@@ -95,11 +95,11 @@ def _carve(
     members, bits = set(variables), np.log2(factors.sizes).tolist()
     linked = {v: neighbours[v] & members for v in variables}
     table_bits = {v: bits[v] + math.fsum(bits[u] for u in linked[v]) for v in variables}
-    heap = sorted((table_bits[v], eagerness[v], v) for v in variables)
+    heap = sorted((table_bits[v], v) for v in variables)  # ties go in the model's order, which is kind to the cache
     block: list[int] = []
     rest: list[int] = []
     while linked:
-        cost, _, v = heap[0]
+        cost, v = heap[0]
         if v not in linked or cost != table_bits[v]:
             heapq.heappop(heap)
             continue
@@ -113,7 +113,7 @@ def _carve(
             added = around - linked[u] - {u} if fits else set()
             linked[u] |= added
             table_bits[u] += math.fsum(bits[w] for w in added) - bits[v]
-            heapq.heappush(heap, (table_bits[u], eagerness[u], u))
+            heapq.heappush(heap, (table_bits[u], u))
     return block, rest
 
 

@@ -1,7 +1,7 @@
 """The expected value of a function of the variables."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,22 @@ from numpy.typing import NDArray
 
 from bridge.diagnostics.traces import draws_in
 from bridge.errors import OptionError, TooLarge
+from bridge.graph.density import Continuous
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.limits import in_bytes, memory_allowed
 from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
 from bridge.inference.draws import draw_type, unobserved
 from bridge.inference.exact import draw_states
-from bridge.inference.expectation import INDEPENDENT, Expectation, average, checked_value
+from bridge.inference.expectation import (
+    INDEPENDENT,
+    INDEPENDENT_DRAWS,
+    Expectation,
+    LazyState,
+    Unset,
+    average,
+    checked_value,
+)
 from bridge.inference.infer import COMMON_OPTIONS, checked_options, explaining_clashes, run
 from bridge.inference.joint import joint
 from bridge.inference.methods import METHODS
@@ -23,8 +32,6 @@ from bridge.kernels.factors import Floats, Ints
 from bridge.models.spec import Spec, lower
 
 Function = Callable[[Any], Any]
-
-INDEPENDENT_DRAWS = 10_000
 
 #: The most joint states on which an exact expectation calls f.
 MOST_CALLS = 2**21
@@ -45,7 +52,10 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     if "targets" in options:
         raise OptionError("`expect` takes no `targets`: f reads the variables that it needs.")
     method, options = choices[position], checked_options(form, options)
-    if "density" in form.kinds:
+    unknown = [name for name in options if name not in COMMON_OPTIONS]
+    if unknown and method in ("exact", INDEPENDENT):
+        raise OptionError(f"The method {method} has no option {unknown[0]!r}. {Names(COMMON_OPTIONS).hint(unknown[0])}")
+    if isinstance(form, Continuous):
         from bridge.inference import continuous
 
         return continuous.expect(form, f, method, **options)
@@ -53,8 +63,6 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     if method not in ("exact", INDEPENDENT):
         answer = run(METHODS[method], form, **options)
         return average(_values(graph, f, _states_in(graph, answer.trace)), method, answer.doubt)
-    if unknown := [name for name in options if name not in COMMON_OPTIONS]:
-        raise OptionError(f"The method {method} has no option {unknown[0]!r}. {Names(COMMON_OPTIONS).hint(unknown[0])}")
     limits = {name: options.get(name) for name in ("memory_limit", "time_limit")}
     with explaining_clashes(form):
         if method == "exact":
@@ -66,33 +74,15 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     return average(_values(graph, f, states[None].astype(draw_type(graph), order="C")), method)
 
 
-class _Unset(BaseException):
-    """f read the variable `args[0]`, which has no state yet. An `except Exception` in f must not catch this."""
-
-
-class _State(Mapping[Name, Name]):
-    """{variable: state}, looked up on demand. A position of -1 is not set."""
-
-    def __init__(self, variables: Variables, positions: NDArray[Any]) -> None:
-        self._variables, self._positions = variables, positions
-
-    def __getitem__(self, name: Name) -> Name:
-        v = self._variables.names.position(name)
-        if self._positions[v] < 0:
-            raise _Unset(v)
-        return self._variables.states[v][self._positions[v]]
-
-    def __iter__(self) -> Iterator[Name]:
-        return iter(self._variables.names)
-
-    def __len__(self) -> int:
-        return len(self._variables)
+def _named(variables: Variables, positions: NDArray[Any]) -> LazyState:
+    """A view of one position for each variable, where -1 is not set."""
+    return LazyState(variables.names, lambda v: variables.states[v][positions[v]] if positions[v] >= 0 else None)
 
 
 def _exact(graph: FactorGraph, f: Function, joint_of: Callable[[list[Name]], Floats]) -> Expectation:
     """Sum over the variables that f is known to read, and start again whenever it reads another."""
     positions = np.where(graph.posterior.factors.sizes > 1, -1, _first_states(graph))
-    state = _State(graph.variables, positions)
+    state = _named(graph.variables, positions)
     read: list[int] = []
     while True:
         if math.prod(map(float, graph.variables.sizes[read])) > MOST_CALLS:
@@ -107,7 +97,7 @@ def _exact(graph: FactorGraph, f: Function, joint_of: Callable[[list[Name]], Flo
             for entry in np.flatnonzero(table):
                 positions[read] = np.unravel_index(entry, table.shape)[: len(read)]
                 terms.append(table.flat[entry] * checked_value(f(state)))
-        except _Unset as unset:
+        except Unset as unset:
             read.append(unset.args[0])
         else:
             return Expectation(math.fsum(terms), 0.0, "exact")
@@ -133,5 +123,5 @@ def _values(graph: FactorGraph, f: Function, states: NDArray[Any]) -> Floats:
     """f at each of `states[..., variable]`, called once for each distinct state."""
     rows = states.reshape(-1, states.shape[-1])
     _, firsts, copies = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    values = np.array([checked_value(f(_State(graph.variables, rows[first]))) for first in firsts])
+    values = np.array([checked_value(f(_named(graph.variables, rows[first]))) for first in firsts])
     return values[copies].reshape(states.shape[:-1])

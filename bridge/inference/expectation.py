@@ -1,6 +1,7 @@
 """An expected value, and how it is estimated from draws."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 from bridge.diagnostics.convergence import diagnose
 from bridge.display import Displayed
 from bridge.errors import OptionError
+from bridge.graph.names import Name, Names
 from bridge.kernels.factors import Floats
 
 INDEPENDENT = "independent"
+INDEPENDENT_DRAWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,29 @@ class Expectation(Displayed):
     method: str
     draws: int | None = None
     doubt: str | None = None
+
+
+class Unset(BaseException):
+    """f read the variable `args[0]`, which has no value yet. An `except Exception` in f must not catch this."""
+
+
+class LazyState(Mapping[Name, Any]):
+    """The {variable: state} that f sees. `value_of(position)` is called on demand, and None raises Unset."""
+
+    def __init__(self, names: Names, value_of: Callable[[int], Any]) -> None:
+        self._names, self._value_of = names, value_of
+
+    def __getitem__(self, name: Name) -> Any:
+        value = self._value_of(v := self._names.position(name))
+        if value is None:
+            raise Unset(v)
+        return value
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def checked_value(value: Any) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.diagnostics.convergence import Diagnostics
 from bridge.diagnostics.events import Draws, Events
@@ -33,9 +34,12 @@ STRETCH_WORK, STRETCH_SIZE = 2e8, 2**21
 #: Samplers stop a little inside the resolution, because the verdict uses the exact probabilities' variances.
 TARGET = 0.95 * RESOLUTION
 
+#: [..., variable]: state positions, or the values of continuous variables.
+States = NDArray[Any]
+
 
 class Sampler(NamedTuple):
-    """A Markov chain on a posterior's states.
+    """A Markov chain, and the PyMC model that holds its states.
 
     `advance(states[chain, variable], count, rng)` returns the next states, [chain, count, variable], and the share
     of moves that it accepted. `work` is roughly the operations that one draw of one chain costs. `advice` says
@@ -44,8 +48,8 @@ class Sampler(NamedTuple):
 
     name: str
     model: Any
-    starts: Ints
-    advance: Callable[[Ints, int, np.random.Generator], tuple[Ints, float]]
+    starts: States
+    advance: Callable[[States, int, np.random.Generator], tuple[States, float]]
     work: float
     warm_up: int
     advice: str
@@ -75,7 +79,7 @@ def run_chains(
     events, run = Events(graph), Run(sampler, draw_type(graph), rng)
     most = budget(sampler, run.dtype, draws or max_draws)
     # Where it is cheap, the first round has all the draws that independent ones would need.
-    if_independent = 1.2 * (critical_value(events.tested.sum()) / 2 / TARGET) ** 2 / len(sampler.starts)
+    if_independent = 1.2 * (critical_value(int(events.tested.sum())) / 2 / TARGET) ** 2 / len(sampler.starts)
     first = max(int(min(if_independent, STRETCH_WORK / sampler.work)), FIRST_DRAWS)
 
     def assess(so_far: Draws) -> tuple[float, tuple[Floats, Diagnostics, float]]:
@@ -130,7 +134,7 @@ class Run:
         stretch = max(int(min(STRETCH_WORK / self.sampler.work, STRETCH_SIZE / variables)), 1)
         firsts = iter(range(0, total, stretch))
 
-        def move(states: Ints) -> Ints:
+        def move(states: States) -> States:
             first = next(firsts)
             length = min(stretch, total - first)
             visited, rate = self.sampler.advance(states, length, self.rng)

@@ -12,7 +12,7 @@ from bridge.errors import OptionError, UnknownName
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.names import Name
 from bridge.inference.draws import posterior_positions
-from bridge.inference.mcmc import Sampler, dispersed_starts, run_chains
+from bridge.inference.mcmc import Sampler, States, dispersed_starts, run_chains
 from bridge.inference.sampled import SampledAnswer
 from bridge.kernels.factors import Floats, Ints
 from bridge.translate.pymc_steps import MANY_CHAINS, density_work, log_terms, side_by_side
@@ -21,7 +21,7 @@ from bridge.translate.pymc_steps import MANY_CHAINS, density_work, log_terms, si
 Proposal = Callable[[dict[Name, Name], np.random.Generator], tuple[Mapping[Name, Name], float]]
 
 #: The same for all chains at once, on the posterior's state positions: [chain, variable] and [chain].
-Offer = Callable[[Ints, np.random.Generator], tuple[Ints, Floats]]
+Offer = Callable[[States, np.random.Generator], tuple[States, Floats]]
 
 WARM_UP = 1000
 
@@ -56,7 +56,7 @@ def redraw_chance(graph: FactorGraph) -> float:
     return 2 / max(len(graph.posterior.free), 2)
 
 
-def _redraw(sizes: Ints, chance: float, states: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _redraw(sizes: Ints, chance: float, states: States, rng: np.random.Generator) -> tuple[States, Floats]:
     chosen, fresh = rng.random((2, *states.shape))
     return np.where(chosen < chance, (fresh * sizes).astype(np.int64), states), np.zeros(len(states))
 
@@ -67,7 +67,7 @@ def _by_name(graph: FactorGraph, proposal: Proposal) -> Offer:
         raise OptionError(f"`proposal` must be a function of (state, rng), not {proposal!r}.")
     variables, positions = graph.variables, posterior_positions(graph)
 
-    def offer(states: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def offer(states: States, rng: np.random.Generator) -> tuple[States, Floats]:
         offered, log_ratios = states.copy(), np.empty(len(states))
         for chain, state in enumerate(graph.posterior.model_states(states)):
             old = variables.named(state)
@@ -95,8 +95,9 @@ def checked_proposal(result: Any) -> tuple[Mapping[Name, Name], float]:
 
 
 def accept_or_reject(
-    density: Callable[[Ints], Floats], offer: Offer, states: Ints, count: int, rng: np.random.Generator
-) -> tuple[Ints, float]:
+    density: Callable[[States], Floats], offer: Offer, states: States, count: int, rng: np.random.Generator
+) -> tuple[States, float]:
+    """`count` steps of every chain, [chain, count, variable], and the share that were accepted."""
     log_uniforms = -rng.exponential(size=(count, len(states)))
     accepted, visited = np.empty(log_uniforms.shape, dtype=np.bool_), np.empty((count, *states.shape), states.dtype)
     current = density(states).sum(axis=1)

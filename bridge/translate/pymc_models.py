@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import ImpossibleEvidence
+from bridge.graph.density import Continuous
 from bridge.kernels.factors import Factors, Floats, Ints
 from bridge.kernels.terms import padded_scopes, with_own_terms
 from bridge.models.spec import Spec, lower
@@ -21,7 +22,7 @@ def to_pymc(model: Spec, evidence: Any = None) -> Any:
     "variable". It starts at a state of positive probability.
     """
     form = lower(model, evidence)
-    if "density" in form.kinds:
+    if isinstance(form, Continuous):
         from bridge.translate.pymc_density import density_model
 
         return density_model(form)
@@ -42,7 +43,7 @@ def discrete_model(factors: Factors, log_evidence: Floats, start: Ints, coords: 
     """
     sizes, count = factors.sizes, len(factors.sizes)
     owners = np.repeat(np.arange(count), sizes)
-    allowed = np.zeros((count, max(sizes.max(), 2)))
+    allowed = np.zeros((count, sizes.max(initial=2)))
     allowed[owners, np.arange(len(owners)) - factors.state_starts[owners]] = log_evidence > -np.inf
     choices = allowed.sum(axis=1)
     # A variable's own term also cancels its prior, and carries a share of the constant.

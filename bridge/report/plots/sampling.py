@@ -68,20 +68,23 @@ def transitions(matrices: Mapping[str, TransitionMatrix]) -> Figure:
     _require_labelled(matrices, "results of `transition_matrix`")
     flows = [one.target[:, None] * one.matrix for one in matrices.values()]
     reach = max(1e-3, *(one.balance_error for one in matrices.values()))
-    with canvas(2.5 * len(matrices) + 1, 5.2) as figure:
+    with canvas(2.0 * len(matrices) + 2, 5.4) as figure:
         axes = figure.subplots(2, len(matrices), squeeze=False)
         for (name, one), flow, (above, below) in zip(matrices.items(), flows, axes.T, strict=True):
             chances = above.imshow(one.matrix, cmap="Blues", vmin=0, vmax=1)
             net = below.imshow(flow - flow.T, cmap="RdBu_r", vmin=-reach, vmax=reach)
             above.set_title(f"{label(name)}\nspectral gap {one.spectral_gap:.2g}")
             below.set_title("detailed balance" if one.detailed_balance else "no detailed balance")
+            varying = [key for key, first in one.states[0].items() if any(state[key] != first for state in one.states)]
             for ax in (above, below):
                 ax.spines[:].set_visible(True)
-                ax.set(xlabel="to", ylabel="from" if ax in axes[:, 0] else "")
+                ax.set(xlabel="to", ylabel=f"from ({label(', '.join(map(str, varying)), 40)})")
                 if len(one.states) <= MOST_LABELLED_STATES:
-                    names = [label(" ".join(map(str, state.values())), 16) for state in one.states]
+                    names = [label(" ".join(str(state[key]) for key in varying), 16) for state in one.states]
                     ax.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
                     ax.set_yticks(range(len(names)), names, fontsize=7)
+                if all(other.states == one.states for other in matrices.values()):
+                    ax.label_outer()
         figure.colorbar(chances, ax=axes[0], label="probability", shrink=0.8)
         figure.colorbar(net, ax=axes[1], label="net flow", shrink=0.8)
     return figure
