@@ -65,9 +65,10 @@ def run(method: Method, form: Form, **options: Any) -> Answer:
 
 
 def run_verb(runners: Mapping[str, str], form: Form, *arguments: Any, **options: Any) -> Any:
-    """Call the runner listed for this kind of form, with those of the common options that it takes."""
-    runner = imported(next(runners[kind] for kind in form.kinds if kind in runners))
-    given = {name: value for name, value in checked_options(form, options).items() if name in options_of(runner)}
+    """Call the runner listed for this form's most general kind, with those of the common options that it takes."""
+    runner, given = imported(runners[form.kinds[-1]]), checked_options(form, options)
+    if given:
+        given = {name: value for name, value in given.items() if name in options_of(runner)}
     with explaining_clashes(form):
         return runner(form, *arguments, **given)
 
