@@ -99,7 +99,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         check_room(len(observed), len(template.states))
 
     def fully_labelled(self) -> bool:
-        return self.record.pins is not None and self.record.pins.max() < len(self.template.states)
+        return self.record.pins is not None and int(self.record.pins.max()) < len(self.template.states)
 
     def expect(self, model: HMM) -> tuple[float, Beliefs]:
         beliefs = smoothed(model.trellis(self.record), count_moves=True)

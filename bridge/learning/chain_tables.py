@@ -1,4 +1,4 @@
-"""Learning one table of an HMM whose rows are distributions: the start, the transitions or the symbols'."""
+"""Learning one table whose rows are distributions, such as an HMM's transitions."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

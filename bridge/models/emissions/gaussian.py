@@ -85,7 +85,7 @@ class Gaussian(Emissions):
         else:
             logs = np.zeros((len(encoded), self.state_count))
             for seen, steps in patterns(encoded):
-                logs[steps] = densities.correlated_normal(encoded[np.ix_(steps, seen)], *self._marginal(seen))
+                logs[steps] = densities.correlated_normal(encoded[steps].compress(seen, axis=1), *self._marginal(seen))
         return LogTables(logs), np.arange(len(encoded))
 
     @cached_property
