@@ -7,6 +7,7 @@ import numpy as np
 
 from bridge.checking.balance import follows_conditionals
 from bridge.checking.verdict import Verdict
+from bridge.diagnostics.convergence import FAR_APART
 from bridge.diagnostics.events import Draws, Events
 from bridge.diagnostics.resolution import RESOLUTION, critical_value, half_width, shortfall
 from bridge.kernels.factors import Floats
@@ -33,7 +34,7 @@ def judge_frequencies(events: Events, draws: Draws, exact: Floats | None, *, cha
         width = max(width, half_width(exact[tested], ess))
     needed = _rounded_up(1.1 * count * shortfall(width / RESOLUTION, diagnostics))
     advice = f"Take about {needed:,} draws a chain, not {count:,}."
-    if diagnostics.r_hat.max() > 1.5:
+    if diagnostics.r_hat.max() > FAR_APART:
         advice = "More draws are unlikely to help: use a sampler that moves variables together."
     if doubt := diagnostics.doubt(events.label, advice):
         return verdict("unconverged", doubt)
