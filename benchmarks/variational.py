@@ -25,14 +25,14 @@ def grid(side):
 def growth():
     table = Table(
         "Mean field and loopy on a grid",
-        "An Ising grid with random fields and couplings. Each method runs to convergence with its defaults, which "
-        "for mean field are ten starts. The ELBO is checked to lie below the Bethe log Z.",
+        "An Ising grid with random fields and couplings. Each method runs to convergence with the default tolerance, "
+        "mean field from two starts. The ELBO is checked to lie below the Bethe log Z.",
         ["grid", "mean-field", "per variable", "loopy", "per variable"],
     )
     for side in (3, *SIDES):  # the first one compiles
         model, row, answers = grid(side), [f"{side} x {side}"], []
-        for method in ("mean-field", "loopy"):
-            seconds, answer = timed(partial(bridge.infer, model, method=method))
+        for method, options in (("mean-field", {"restarts": 1}), ("loopy", {})):
+            seconds, answer = timed(partial(bridge.infer, model, method=method, **options))
             row += [duration(seconds), f"{seconds / side**2 * 1e6:.1f} µs"]
             answers.append(answer)
         assert not any(answer.doubt for answer in answers) and answers[0].elbo < answers[1].log_z

@@ -35,9 +35,7 @@ wrong = {name: np.mean((image > 0.5) != clean) for name, image in ({"noisy": noi
 print(f"\n{'':12}{'wrong pixels':>12}{'sweeps':>8}")
 for name, share in wrong.items():
     print(f"{name:12}{share:12.2%}{answers[name].iterations if name in answers else '':>8}")
-print(
-    f"\nlog Z is at least {answers['mean-field'].elbo:,.0f} (the ELBO), and about {answers['loopy'].log_z:,.0f} (Bethe)."
-)
+print(f"\nlog Z is at least {answers['mean-field'].elbo:,.0f} (ELBO), and about {answers['loopy'].log_z:,.0f} (Bethe).")
 
 titled = {f"{name}: {wrong[name]:.1%} wrong": image for name, image in ({"noisy": noisy} | beliefs).items()}
 plots.save(plots.images({"original": clean} | titled), "figures/denoising.png")

@@ -17,7 +17,7 @@ from bridge.inference.approximate import VariationalAnswer
 from bridge.inference.fitting import Schedule, pymc_fit
 from bridge.inference.groups import singletons
 from bridge.inference.marginals import Probabilities
-from bridge.inference.mean_field import ascent_from, point_mass
+from bridge.inference.mean_field import Ascent
 from bridge.kernels.factors import Factors, Floats, Ints, log_of, starts_of
 from bridge.kernels.mean_field import expected_log_weight
 from bridge.options import number, whole
@@ -142,7 +142,9 @@ def _clear_of_zeros(factors: Factors, guides: Floats, rng: np.random.Generator) 
     """
     pattern = singletons(factors._replace(log_tables=log_of(factors.log_tables > -np.inf)))
     states = [product.feasible_state_near(factors, guide, rng) for guide in guides]
-    allowed = np.array([ascent_from(pattern, point_mass(factors, state), 1, 0.0).marginals > 0 for state in states])
+    allowed = np.array(
+        [Ascent(pattern, product.point_mass(factors, state)).run(0.0, 1).marginals > 0 for state in states]
+    )
     offers = np.array([q / _sums(q, factors.state_starts) for q in allowed * np.maximum(guides, 1e-4)])
     best = _highest(factors, offers)
     return condition(factors, log_of(allowed[best])), offers[best]

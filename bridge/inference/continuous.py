@@ -1,19 +1,28 @@
 """The verbs `sample`, `most_probable` and `expect` on continuous models."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.diagnostics.traces import draws_in
-from bridge.errors import NotApplicable, OptionError, TooLarge
+from bridge.errors import NotApplicable, TooLarge
 from bridge.graph.bounds import Bounds
 from bridge.graph.density import Continuous, Quadratic
 from bridge.graph.limits import in_bytes, memory_allowed
 from bridge.graph.names import Name, Names
 from bridge.inference.best import Best
-from bridge.inference.expectation import INDEPENDENT, Expectation, average, checked_value
-from bridge.inference.infer import COMMON_OPTIONS, run
+from bridge.inference.expectation import (
+    INDEPENDENT,
+    INDEPENDENT_DRAWS,
+    Expectation,
+    LazyState,
+    Unset,
+    average,
+    checked_value,
+)
+from bridge.inference.infer import run
 from bridge.inference.methods import METHODS
 from bridge.kernels.factors import Floats
 
@@ -21,8 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Function = Callable[[Mapping[Name, float]], Any]
-
-INDEPENDENT_DRAWS = 10_000
 
 
 def independent_draws(form: Continuous, count: int, rng: np.random.Generator) -> "pd.DataFrame":
@@ -55,8 +62,6 @@ def expect(form: Continuous, f: Function, method: str, **options: Any) -> Expect
         draws = draws_in(answer.trace)
         points = np.stack([draws[str(name)] for name in form.free_names], axis=-1)
         return average(_values(form, f, points), method, answer.doubt)
-    for name in options.keys() - COMMON_OPTIONS:
-        raise OptionError(f"The method {method} has no option {name!r}. {Names(COMMON_OPTIONS).hint(name)}")
     if method == INDEPENDENT:
         count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)
         return average(_values(form, f, _draws(form, count, np.random.default_rng(options.get("seed")))[None]), method)
@@ -78,31 +83,13 @@ def _draws(form: Continuous, count: int, rng: np.random.Generator) -> Floats:
     return integral.draws(count, rng)
 
 
-class _Point(Mapping[Name, float]):
-    """{variable: value}, looked up on demand. Reading a NaN raises _Unset."""
-
-    def __init__(self, names: Names, values: Floats) -> None:
-        self._names, self._values = names, values
-
-    def __getitem__(self, name: Name) -> float:
-        value = self._values.item(v := self._names.position(name))
-        if value != value:
-            raise _Unset(v)
-        return value
-
-    def __iter__(self) -> Iterator[Name]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-
-class _Unset(BaseException):
-    """f read the variable `args[0]`, which has no value yet. An `except Exception` in f must not catch this."""
+def _state(form: Continuous, values: Floats) -> LazyState:
+    """{variable: value}, where a NaN is not set."""
+    return LazyState(form.names, lambda v: None if math.isnan(value := values.item(v)) else value)
 
 
 def _values(form: Continuous, f: Function, points: Floats) -> Floats:
-    return np.array([[checked_value(f(_Point(form.names, x))) for x in form.filled(chain)] for chain in points])
+    return np.array([[checked_value(f(_state(form, x))) for x in form.filled(chain)] for chain in points])
 
 
 def _integrated(form: Continuous, f: Callable[[Floats], Any]) -> Expectation:
@@ -120,7 +107,7 @@ def _of_field(form: Quadratic, f: Function) -> Expectation:
 
     def at(x: Floats) -> Any:
         values[read] = x
-        return f(_Point(form.names, values))
+        return f(_state(form, values))
 
     while len(read) <= 3:
         try:
@@ -129,7 +116,7 @@ def _of_field(form: Quadratic, f: Function) -> Expectation:
                 if read
                 else Expectation(checked_value(at(values[:0])), 0.0, "exact")
             )
-        except _Unset as unset:
+        except Unset as unset:
             read.append(unset.args[0])
     raise TooLarge(
         'An exact expectation handles an f that reads up to 3 unobserved variables. Try method="independent".'

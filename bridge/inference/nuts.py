@@ -34,7 +34,7 @@ def on_density(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    target_accept: float = 0.8,
+    target_accept: float = 0.9,
 ) -> SampledAnswer:
     """A higher `target_accept` takes smaller steps, which diverge less."""
     refuse_large(form)

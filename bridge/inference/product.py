@@ -26,6 +26,12 @@ def start(factors: Factors, rng: np.random.Generator, random: bool) -> Floats:
     return softmax(rng.normal(0, 2 * random, factors.state_starts[-1]), factors.state_starts)
 
 
+def point_mass(factors: Factors, joint_state: Ints) -> Floats:
+    marginals = np.zeros(factors.state_starts[-1])
+    marginals[factors.state_starts[:-1] + joint_state] = 1.0
+    return marginals
+
+
 def entropy(q: Floats) -> float:
     positive = q[q > 0]
     return -float((positive * np.log(positive)).sum())

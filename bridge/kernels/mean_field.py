@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.kernels.factors import Factors, Floats, Ints
 from bridge.kernels.jit import compiled
+from bridge.kernels.support import incidence
 
 _TINY = 1e-300
 
@@ -60,21 +61,22 @@ def _add_expected(factors: Factors, f: int, at: int, q: Floats, scores: Floats, 
                 scores[start + state] += before[row] * total
 
 
-@compiled
-def _scratch(factors: Factors) -> Floats:
-    longest = 1
-    for f in range(len(factors.table_starts) - 1):
-        longest = max(longest, factors.table_starts[f + 1] - factors.table_starts[f])
-    return np.empty(longest)
+def _room(factors: Factors) -> Floats:
+    """For two outer products."""
+    return np.empty((2, np.diff(factors.table_starts).max(initial=1)))
 
 
-@compiled
 def expected_log_weight(factors: Factors, q: Floats) -> tuple[float, Floats]:
     """E[log weight] under the product of the flat marginals q, and its gradient, which is flat too.
 
     Up to a constant for each variable v, the gradient is E[log weight | v = s].
     """
-    before, after, scores = _scratch(factors), _scratch(factors), np.zeros(len(q))
+    scores = np.zeros(len(q))
+    return _expected(factors, q, scores, *_room(factors)), scores
+
+
+@compiled(allocates=False)
+def _expected(factors: Factors, q: Floats, scores: Floats, before: Floats, after: Floats) -> float:
     value = factors.log_constant
     for f in range(len(factors.table_starts) - 1):
         for at in range(factors.scope_starts[f], factors.scope_starts[f + 1]):
@@ -82,7 +84,7 @@ def expected_log_weight(factors: Factors, q: Floats) -> tuple[float, Floats]:
         for entry in range(_outer(factors, factors.scope_starts[f], factors.scope_starts[f + 1], q, before)):
             if before[entry] > 0:
                 value += before[entry] * factors.log_tables[factors.table_starts[f] + entry]
-    return value, scores
+    return value
 
 
 @compiled(inline=True, allocates=False)
@@ -106,27 +108,40 @@ def _replace(joint: Floats, first: int, count: int, logits: Floats) -> tuple[flo
     return np.log(total) - old_share, change
 
 
-@compiled
-def ascend(
-    groups: Groups, holders: tuple[Ints, Ints], joint: Floats, q: Floats, tolerance: float, gains: Floats
-) -> int:
-    """Sweep over the groups, setting the table of each to exp E[log weight | its state], normalized.
+def ascend(groups: Groups, joint: Floats, q: Floats, tolerance: float, sweeps: int) -> tuple[Floats, bool]:
+    """Set the table of one group after another to exp E[log weight | its state], normalized.
 
-    `joint` and `q`, the flat marginals of the parts, are updated in place, and must start with a finite ELBO. A
-    group is visited once its neighbours have moved by more than `tolerance`. `gains[i]` receives the rise of the
-    ELBO in sweep i. Returns the number of sweeps after which no group was left to visit, or -1.
+    `joint` and `q`, the flat marginals of the parts, are updated in place, and must start with a finite ELBO. After
+    the first sweep, a group is visited only once its neighbours have moved by more than `tolerance`. Returns the rise
+    of the ELBO in each sweep, and whether no group was left to visit.
     """
+    count, gains = len(groups.part_starts) - 1, np.zeros(sweeps)
+    room = (*_room(groups.factors), np.empty(len(q)), np.empty(len(joint)))
+    queue = (np.arange(count), np.arange(count), np.full(count, np.inf))
+    done = _sweeps(groups, incidence(groups.factors), joint, q, tolerance, gains, room, queue)
+    return (gains, False) if done < 0 else (gains[:done], True)
+
+
+@compiled(allocates=False)
+def _sweeps(
+    groups: Groups,
+    holders: tuple[Ints, Ints],
+    joint: Floats,
+    q: Floats,
+    tolerance: float,
+    gains: Floats,
+    room: tuple[Floats, Floats, Floats, Floats],
+    queue: tuple[Ints, Ints, Floats],
+) -> int:
     factors, owners, part_starts, parts, joint_starts, map_starts, maps = groups
     starts, scopes, scope_starts = factors.state_starts, factors.scopes, factors.scope_starts
-    holder_starts, holding = holders
-    before, after, scores, logits = _scratch(factors), _scratch(factors), np.empty(len(q)), np.empty(len(joint))
-    pending = np.empty(len(part_starts) - 1)
-    pending[:] = np.inf
+    (holder_starts, holding), (before, after, scores, logits) = holders, room
+    due, later, moved = queue  # the groups for this sweep and the next, and how far each one's neighbours have moved
+    listed = len(due)
     for sweep in range(len(gains)):
-        gains[sweep], settled = 0.0, True
-        for g in range(len(pending)):
-            if pending[g] <= tolerance:
-                continue
+        waiting, listed = listed, 0
+        for turn in range(waiting):
+            g = due[turn]
             first, count = joint_starts[g], joint_starts[g + 1] - joint_starts[g]
             for j in range(count):
                 logits[j] = 0.0
@@ -148,11 +163,19 @@ def ascend(
                     q[starts[p] + maps[map_starts[p] + j]] += joint[first + j]
                 for held in range(holder_starts[p], holder_starts[p + 1]):
                     for at in range(scope_starts[holding[held]], scope_starts[holding[held] + 1]):
-                        pending[owners[scopes[at]]] += change
+                        other = owners[scopes[at]]
+                        if moved[other] <= tolerance < moved[other] + change:
+                            later[listed] = other
+                            listed += 1
+                        moved[other] += change
             gains[sweep] += gain
-            pending[g] = 0.0
-        for g in range(len(pending)):
-            settled &= pending[g] <= tolerance
-        if settled:
+            moved[g] = 0.0
+        if listed == 0:
             return sweep + 1
+        due, later = later, due
+        if 20 * listed > len(moved):  # many groups are quicker to visit in the order of their memory
+            listed = 0
+            for g in range(len(moved)):
+                due[listed] = g
+                listed += moved[g] > tolerance
     return -1
