@@ -8,7 +8,7 @@ import pytest
 
 import bridge
 from bridge.chapter import weather
-from bridge.report import recipe, summary
+from bridge.report import recipe, style, summary
 from tests import awkward
 from tests.real_files import DATA, needs_data
 
@@ -117,3 +117,9 @@ def test_the_report_on_andes_is_small(tmp_path):
     model = bridge.load(DATA / "bif" / "andes.bif.gz")
     bridge.compare(model, None, ["exact", "gibbs", "mean-field"], seed=0, draws=300).save_html(tmp_path / "andes.html")
     assert (tmp_path / "andes.html").stat().st_size < 3e6
+
+
+def test_chinese_names_need_no_font_on_the_writing_machine(tmp_path, monkeypatch):
+    monkeypatch.setattr(style, "fonts", lambda: ["DejaVu Sans"])
+    bridge.compare(*weather(chinese=True), ["exact"]).save_html(tmp_path / "report.html")
+    assert ">晴</text>" in (tmp_path / "report.html").read_text("utf-8")

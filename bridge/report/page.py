@@ -48,7 +48,7 @@ def save_html(comparison: Comparison, path: PathLike) -> None:
     page = render(
         "page.html",
         model=sheet_of(result.model).title,
-        evidence=evidence_in(result.form, 12),
+        evidence=evidence_in(result, 12),
         exact=[] if result.reference is None else measures(result.reference),
         seed=result.seed,
         headline=summary.headline(result),

@@ -27,6 +27,7 @@ from bridge.report.style import INK, MUTED, SERIES, colour, figure_of, finish, l
 
 SIZE = (5.0, 2.6)
 WINDOWS, RANK_BINS, MOST_CHAINS = 50, 20, 4
+TIE_SEED = 2**63  # one that no run has, so that ties are broken independently of the draws
 ARVIZ_KINDS = ("trace", "rank", "autocorr", "ess")
 
 
@@ -190,7 +191,7 @@ def arviz(source: Any, kind: str = "trace", variable: Name | None = None, state:
 
 def _ranks(values: Floats) -> Floats:
     """From 0 to 1, with ties broken at random."""
-    order = np.lexsort((np.random.default_rng(0).random(values.size), values.ravel()))
+    order = np.lexsort((np.random.default_rng(TIE_SEED).random(values.size), values.ravel()))
     return (np.argsort(order).reshape(values.shape) + 0.5) / values.size
 
 

@@ -80,7 +80,7 @@ def _network(
 ) -> tuple[Any, Layout, Any, str]:
     observed = observed_in(form)
     centre = form.names[form.names.position(around)] if around is not None else (*observed, form.names[0])[0]
-    near = set(islice(_outwards(full.to_undirected(as_view=True), [centre, *observed, *full]), most))
+    near = set(islice(_outwards(full.to_undirected(), [centre, *observed, *full]), most))
     shown = full.copy()
     shown.remove_nodes_from(set(full) - near)
     cards = {name: card_of(name, label(name, 20), read, name in observed) for name in shown}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bridge.graph.chain import Chain
+from bridge.models.graph_crf import GraphCRF
 from bridge.report.readings import Lineup, Readings, lineup, observed_in, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
 from bridge.report.views import sheet_of
@@ -13,7 +14,6 @@ from bridge.report.views.answers import measures
 if TYPE_CHECKING:
     from bridge.checking.comparison import Comparison
     from bridge.checking.verdict import Verdict
-    from bridge.graph.form import Form
 
 MOST_MARGINALS = 10
 
@@ -29,7 +29,7 @@ def comparison(result: Comparison) -> Sheet:
         f"{counted(len(result.verdicts), 'method')} compared, with seed {result.seed}",
         [
             f"Model: {sheet_of(result.model).title}",
-            f"Evidence: {evidence_in(result.form, 10)}",
+            f"Evidence: {evidence_in(result, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
             side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable") if lined else None,
@@ -38,14 +38,16 @@ def comparison(result: Comparison) -> Sheet:
     )
 
 
-def evidence_in(form: Form, most: int) -> str:
+def evidence_in(result: Comparison, most: int) -> str:
     """The first findings in words. A chain's are listed step by step, with a question mark where nothing is known."""
+    form = result.form
     if isinstance(form, Chain):
         count = len(form.names)
         seen = [seen_at(form, step) for step in range(min(count, most))]
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
-    return joined(observed_in(form).values(), most) or "none"
+    given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
+    return joined([*given, *observed_in(form).values()], most) or "none"
 
 
 def remarks(result: Comparison, method: str) -> list[str]:
