@@ -119,3 +119,9 @@ def test_impossible_evidence_is_raised():
 def test_bad_options(options, message):
     with pytest.raises(bridge.OptionError, match=message):
         bridge.compare(*field(), **options)
+
+
+def test_a_continuous_model_gets_the_methods_that_apply():
+    model = bridge.GaussianField(["x", "y"], [0, 1], [[1, 0.8], [0.8, 1]])
+    result = bridge.compare(model, None, ["exact", "gibbs", "mean-field", "loopy"], seed=0)
+    assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}

@@ -28,8 +28,8 @@ MOST_DRAWS, MOST_WORK, TRACE_BYTES = 100_000, 6e9, 2**28
 #: The fewest draws of a first round, and the fewest that any budget allows.
 FIRST_DRAWS, LEAST_BUDGET = 1000, 50
 
-#: The operations, and the numbers drawn, of one chain in one iteration of `pm.sample`.
-STRETCH_WORK, STRETCH_SIZE = 2e8, 2**21
+#: In one iteration of `pm.sample`: the operations of one chain, and the numbers that all chains draw.
+STRETCH_WORK, STRETCH_SIZE = 2e8, 2**23
 
 #: Samplers stop a little inside the resolution, because the verdict uses the exact probabilities' variances.
 TARGET = 0.95 * RESOLUTION
@@ -76,7 +76,8 @@ def run_chains(
     graph: FactorGraph, sampler: Sampler, rng: np.random.Generator, draws: int | None, max_draws: int | None
 ) -> SampledAnswer:
     """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
-    events, run = Events(graph), Run(sampler, draw_type(graph), rng)
+    warm_up = min(sampler.warm_up, int(MOST_WORK / 4 / sampler.work))
+    events, run = Events(graph), Run(sampler._replace(warm_up=warm_up), draw_type(graph), rng)
     most = budget(sampler, run.dtype, draws or max_draws)
     # Where it is cheap, the first round has all the draws that independent ones would need.
     if_independent = 1.2 * (critical_value(int(events.tested.sum())) / 2 / TARGET) ** 2 / len(sampler.starts)
@@ -131,7 +132,7 @@ class Run:
         chains, variables = self.states.shape
         total, self.warm_up = self.warm_up + count, 0
         draws = np.empty((variables, chains, total), self.dtype)
-        stretch = max(int(min(STRETCH_WORK / self.sampler.work, STRETCH_SIZE / variables)), 1)
+        stretch = max(int(min(STRETCH_WORK / self.sampler.work, STRETCH_SIZE / self.states.size)), 1)
         firsts = iter(range(0, total, stretch))
 
         def move(states: States) -> States:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from bridge.diagnostics.traces import draws_in
 from bridge.errors import OptionError
 from bridge.graph.names import Name, Names
-from bridge.report.style import INK, SERIES, canvas, figure_of, label, legend_below, panel
+from bridge.report.style import INK, METHODS, MUTED, SERIES, canvas, figure_of, label, legend_below, panel
 
 if TYPE_CHECKING:
     from bridge.inference.answer import Answer
@@ -54,7 +54,7 @@ def running_estimates(
             states = draws[sampled[sampled.position(variable, "sampled variable")]]
             hits = (states == Names(list(answer[variable])).position(state, "state")).mean(axis=0)
             counts = np.arange(1, len(hits) + 1)
-            ax.plot(counts, hits.cumsum() / counts, color=colour, label=label(name))
+            ax.plot(counts, hits.cumsum() / counts, color=METHODS.get(name, (colour,))[0], label=label(name))
         if exact is not None:
             ax.axhline(exact, color=INK, linestyle="--", linewidth=1, label="exact")
         event = f"P({label(variable)} = {label(state)})"
@@ -75,6 +75,8 @@ def transitions(matrices: Mapping[str, TransitionMatrix]) -> Figure:
             net = below.imshow(flow - flow.T, cmap="RdBu_r", vmin=-reach, vmax=reach)
             above.set_title(f"{label(name)}\nspectral gap {one.spectral_gap:.2g}")
             below.set_title("detailed balance" if one.detailed_balance else "no detailed balance")
+            if one.detailed_balance:
+                below.text(0.5, 0.5, "no net flow", color=MUTED, ha="center", va="center", transform=below.transAxes)
             varying = [key for key, first in one.states[0].items() if any(state[key] != first for state in one.states)]
             for ax in (above, below):
                 ax.spines[:].set_visible(True)
