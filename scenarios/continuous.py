@@ -29,9 +29,13 @@ def step_or_leap(state, rng):
     return {"x": state["x"] + rng.normal(0, 2) + rng.choice([-30, 0, 30])}, 0.0
 
 
-print("\n# Short steps stay in one mode, however healthy the chains look; leaps reach both\n")
+print("\n# With short steps each chain stays in the mode where it began; leaps reach both\n")
 verdicts = {}
 for proposal in (short_step, step_or_leap):
     walk = bridge.infer(modes, method="metropolis", proposal=proposal, draws=3000, seed=0)
     verdicts[proposal.__name__] = bridge.judge(modes, None, walk.trace)
     print(f"{proposal.__name__}: {verdicts[proposal.__name__]}\n")
+
+print("# Draws from one mode alone pass every diagnostic. Only the exact answer shows them up\n")
+verdicts["one mode"] = bridge.judge(modes, None, {"x": np.random.default_rng(0).normal(size=(4, 3000))})
+print(verdicts["one mode"])

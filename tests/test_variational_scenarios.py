@@ -39,4 +39,5 @@ def test_only_full_rank_advi_holds_a_correlation():
 
 def test_a_sampler_that_found_one_mode_does_not_agree():
     verdicts = run_scenario("continuous").globals["verdicts"]
-    assert [verdict.status for verdict in verdicts.values()] == ["disagrees", "agrees"]
+    assert verdicts["short_step"].status in ("unconverged", "disagrees")  # by whether the chains began in one mode
+    assert (verdicts["step_or_leap"].status, verdicts["one mode"].status) == ("agrees", "disagrees")

@@ -32,7 +32,9 @@ class Test(NamedTuple):
 
 
 def distance(answer: Answer, other: Answer) -> tuple[float, str]:
-    """The largest difference of a mean or an sd, in sds of the other answer, and where it is."""
+    """The largest difference of a mean or an sd, in sds of the exact answer or else the other, and where it is."""
+    if isinstance(answer, ProfiledAnswer):
+        answer, other = other, answer
     return _gap(answer.to_numpy(), other.to_numpy(), list(answer))[:2]
 
 

@@ -47,7 +47,7 @@ class Continuous(Form):
         full[..., self.free] = x
         return full
 
-    def named(self, x: Floats) -> dict[Name, float]:
+    def named(self, x: Floats) -> dict[Name, Any]:
         """One point of the free variables, as {variable: value} for all."""
         return dict(zip(self.names, self.filled(x).tolist(), strict=True))
 

@@ -32,14 +32,14 @@ def on_graph(
         graph.posterior.feasible_state(np.random.default_rng(seed))  # messages can settle on impossible evidence
     messages, residuals, done = uniform_messages(factors), np.empty(most), 0
     with progress("Loopy belief propagation"):
-        for damping, end in stages:
-            sweeps = propagate(factors, messages, damping, tolerance, residuals[done:end])
+        for kept, end in stages:
+            sweeps = propagate(factors, messages, kept, tolerance, residuals[done:end])
             done = end if sweeps < 0 else done + sweeps
             if sweeps >= 0:
                 break
     doubt = (
         f"The messages had not settled by sweep {done:,}, whose residual was {residuals[done - 1]:.2g}. "
-        f"Raise `damping` (it was {damping:g}) or `max_iterations`."
+        f"Raise `damping` (it was {kept:g}) or `max_iterations`."
     )
     return LoopyAnswer(
         Probabilities(graph.variables, graph.posterior.expand(product.softmax(messages.beliefs, factors.state_starts))),
@@ -47,7 +47,7 @@ def on_graph(
         doubt=doubt if sweeps < 0 else None,
         residuals=residuals[:done].copy(),
         iterations=done,
-        damping=damping,
+        damping=kept,
     )
 
 

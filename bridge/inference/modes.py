@@ -33,7 +33,7 @@ def find_modes(log_density: LogDensity, landmarks: list[Floats], points: float) 
     heights = log_density(grid.reshape(-1, len(axes))).reshape(grid.shape[:-1])
     peaks = np.argwhere((heights == maximum_filter(heights, size=3, mode="nearest")) & (heights > -np.inf))
     if not len(peaks):
-        return Modes(*np.zeros((2, 0, len(axes))), np.zeros(0))
+        return Modes(grid[:0], grid[:0], np.zeros(0))
     peaks = peaks[np.lexsort((np.abs(grid[*peaks.T]).sum(axis=1), -heights[*peaks.T]))[:MOST_PEAKS]]
     spacings = np.column_stack([np.gradient(axis)[at] for axis, at in zip(axes, peaks.T, strict=True)])
     tops, top_heights = _climb(log_density, grid[*peaks.T], spacings / 4)
@@ -79,7 +79,7 @@ def _climb(log_density: LogDensity, starts: Floats, steps: Floats) -> tuple[Floa
 
 def _widths(log_density: LogDensity, points: Floats, heights: Floats) -> Floats:
     """Along each axis, the first power of 2 by which the log density has fallen by 1/2, on its gentler side."""
-    size, steps = points.shape[1], 2.0 ** np.arange(-60, 60)
+    size, steps = points.shape[1], np.exp2(np.linspace(-60, 60, 121))
     offsets = np.multiply.outer([-1, 1], steps)[:, None, :, None] * np.eye(size)[:, None]  # side, axis, step, variable
     probes = points[:, None, None, None] + offsets
     fallen = log_density(probes.reshape(-1, size)).reshape(probes.shape[:-1]) < heights[:, None, None, None] - 0.5

@@ -9,7 +9,7 @@ from bridge.graph.density import Continuous
 from bridge.inference.cubature import batches, integrate, nodes_of
 from bridge.inference.moments import CUTS, Moments, Profile, ProfiledAnswer, below
 from bridge.inference.surface import FIRST_CUTS, Surface
-from bridge.kernels.factors import Floats
+from bridge.kernels.factors import Bools, Floats
 from bridge.progress import progress
 
 #: The relative error that is aimed at, and the largest that passes without a doubt.
@@ -99,7 +99,7 @@ class Integral:
         squares = np.minimum(np.abs(x - self.surface.summit), 1e101) ** 2
         return np.fmax(logs, -np.inf), np.concatenate([np.ones((*logs.shape, 1)), squares], axis=-1)
 
-    def _nodes(self, corners: Floats) -> tuple[Floats, Floats, Floats]:
+    def _nodes(self, corners: Floats) -> tuple[Floats, Floats, Bools]:
         t, rule = nodes_of(corners)
         x, logs = self.surface.at(t)
         for point in x[np.isnan(logs)][:1]:

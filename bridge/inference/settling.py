@@ -81,7 +81,7 @@ def _travel(target: Target, states: Floats, steps: Floats, rng: np.random.Genera
         for _ in range(STRETCH):
             steps *= np.exp(TRAVEL_GAIN * (component_moves(target, states, logs, steps, rng) - TRAVEL_RATE))
             # Carrying on in the direction of late gets along a narrow ridge far faster than single moves do.
-            offered = states + 2 ** rng.uniform(-3, 2) * (states - path[-min(rng.integers(2, STRETCH), len(path))])
+            offered = states + 2 ** rng.uniform(-3, 2) * (states - path[rng.integers(len(path))])
             new = target(offered)
             better = new > logs + 3  # small gains would drag a chain from the weight to the peak
             states[better], logs[better] = offered[better], new[better]

@@ -61,9 +61,10 @@ def _add_expected(factors: Factors, f: int, at: int, q: Floats, scores: Floats, 
                 scores[start + state] += before[row] * total
 
 
-def _room(factors: Factors) -> Floats:
+def _room(factors: Factors) -> tuple[Floats, Floats]:
     """For two outer products."""
-    return np.empty((2, np.diff(factors.table_starts).max(initial=1)))
+    longest = np.diff(factors.table_starts).max(initial=1)
+    return np.empty(longest), np.empty(longest)
 
 
 def expected_log_weight(factors: Factors, q: Floats) -> tuple[float, Floats]:
