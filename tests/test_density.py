@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 from scipy import stats
 
 import bridge
 from bridge.quiet import quiet
+from tests.random_models import seeds
 
 with quiet():
     import pymc as pm
@@ -78,6 +80,19 @@ def test_quadrature_refuses_what_has_no_moments(log_density, bounds, words):
         bridge.infer(bridge.Density(log_density, {"x": bounds}))
 
 
+@given(seeds)
+@settings(max_examples=8)
+def test_quadrature_finds_every_component_of_a_mixture(seed):
+    rng = np.random.default_rng(seed)
+    means, sds = rng.normal(size=3) * 10 ** rng.uniform(0, 4, 3), 10 ** rng.uniform(-3, 1, 3)
+    model = bridge.Density(
+        lambda x: log(sum(exp(normal(x, *each)) for each in zip(means, sds, strict=True))), {"x": (-1e5, None)}
+    )
+    answer, sd = bridge.infer(model), math.sqrt(means.var() + (sds**2).mean())
+    assert answer["x"] == pytest.approx((means.mean(), sd), abs=1e-6 * sd)
+    assert answer.log_z == pytest.approx(math.log(3), abs=1e-6)
+
+
 def test_an_undefined_region_is_a_doubt():
     assert "undefined" in bridge.infer(bridge.Density(lambda x: log(x) - x, {"x": LINE})).doubt
 
@@ -92,7 +107,7 @@ def test_evidence_fixes_arguments():
 
 
 def test_beyond_three_variables_samplers_go_unchecked():
-    model = bridge.Density(lambda *x: -sum(each**2 for each in x), dict.fromkeys("abcd", LINE))
+    model = bridge.Density(lambda *x: -sum(each**2 for each in x), dict.fromkeys("wxyz", LINE))
     verdicts = bridge.compare(model, methods=["exact", "single-site"], draws=1000, seed=0).verdicts
     assert [verdict.status for verdict in verdicts.values()] == ["skipped", "unchecked"]
 
@@ -158,6 +173,8 @@ def test_the_same_seed_gives_the_same_draws():
 
 def test_to_pymc_names_the_variables():
     assert [variable.name for variable in bridge.to_pymc(GAMMA).free_RVs] == ["x"]
+    with pytest.raises(bridge.NotApplicable, match="Rename"):
+        bridge.to_pymc(bridge.Density(lambda x: -x, {"m/s": POSITIVE}))
 
 
 @pytest.mark.parametrize(

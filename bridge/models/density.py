@@ -68,6 +68,14 @@ def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:
     return low, high
 
 
+def _takes(function: Callable[..., Any], keywords: Mapping[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(**keywords)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tuple[Any, ...], Any]:
     """A symbolic argument for each variable, and the function's expression in them."""
     with quiet():
@@ -79,8 +87,7 @@ def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tupl
 
         arguments = {str(name): pt.dscalar(str(name)) for name in names}
         try:
-            by_name = inspect.signature(function).parameters.keys() >= arguments.keys()
-            result = function(**arguments) if by_name else function(*arguments.values())
+            result = function(**arguments) if _takes(function, arguments) else function(*arguments.values())
             expression = pt.as_tensor_variable(result).astype("float64")
         except Exception as error:
             raise ModelError(

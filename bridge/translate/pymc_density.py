@@ -44,6 +44,8 @@ def density_model(form: Continuous, *, named: bool = True) -> Any:
 
 
 def _flat(name: str, low: float, high: float) -> Any:
+    if "/" in name or name == LOG_WEIGHTS or name.startswith(":") or name.endswith(":"):
+        raise NotApplicable(f"The PyMC model cannot have a variable called {name!r}. Rename it.")
     if np.isinf(low) and np.isinf(high):
         return pm.Flat(name)
     start = (low + high) / 2 if np.isfinite(high - low) else low + 1 if np.isfinite(low) else high - 1
