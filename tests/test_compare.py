@@ -125,3 +125,10 @@ def test_a_continuous_model_gets_the_methods_that_apply():
     model = bridge.GaussianField(["x", "y"], [0, 1], [[1, 0.8], [0.8, 1]])
     result = bridge.compare(model, None, ["exact", "gibbs", "mean-field", "loopy"], seed=0)
     assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
+
+
+@pytest.mark.parametrize("draws", [30, 1000])
+def test_a_short_run_says_how_many_draws_it_needs(draws):
+    verdict = bridge.compare(*field(), ["gibbs"], seed=0, draws=draws).verdicts["gibbs"]
+    assert verdict.status == "unconverged"
+    assert f"draws a chain, not {draws:,}" in verdict.reason

@@ -1,15 +1,13 @@
 """The verdict on draws of discrete variables: their frequencies, tested against the exact probabilities."""
 
-import math
 from functools import partial
 
 import numpy as np
 
 from bridge.checking.balance import follows_conditionals
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.convergence import FAR_APART
 from bridge.diagnostics.events import Draws, Events
-from bridge.diagnostics.resolution import RESOLUTION, critical_value, half_width, shortfall
+from bridge.diagnostics.resolution import RESOLUTION, advice_for, critical_value, half_width
 from bridge.kernels.factors import Floats
 
 #: The most significant events that ArviZ measures before one of them is held against a sampler.
@@ -32,10 +30,7 @@ def judge_frequencies(events: Events, draws: Draws, exact: Floats | None, *, cha
     width = half_width(frequencies[tested], ess)
     if exact is not None:
         width = max(width, half_width(exact[tested], ess))
-    needed = _rounded_up(1.1 * count * shortfall(width / RESOLUTION, diagnostics))
-    advice = f"Take about {needed:,} draws a chain, not {count:,}."
-    if diagnostics.r_hat.max() > FAR_APART:
-        advice = "More draws are unlikely to help: use a sampler that moves variables together."
+    advice = advice_for(count, width / RESOLUTION, diagnostics, "use a sampler that moves variables together")
     if doubt := diagnostics.doubt(events.label, advice):
         return verdict("unconverged", doubt)
     frozen = not diagnostics.mcse.any()
@@ -82,10 +77,3 @@ def _z_scores(frequencies: Floats, exact: Floats, ess: Floats) -> Floats:
     moved = frequencies + np.clip(exact - frequencies, -1 / ess, 1 / ess)
     seen, expected = (np.maximum([p, 1 - p], _SMALLEST) for p in (moved, exact))
     return np.sqrt(2 * ess * np.maximum((seen * np.log(seen / expected)).sum(axis=0), 0))
-
-
-def _rounded_up(count: float) -> int:
-    """To two significant figures."""
-    count = min(count, 1e15)
-    unit = 10 ** max(int(math.log10(count)) - 1, 0)
-    return math.ceil(count / unit) * unit

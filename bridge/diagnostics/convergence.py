@@ -31,7 +31,7 @@ class Diagnostics(NamedTuple):
         """Why the run cannot be trusted yet, or None. `label` names a quantity from its position."""
         if self.r_hat.max(initial=1) > LARGEST_R_HAT:
             worst = int(self.r_hat.argmax())
-            value = f"{self.r_hat[worst]:.3f}" if self.r_hat[worst] < 100 else "over 100"
+            value = f"{np.ceil(1000 * self.r_hat[worst]) / 1000:.3f}" if self.r_hat[worst] < 100 else "over 100"
             return f"The chains differ on {label(worst)}: R-hat is {value}, above {LARGEST_R_HAT}. {advice}"
         if self.ess.min(initial=SMALLEST_ESS) < SMALLEST_ESS:
             worst = int(self.ess.argmin())

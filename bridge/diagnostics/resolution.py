@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bridge.diagnostics.convergence import LARGEST_R_HAT, SMALLEST_ESS, Diagnostics
+from bridge.diagnostics.convergence import FAR_APART, LARGEST_R_HAT, SMALLEST_ESS, Diagnostics
 from bridge.kernels.factors import Floats
 
 #: The chance that some test of a correct sampler comes out significant.
@@ -32,3 +32,11 @@ def half_width(probabilities: Floats, ess: Floats) -> float:
 def shortfall(too_wide: float, diagnostics: Diagnostics) -> float:
     """How many times as many draws are needed. Squared widths, 1 / ESS and R-hat - 1 all fall as 1 / draws."""
     return max(too_wide**2, SMALLEST_ESS / diagnostics.ess.min(), (diagnostics.r_hat.max() - 1) / (LARGEST_R_HAT - 1))
+
+
+def advice_for(draws: int, too_wide: float, diagnostics: Diagnostics, otherwise: str) -> str:
+    """How many draws a chain to take in place of `draws`, or what to do `otherwise`."""
+    if diagnostics.r_hat.max() > FAR_APART and draws > SMALLEST_ESS:
+        return f"More draws are unlikely to help: {otherwise}."
+    needed = float(f"{min(1.15 * draws * shortfall(too_wide, diagnostics), 1e15):.2g}")
+    return f"Take about {needed:,.0f} draws a chain, not {draws:,}, or {otherwise}."

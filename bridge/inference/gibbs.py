@@ -50,7 +50,7 @@ def on_graph(
         settled = np.ascontiguousarray(trial[:, count // 3 :].transpose(2, 0, 1), dtype=draw_type(graph))
         if events.screen(settled)[2].max() < POOR_MIXING:
             break
-    advice = "Take more draws, or try an approximation." if blocks else "Take more draws, or leave `blocks` on."
+    advice = "try an approximation" if blocks else "leave `blocks` on"
     sampler = Sampler("gibbs", side_by_side(factors, states), states, partial(_advance, blocking), work, 0, advice)
     answer = run_chains(graph, sampler, rng, draws, max_draws)
     if blocks and len(blocking.partitions[0]) == 1:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bridge.diagnostics.convergence import Diagnostics
 from bridge.diagnostics.events import Draws, Events
-from bridge.diagnostics.resolution import RESOLUTION, critical_value, half_width, shortfall
+from bridge.diagnostics.resolution import RESOLUTION, advice_for, critical_value, half_width, shortfall
 from bridge.errors import TooLarge
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.limits import in_bytes, memory_allowed
@@ -94,11 +94,12 @@ def run_chains(
         notes.append(
             f"The budget of {most:,} draws a chain ran out before ±{RESOLUTION} was reached. Raise `max_draws`."
         )
+    advice = advice_for(kept.shape[2], width / RESOLUTION, diagnostics, sampler.advice)
     flat, expand = slice(graph.posterior.factors.state_starts[-1]), graph.posterior.expand
     return SampledAnswer(
         Probabilities(graph.variables, expand(frequencies[flat]), expand(diagnostics.mcse[flat])),
         trace=trace_of(graph, kept),
-        doubt=diagnostics.doubt(events.label, sampler.advice) if events.tested.any() else None,
+        doubt=diagnostics.doubt(events.label, advice) if events.tested.any() else None,
         notes=tuple(notes),
         chains=kept.shape[1],
         draws=kept.shape[2],

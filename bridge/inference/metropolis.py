@@ -45,7 +45,7 @@ def on_graph(
     model = side_by_side(factors, starts)
     advance = partial(accept_or_reject, log_terms(model), offer)
     work = density_work(factors) + 2000 * len(factors.sizes)
-    advice = 'Take more draws, change the proposal, or use method="gibbs".'
+    advice = "change the proposal"
     return run_chains(
         graph, Sampler("metropolis", model, starts, advance, work, WARM_UP, advice), rng, draws, max_draws
     )

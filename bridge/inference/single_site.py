@@ -44,7 +44,7 @@ def on_graph(
     model, colours = side_by_side(factors, starts), _with_terms(factors, colouring(factors))
     advance = partial(_advance, log_terms(model), factors.sizes, colours)
     work = max(len(colours), 1) * density_work(factors)
-    advice = 'Take more draws, or use method="gibbs", which moves variables together.'
+    advice = 'use method="gibbs", which moves variables together'
     sampler = Sampler("single-site", model, starts, advance, work, WARM_UP, advice)
     return run_chains(graph, sampler, rng, draws, max_draws)
 
