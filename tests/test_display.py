@@ -142,3 +142,13 @@ print(answer, file=sys.stderr)
 print({name.partition(".")[0] for name in set(sys.modules) - before} & {"pandas", "matplotlib", "scipy", "networkx"})
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_long_path_shows_as_stays():
+    chain = bridge.MarkovChain(["dry", "wet"], [1, 0], [[0.9, 0.1], [0.1, 0.9]])
+    shown = str(bridge.most_probable(chain, ["dry"] * 50 + ["wet"] + ["dry"] * 9))
+    assert [line.split() for line in shown.splitlines()[-3:]] == [
+        ["0", "to", "49", "dry"],
+        ["50", "wet"],
+        ["51", "to", "59", "dry"],
+    ]

@@ -32,7 +32,7 @@ class BayesianNetwork(Spec):
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
         names = tuple(variables.names)
-        parents = _by_position(variables.names, self.parents or {}, "parents")
+        parents = _by_position(variables.names, {} if self.parents is None else self.parents, "parents")
         scopes = [
             [
                 *checks.checked_scope(variables.names, parents.get(v, ()), f"the parents of {name!r}", variable=name),

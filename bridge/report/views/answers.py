@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import accumulate, groupby, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from bridge.inference.sampled import SampledAnswer
 from bridge.kernels.factors import Floats
 from bridge.report.readings import MOMENTS, Readings, readings
 from bridge.report.sheet import (
+    MOST_ROWS,
     Doubt,
     Sheet,
     Table,
@@ -117,7 +118,15 @@ def best(value: Best) -> Sheet:
     weight = f"log weight = {value.log_weight:.9g}, weight = {from_log(value.log_weight)}"
     if isinstance(value.states, Mapping):
         return Sheet("Most probable joint state", [weight, Table(["variable", "state"], value.states.items())])
-    return Sheet("Most probable path", [weight, Table(["step", "state"], enumerate(value.states), len(value.states))])
+    if len(value.states) <= MOST_ROWS:
+        return Sheet("Most probable path", [weight, Table(["step", "state"], enumerate(value.states))])
+    lengths = [(state, sum(1 for _ in stay)) for state, stay in groupby(value.states)]
+    ends = accumulate(length for _, length in lengths)
+    stays = (
+        (f"{end - length} to {end - 1}" if length > 1 else end - 1, state)
+        for (state, length), end in zip(lengths, ends, strict=True)
+    )
+    return Sheet("Most probable path", [weight, Table(["steps", "state"], stays, len(lengths))])
 
 
 def joint(value: Joint) -> Sheet:
