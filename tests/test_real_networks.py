@@ -21,7 +21,7 @@ def test_networks_match_pyagrum(name):
     evidence = leaf_evidence(model, seed=1)
     engine = pyagrum.LazyPropagation(network := to_pyagrum(model))
     engine.setEvidence(positions(model, evidence))
-    expected = np.concatenate([engine.posterior(variable).toarray() for variable in model.variables])
+    expected = np.concatenate([engine.posterior(variable).tolist() for variable in model.variables])
     assert network.size() == len(model.variables)
     for method in ["exact", "elimination", "propagation"] if len(model.variables) < 100 else ["exact"]:
         np.testing.assert_allclose(bridge.infer(model, evidence, method).marginals.probabilities, expected, atol=1e-9)
