@@ -18,7 +18,7 @@ class Bounds(NamedTuple):
 
     def contain(self, x: Floats) -> Bools:
         """[..., variable] to [...]."""
-        return ((self.low < x) & (x < self.high)).all(axis=-1)
+        return np.asarray(((self.low < x) & (x < self.high)).all(axis=-1))
 
     def unbounded(self, x: Floats) -> Floats:
         above, below = np.isfinite(self.low), np.isfinite(self.high)
@@ -46,4 +46,4 @@ class Bounds(NamedTuple):
     def at_edge(self, x: Floats) -> Bools:
         """[..., variable] to [...]: whether a point is nearly as close to a bound, or as far out, as floats allow."""
         nearest = np.minimum(x - self.low, self.high - x)
-        return ((nearest < 1e-13 * np.abs(x)) | (nearest < 1e-260) | (np.abs(x) > 1e80)).any(axis=-1)
+        return np.asarray(((nearest < 1e-13 * np.abs(x)) | (nearest < 1e-260) | (np.abs(x) > 1e80)).any(axis=-1))

@@ -70,7 +70,7 @@ def spread(groups: Groups, marginals: Floats) -> tuple[Floats, Floats]:
     alone = states < len(marginals)
     joint = np.ones(groups.joint_starts[-1])
     np.multiply.at(joint, joint_states[alone], marginals[states[alone]])
-    return joint, np.bincount(states, joint[joint_states], minlength=factors.state_starts[-1])
+    return joint, np.bincount(states, joint[joint_states], minlength=factors.state_starts[-1]).astype(np.float64)
 
 
 def _merged(factors: Factors, owner: dict[int, int]) -> tuple[list[tuple[int, ...]], Factors]:
