@@ -26,7 +26,8 @@ def for_numpy(expression: Any) -> Any:
 def _spelt_out(graph: Any, node: Any) -> list[Any] | None:
     inner, operation, inputs = getattr(node.op, "core_op", node.op), getattr(node.op, "scalar_op", None), node.inputs
     if isinstance(inner, OpFromGraph):
-        return vectorize_graph(inner.inner_outputs, dict(zip(inner.inner_inputs, inputs, strict=True)))
+        body = inner.fgraph.unfreeze() if hasattr(inner.fgraph, "unfreeze") else inner.fgraph  # frozen in PyTensor 3
+        return vectorize_graph(body.outputs, dict(zip(body.inputs, inputs, strict=True)))
     if not isinstance(node.op, pt.elemwise.Elemwise):
         return None
     if isinstance(operation, scalar.Add | scalar.Mul) and len(inputs) > 2:
