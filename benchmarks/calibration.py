@@ -13,9 +13,9 @@ from benchmarks.sampling import ising, leaf_evidence
 from bridge import chapter
 from bridge.diagnostics.events import Events
 from bridge.graph.factor_graph import FactorGraph
-from bridge.inference.blocks import single_variables
-from bridge.inference.draws import posterior_positions, unobserved
-from bridge.inference.exact import draw_states
+from bridge.inference.exact.junction_tree import draw_states
+from bridge.inference.sampling.blocks import single_variables
+from bridge.inference.sampling.draws import posterior_positions, unobserved
 from bridge.kernels.factors import Floats, Ints, unpack
 from bridge.kernels.gibbs import sweep
 

@@ -20,6 +20,10 @@ from .formats.files import load as load
 from .formats.files import save as save
 from .formats.sequences import load_sequences as load_sequences
 from .inference.answer import Answer as Answer
+from .inference.chains.tracking import filtering as filtering
+from .inference.chains.tracking import forecast as forecast
+from .inference.chains.tracking import log_likelihood as log_likelihood
+from .inference.exact.steps import elimination_steps as elimination_steps
 from .inference.expect import expect as expect
 from .inference.infer import infer as infer
 from .inference.joint import joint as joint
@@ -28,13 +32,9 @@ from .inference.many import most_probable_many as most_probable_many
 from .inference.most_probable import most_probable as most_probable
 from .inference.plan import plan as plan
 from .inference.sample import sample as sample
-from .inference.steps import elimination_steps as elimination_steps
-from .inference.tracking import filtering as filtering
-from .inference.tracking import forecast as forecast
-from .inference.tracking import log_likelihood as log_likelihood
-from .inference.transition_matrix import transition_matrix as transition_matrix
+from .inference.sampling.transition_matrix import transition_matrix as transition_matrix
 from .learning.fit import fit as fit
-from .learning.side_by_side import compare_fits as compare_fits
+from .learning.hmm.side_by_side import compare_fits as compare_fits
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density

@@ -8,11 +8,11 @@ from pytest import approx
 from scipy import stats
 
 import bridge
-from bridge.learning.baum_welch import BaumWelch
-from bridge.learning.bayesian_hmm import aligned
-from bridge.learning.hmm_parts import parts_of, relabelled, with_parts
-from bridge.learning.hmm_posterior import LogPosterior
-from bridge.learning.hmm_priors import Priors
+from bridge.learning.hmm.baum_welch import BaumWelch
+from bridge.learning.hmm.bayesian import aligned
+from bridge.learning.hmm.parts import parts_of, relabelled, with_parts
+from bridge.learning.hmm.posterior import LogPosterior
+from bridge.learning.hmm.priors import Priors
 from tests.chain_cases import random_hmm, with_gaps
 from tests.real_files import DATA, needs_data
 

@@ -14,7 +14,7 @@ import pytest
 
 import bridge
 from bridge.graph.limits import container_room
-from bridge.inference.exact import scope_marginals
+from bridge.inference.exact.junction_tree import scope_marginals
 
 
 def grid(rows, columns, seed=0, decades=1):

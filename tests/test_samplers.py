@@ -11,9 +11,9 @@ from hypothesis import assume, given, settings
 import bridge
 from benchmarks.sampling import ising, leaf_evidence
 from bridge.chapter import asia, field, sprinkler, weather
-from bridge.inference import blocks, mcmc
-from bridge.inference.draws import posterior_positions
-from bridge.inference.exact import draw_states
+from bridge.inference.exact.junction_tree import draw_states
+from bridge.inference.sampling import blocks, mcmc
+from bridge.inference.sampling.draws import posterior_positions
 from bridge.kernels.gibbs import sweep
 from bridge.quiet import quiet
 from tests.brute_force import BruteForce, log_weight

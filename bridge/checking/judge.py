@@ -14,8 +14,8 @@ from bridge.diagnostics.traces import draws_in
 from bridge.errors import EvidenceError
 from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.names import listing
-from bridge.inference.draws import draw_type, posterior_positions
 from bridge.inference.infer import checked_options, explaining_clashes
+from bridge.inference.sampling.draws import draw_type, posterior_positions
 from bridge.kernels.factors import Ints
 from bridge.models.spec import Spec, lower
 from bridge.translate.pymc_models import STATE

@@ -14,7 +14,7 @@ from bridge.diagnostics.spread import RESOLUTION, Spread, spread_of
 from bridge.errors import EvidenceError
 from bridge.graph.names import listing
 from bridge.inference.answer import Answer
-from bridge.inference.moments import CUTS, Profile, ProfiledAnswer, below
+from bridge.inference.continuous.moments import CUTS, Profile, ProfiledAnswer, below
 from bridge.kernels.factors import Floats
 from bridge.translate.pymc_models import STATE
 

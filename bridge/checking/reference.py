@@ -9,7 +9,7 @@ import numpy as np
 from bridge.errors import NotApplicable, TooLarge
 from bridge.graph.form import Form
 from bridge.inference.answer import Answer
-from bridge.inference.exact import scope_marginals
+from bridge.inference.exact.junction_tree import scope_marginals
 from bridge.inference.infer import run
 from bridge.inference.methods import METHODS
 from bridge.kernels.factors import Floats

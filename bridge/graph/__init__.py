@@ -1,1 +1,1 @@
-"""The forms that specs lower to, evidence, structure questions and the elimination plan."""
+"""The forms that specs lower to, evidence, and the elimination plan."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import EvidenceError
-from bridge.graph.names import Name, Names
+from bridge.graph.names import Name, Names, is_missing
 from bridge.kernels.factors import Ints
 
 #: A list, a tuple or an array, with an entry for each step.
@@ -17,13 +17,6 @@ _LONG = 200
 
 #: Names are listed in pieces that stay in the cache.
 _PIECE = 8192
-
-
-def is_missing(value: Any) -> bool:
-    """None, NaN, or the NA of pandas."""
-    return (
-        value is None or type(value).__name__ == "NAType" or (isinstance(value, float | np.floating) and value != value)
-    )
 
 
 class Codes(dict[Any, int]):

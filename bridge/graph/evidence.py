@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bridge.errors import EvidenceError
-from bridge.graph.names import listing
+from bridge.graph.names import is_missing, listing
 from bridge.graph.variables import Variables
 from bridge.kernels.factors import Floats, log_of
 
@@ -35,15 +35,9 @@ def findings_of(variables: Variables, evidence: Any) -> tuple[Finding, ...]:
         variable = variables.names.position(name)
         if variable in found:
             raise EvidenceError(f"The evidence names {variables.names[variable]!r} twice.")
-        if not _is_blank(known):
+        if not is_missing(known):
             found[variable] = finding(variables, variable, known)
     return tuple(found[variable] for variable in sorted(found))
-
-
-def _is_blank(known: Any) -> bool:
-    """None, NaN or pandas.NA, as a row of a DataFrame holds them."""
-    is_nan = isinstance(known, float | np.floating) and math.isnan(known)
-    return known is None or is_nan or type(known).__name__ == "NAType"
 
 
 def finding(variables: Variables, variable: int, known: Any) -> Finding:

@@ -20,6 +20,13 @@ def spelling(typed: object) -> str:
     return str(typed)
 
 
+def is_missing(value: Any) -> bool:
+    """None, NaN, or the NA of pandas."""
+    return (
+        value is None or type(value).__name__ == "NAType" or (isinstance(value, float | np.floating) and value != value)
+    )
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """The first few names, for a message."""
     shown = [repr(name) for name in names]

@@ -1,1 +1,1 @@
-"""Answers, one file per method, and the table that lists the methods."""
+"""Answers, the verbs, and the table of methods. The methods themselves are in the folders."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bridge.display import Displayed
 from bridge.graph.names import Name
@@ -9,7 +10,7 @@ from bridge.graph.names import Name
 
 @dataclass(frozen=True)
 class Best(Displayed):
-    """`states` maps every variable to its state, or lists a chain's. `log_weight` includes the evidence."""
+    """`states` maps every variable to its state or value, or lists a chain's. `log_weight` includes the evidence."""
 
-    states: Mapping[Name, Name] | Sequence[Name]
+    states: Mapping[Name, Any] | Sequence[Name]
     log_weight: float

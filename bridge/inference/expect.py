@@ -14,8 +14,7 @@ from bridge.graph.factor_graph import FactorGraph
 from bridge.graph.limits import in_bytes, memory_allowed
 from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
-from bridge.inference.draws import draw_type, unobserved
-from bridge.inference.exact import draw_states
+from bridge.inference.exact.junction_tree import draw_states
 from bridge.inference.expectation import (
     INDEPENDENT,
     INDEPENDENT_DRAWS,
@@ -28,6 +27,7 @@ from bridge.inference.expectation import (
 from bridge.inference.infer import COMMON_OPTIONS, checked_options, explaining_clashes, run
 from bridge.inference.joint import joint
 from bridge.inference.methods import METHODS
+from bridge.inference.sampling.draws import draw_type, unobserved
 from bridge.kernels.factors import Floats, Ints
 from bridge.models.spec import Spec, lower
 
@@ -56,7 +56,7 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     if unknown and method in ("exact", INDEPENDENT):
         raise OptionError(f"The method {method} has no option {unknown[0]!r}. {Names(COMMON_OPTIONS).hint(unknown[0])}")
     if isinstance(form, Continuous):
-        from bridge.inference import continuous
+        from bridge.inference.continuous import verbs as continuous
 
         return continuous.expect(form, f, method, **options)
     graph = form.as_graph()

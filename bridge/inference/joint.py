@@ -15,8 +15,8 @@ from bridge.graph.order import best_tree
 from bridge.graph.plan import plan_of
 from bridge.graph.relevance import posterior_for
 from bridge.graph.variables import Variables
+from bridge.inference.exact.solving import Task, solve
 from bridge.inference.infer import checked_options, explaining_clashes, positions_of
-from bridge.inference.solving import Task, solve
 from bridge.kernels.factors import Floats, with_tables
 from bridge.models.spec import Spec, lower
 

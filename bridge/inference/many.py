@@ -24,12 +24,12 @@ def infer_many(
     An impossible case is reported as such, and the others are kept.
     """
     if isinstance(model, ChainSpec):
-        from bridge.inference.sequences import infer_sequences
+        from bridge.inference.chains.sequences import infer_sequences
 
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
         return infer_sequences(model, cases, memory_limit=memory_limit)
-    from bridge.inference.cases import infer_cases
+    from bridge.inference.exact.cases import infer_cases
 
     graph = lower(model).as_graph()
     options = checked_options(graph, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
@@ -42,10 +42,10 @@ def most_probable_many(
 ) -> Batch:
     """The most probable joint state for each case, or the best path for each sequence."""
     if isinstance(model, ChainSpec):
-        from bridge.inference.sequences import best_paths
+        from bridge.inference.chains.sequences import best_paths
 
         return best_paths(model, cases, memory_limit=memory_limit)
-    from bridge.inference.cases import best_cases
+    from bridge.inference.exact.cases import best_cases
 
     graph = lower(model).as_graph()
     limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})

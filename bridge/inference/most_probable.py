@@ -6,7 +6,11 @@ from bridge.inference.best import Best
 from bridge.inference.infer import run_verb
 from bridge.models.spec import Spec, lower
 
-RUNNERS = {"graph": "exact:best_state", "chain": "chain:best_path", "density": "continuous:mode"}
+RUNNERS = {
+    "graph": "exact.junction_tree:best_state",
+    "chain": "chains.single:best_path",
+    "density": "continuous.verbs:mode",
+}
 
 
 def most_probable(

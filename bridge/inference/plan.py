@@ -6,7 +6,7 @@ from typing import Any
 from bridge.graph.names import Name
 from bridge.graph.plan import Plan
 from bridge.graph.relevance import posterior_for
-from bridge.inference.exact import plan_for
+from bridge.inference.exact.junction_tree import plan_for
 from bridge.inference.infer import checked_options, explaining_clashes
 from bridge.models.spec import Spec, lower
 

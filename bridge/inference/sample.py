@@ -15,7 +15,7 @@ from bridge.options import whole
 if TYPE_CHECKING:
     import pandas as pd
 
-RUNNERS = {"graph": "sample:draw_frame", "density": "continuous:independent_draws"}
+RUNNERS = {"graph": "sample:draw_frame", "density": "continuous.verbs:independent_draws"}
 
 
 def sample(
@@ -36,7 +36,7 @@ def sample(
     count = whole("count", count, 1)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     if isinstance(model, ChainSpec):
-        from bridge.inference.sequences import sample_sequences
+        from bridge.inference.chains.sequences import sample_sequences
 
         return sample_sequences(model, count, steps, evidence, rng)
     form = lower(model, evidence)
@@ -54,7 +54,7 @@ def draw_frame(
     time_limit: float | None = None,
 ) -> "pd.DataFrame":
     from bridge.graph.cases import frame_of
-    from bridge.inference.exact import draw_states
+    from bridge.inference.exact.junction_tree import draw_states
 
     needed = 16.0 * count * len(graph.variables)
     if needed > (allowed := memory_allowed(None, needed)):

@@ -17,7 +17,7 @@ from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Spec, lower
 
-HMM_FITTERS = {"em": "baum_welch:fit_hmm", "nuts": "bayesian_hmm:by_nuts", "advi": "bayesian_hmm:by_advi"}
+HMM_FITTERS = {"em": "hmm.baum_welch:fit_hmm", "nuts": "hmm.bayesian:by_nuts", "advi": "hmm.bayesian:by_advi"}
 
 #: For each kind of template, its methods (the default first) as "module:function" in this folder. A function takes
 #: the template, the data, and its options as keyword-only arguments.
@@ -25,8 +25,8 @@ FITTERS: dict[type, dict[str, str]] = {
     BayesianNetwork: {"em": "network:fit_network"},
     HMM: HMM_FITTERS,
     Integral: HMM_FITTERS,
-    MarkovChain: {"em": "baum_welch:fit_markov_chain"},
-    CRF: {"lbfgs": "crf_training:fit_crf"},
+    MarkovChain: {"em": "hmm.baum_welch:fit_markov_chain"},
+    CRF: {"lbfgs": "crf.training:fit_crf"},
 }
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from bridge.errors import EvidenceError, ImpossibleEvidence
 from bridge.graph.cases import BLANK, as_frame, state_positions
 from bridge.graph.names import listing
-from bridge.inference.cases import plan_for_cases, why_case_is_impossible
-from bridge.inference.solving import Task, solve_cases
+from bridge.inference.exact.cases import plan_for_cases, why_case_is_impossible
+from bridge.inference.exact.solving import Task, solve_cases
 from bridge.kernels.factors import Floats, Ints, concatenated, log_of, unpack
-from bridge.learning.chain_tables import Table
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
+from bridge.learning.tables import Table
 from bridge.models.bayesian import BayesianNetwork, describe_row
 
 #: A row of a table counts as unseen when fewer cases than this are expected to show its parents' states.

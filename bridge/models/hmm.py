@@ -10,8 +10,8 @@ import numpy as np
 
 from bridge.errors import EvidenceError, ModelError
 from bridge.graph.chain import Chain
-from bridge.graph.codes import Codes, Listed, is_missing
-from bridge.graph.names import Name, Names, listing
+from bridge.graph.codes import Codes, Listed
+from bridge.graph.names import Name, Names, is_missing, listing
 from bridge.kernels.factors import Floats, Ints, log_of, starts_of
 from bridge.kernels.trellis import LogTables, Trellis
 from bridge.models.emissions import Emissions

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import EvidenceError, ModelError
-from bridge.graph.codes import Listed, is_missing
-from bridge.graph.names import Names
+from bridge.graph.codes import Listed
+from bridge.graph.names import Names, is_missing
 from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.trellis import LogTables
 from bridge.models import checks

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from bridge.errors import NotApplicable, OptionError
 from bridge.inference.most_probable import most_probable
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm_parts import parts_of
+from bridge.learning.hmm.parts import parts_of
 from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM
 from bridge.options import whole

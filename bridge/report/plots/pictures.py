@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bridge.diagnostics.traces import draws_in
 from bridge.errors import NotApplicable, OptionError
 from bridge.inference.answer import Answer
-from bridge.inference.moments import Moments
+from bridge.inference.continuous.moments import Moments
 from bridge.report.plots.sources import answers_in
 from bridge.report.style import canvas, colour, figure_of, label, legend_below, marker, panel
 

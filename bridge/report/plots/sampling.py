@@ -18,7 +18,7 @@ from bridge.report.style import INK, METHODS, MUTED, SERIES, canvas, figure_of, 
 if TYPE_CHECKING:
     from bridge.inference.answer import Answer
     from bridge.inference.expectation import Expectation
-    from bridge.inference.transition_matrix import TransitionMatrix
+    from bridge.inference.sampling.transition_matrix import TransitionMatrix
 
 MOST_LABELLED_STATES = 16
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from bridge.errors import NotApplicable, OptionError
 from bridge.graph.chain import Chain
 from bridge.inference.answer import Answer
-from bridge.inference.chain import best_path
+from bridge.inference.chains.single import best_path
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import seen_at
 from bridge.report.style import SERIES, figure_of, label, legend_below, panel

@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge.graph.names import Name
 from bridge.graph.variables import Steps
-from bridge.inference.sampled import SampledAnswer
+from bridge.inference.sampling.sampled import SampledAnswer
 from bridge.kernels.factors import Floats
 from bridge.report.readings import MOMENTS, Readings, readings
 from bridge.report.sheet import (

@@ -11,7 +11,7 @@ from bridge.report.views.answers import doubt, joint_table
 
 if TYPE_CHECKING:
     from bridge.graph.plan import Plan
-    from bridge.inference.steps import EliminationSteps, Message
+    from bridge.inference.exact.steps import EliminationSteps, Message
 
 MOST_ENTRIES = 8
 

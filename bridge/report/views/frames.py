@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bridge.inference.batch import Batch
-    from bridge.inference.sequences import Sequences
-    from bridge.inference.tracking import Forecast
+    from bridge.inference.chains.sequences import Sequences
+    from bridge.inference.chains.tracking import Forecast
     from bridge.learning.fitted import Fitted
-    from bridge.learning.side_by_side import FitComparison
+    from bridge.learning.hmm.side_by_side import FitComparison
 
 MOST_COLUMNS, MOST_STEPS = 8, 12
 

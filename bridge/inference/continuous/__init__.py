@@ -1,0 +1,1 @@
+"""Every method on Gaussian fields and densities."""

@@ -1,0 +1,1 @@
+"""Exact methods on factor graphs."""

@@ -1,0 +1,1 @@
+"""Markov chain samplers on factor graphs, and the loop around `pm.sample`."""

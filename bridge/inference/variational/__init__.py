@@ -1,0 +1,1 @@
+"""Approximations on factor graphs, and the loop around `pm.fit`."""

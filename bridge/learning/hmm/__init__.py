@@ -1,0 +1,1 @@
+"""Fitting hidden Markov models, by EM, NUTS and ADVI."""
