@@ -9,7 +9,7 @@ import numpy as np
 
 import bridge
 from benchmarks.harness import DATA, Table
-from benchmarks.sampling import ising, leaf_evidence
+from benchmarks.networks import ising, leaf_evidence
 from bridge import chapter
 from bridge.diagnostics.events import Events
 from bridge.graph.factor_graph import FactorGraph
@@ -51,7 +51,7 @@ def small_cases(rng: np.random.Generator) -> Iterator[Case]:
             spread = rng.choice([0.3, 1.0])
             tables = {v: rng.dirichlet([spread] * sizes[v], tuple(sizes[parents[v]])) for v in range(6)}
             network = bridge.BayesianNetwork({v: list(range(sizes[v])) for v in range(6)}, parents, tables)
-            yield Case(network, leaf_evidence(network, rng))
+            yield Case(network, leaf_evidence(network, int(rng.integers(2**31)), share=1))
 
 
 def independent(graph: FactorGraph, draws: int, rng: np.random.Generator) -> Ints:
@@ -85,7 +85,10 @@ CORRECT: dict[str, Callable[[FactorGraph, int, np.random.Generator], Ints]] = {
 def correct_runs(runs: int, rng: np.random.Generator, files: tuple[str, ...] = ()) -> dict[str, Counter[str]]:
     """The verdicts on each correct sampler, and under "ample" on all runs whose smallest ESS is AMPLE_ESS or more."""
     networks = [bridge.load(DATA / "bif" / f"{name}.bif.gz") for name in files]
-    cases = [*islice(small_cases(rng), 27), *(Case(net, leaf_evidence(net, rng)) for net in networks)]
+    cases = [
+        *islice(small_cases(rng), 27),
+        *(Case(net, leaf_evidence(net, int(rng.integers(2**31)), share=1)) for net in networks),
+    ]
     counts: dict[str, Counter[str]] = {name: Counter() for name in (*CORRECT, "ample")}
     for name, sampler in CORRECT.items():
         for case in islice(cycle(cases), runs):

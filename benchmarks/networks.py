@@ -1,4 +1,6 @@
-"""The real networks, evidence for them, and pyAgrum's copy of a model."""
+"""The real networks, an Ising grid, evidence, and pyAgrum's copy of a model."""
+
+import math
 
 import numpy as np
 
@@ -20,6 +22,15 @@ def uai(name):
     return model, bridge.load_evidence(path.with_suffix(".uai.evid"), model), np.array(marginals), log10_z
 
 
+def ising(side: int, coupling: float, rng: np.random.Generator) -> bridge.MarkovNetwork:
+    """A square grid of spins that prefer to be alike, each with a weak random field."""
+    cells = range(side * side)
+    edges = [(v, v + 1) for v in cells if (v + 1) % side] + [(v, v + side) for v in cells[:-side]]
+    fields = [((v,), np.exp(rng.normal(0, 0.1) * np.array([-1, 1]))) for v in cells]
+    alike = np.exp(coupling * np.array([[1, -1], [-1, 1]]))
+    return bridge.MarkovNetwork({v: [0, 1] for v in cells}, fields + [(edge, alike) for edge in edges])
+
+
 def names_in(folder, suffix):
     return sorted(path.name.removesuffix(suffix) for path in (DATA / folder).glob(f"*{suffix}"))
 
@@ -29,10 +40,10 @@ def leaves(model):
     return [name for name in model.variables if name not in parents]
 
 
-def leaf_evidence(model, seed=0):
-    """Half of the leaves, at their states in one draw from the network."""
+def leaf_evidence(model, seed=0, share=0.5):
+    """A share of the leaves, at their states in one draw from the network."""
     names, draw = leaves(model), bridge.sample(model, 1, seed=seed).iloc[0]
-    chosen = np.random.default_rng(seed).permutation(len(names))[: (len(names) + 1) // 2]
+    chosen = np.random.default_rng(seed).permutation(len(names))[: math.ceil(share * len(names))]
     return {names[i]: draw[names[i]] for i in chosen}
 
 

@@ -1,9 +1,6 @@
-"""`gibbs` against PyMC's stock steps and pyAgrum's GibbsSampling, and the cost of a whole `compare`."""
+"""`gibbs` against PyMC's stock steps and pyAgrum's GibbsSampling."""
 
 import gzip
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,6 +11,7 @@ import numpy as np
 
 import bridge
 from benchmarks.harness import DATA, Table, duration, geometric_mean, timed, times
+from benchmarks.networks import bif, ising, leaf_evidence
 from bridge.chapter import weather
 from bridge.diagnostics.convergence import diagnose
 from bridge.kernels.factors import Floats, unpack
@@ -22,30 +20,15 @@ from bridge.quiet import quiet
 SEEDS = range(3)
 
 
-def ising(side: int, coupling: float, rng: np.random.Generator) -> bridge.MarkovNetwork:
-    """A square grid of spins that prefer to be alike, each with a weak random field."""
-    cells = range(side * side)
-    edges = [(v, v + 1) for v in cells if (v + 1) % side] + [(v, v + side) for v in cells[:-side]]
-    fields = [((v,), np.exp(rng.normal(0, 0.1) * np.array([-1, 1]))) for v in cells]
-    alike = np.exp(coupling * np.array([[1, -1], [-1, 1]]))
-    return bridge.MarkovNetwork({v: [0, 1] for v in cells}, fields + [(edge, alike) for edge in edges])
-
-
-def leaf_evidence(network: bridge.BayesianNetwork, rng: np.random.Generator) -> dict[Any, Any]:
-    """The leaves of one draw from the network."""
-    case = bridge.sample(network, 1, seed=int(rng.integers(2**31)))
-    parents = {parent for own in network.parents.values() for parent in own}
-    return {name: case[name].iloc[0] for name in network.variables if name not in parents}
-
-
 def _network(name: str) -> tuple[Any, dict[Any, Any]]:
-    network = bridge.load(DATA / "bif" / f"{name}.bif.gz")
-    return network, leaf_evidence(network, np.random.default_rng(0))
+    network = bif(name)
+    return network, leaf_evidence(network, share=1)
 
 
 def _models() -> Iterator[tuple[str, Any, Any]]:
     rng = np.random.default_rng(0)
     yield "Ising 6x6, coupling 0.2", ising(6, 0.2, rng), {}
+    yield "Ising 10x10, coupling 0.05", ising(10, 0.05, rng), {}
     yield "Ising 10x10, coupling 0.3", ising(10, 0.3, rng), {}
     yield "weather, 50 steps", weather()[0], rng.choice(["out", "home"], 50).tolist()
     for name in ("alarm", "hepar2"):
@@ -166,29 +149,5 @@ def _against_pyagrum() -> Table:
     return table
 
 
-def _whole_process() -> Table:
-    def second_run(*arguments: str) -> tuple[float, str]:
-        def job() -> str:
-            return subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
-
-        job()
-        return timed(job, 0)
-
-    imports, _ = second_run(sys.executable, "-c", "import pgmpy.inference, pymc, arviz")
-    table = Table(
-        "A default comparison, as a whole process",
-        f"The second run of `pgm-bridge compare`. Importing pgmpy, PyMC and ArviZ alone takes {duration(imports)}.",
-        ["model", "time", "in imports", "verdict on gibbs"],
-    )
-    command = str(Path(sys.executable).with_name("pgm-bridge")), "compare", "--seed", "0", "--json"
-    alarm = str(DATA / "bif" / "alarm.bif.gz"), "-e", "HRBP=HIGH", "-e", "BP=LOW"
-    for name, arguments in (("weather", ("weather",)), ("alarm", alarm)):
-        seconds, output = second_run(*command, *arguments)
-        table.rows.append(
-            [name, duration(seconds), times(seconds / imports), json.loads(output)["methods"]["gibbs"]["status"]]
-        )
-    return table
-
-
 def run() -> list[Table]:
-    return [_against_pymc(), _against_pyagrum(), _whole_process()]
+    return [_against_pymc(), _against_pyagrum()]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import bridge
-from benchmarks.sampling import ising, leaf_evidence
+from benchmarks.networks import ising, leaf_evidence
 from bridge.chapter import asia, field, sprinkler, weather
 from bridge.inference.exact.junction_tree import draw_states
 from bridge.inference.sampling import blocks, mcmc
@@ -100,7 +100,7 @@ def test_gibbs_agrees_where_no_block_holds_the_whole_model():
 @pytest.mark.parametrize("name", ["alarm", "child", "hepar2", "andes", "pathfinder"])
 def test_gibbs_agrees_on_real_networks(name):
     network = bridge.load(DATA / "bif" / f"{name}.bif.gz")
-    evidence = leaf_evidence(network, np.random.default_rng(0))
+    evidence = leaf_evidence(network, share=1)
     assert bridge.compare(network, evidence, ["gibbs"], seed=0).verdicts["gibbs"].status == "agrees"
 
 
@@ -136,7 +136,7 @@ def test_a_seed_gives_the_same_draws(method):
 
 def test_draws_depend_on_neither_workers_nor_the_hash_seed():
     code = (
-        "import bridge, numpy; from benchmarks.sampling import ising;"
+        "import bridge, numpy; from benchmarks.networks import ising;"
         "answer = bridge.infer(ising(8, 0.3, numpy.random.default_rng(0)), None, 'gibbs', seed=3, draws=2000)"
     )
     here = {}
