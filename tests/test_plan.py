@@ -114,7 +114,9 @@ def test_targets_prune_what_is_too_wide_to_solve():
         bridge.infer(model)
 
 
-def test_ctrl_c_stops_a_long_run():
+def test_ctrl_c_stops_a_long_run(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     model = complete(33)
     limits = {"memory_limit": 2**27, "time_limit": 1e6}
     assert bridge.plan(model, **limits).seconds > 100
