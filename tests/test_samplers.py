@@ -16,6 +16,7 @@ from bridge.inference.sampling import blocks, mcmc
 from bridge.inference.sampling.draws import posterior_positions
 from bridge.kernels.gibbs import sweep
 from bridge.quiet import quiet
+from bridge.translate.pymc_steps import StretchStep
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 from tests.real_files import DATA, needs_data
@@ -234,3 +235,19 @@ def test_a_proposal_that_breaks_the_evidence_is_rejected():
 def test_bad_options(method, options, message):
     with pytest.raises(bridge.OptionError, match=message):
         bridge.infer(*field(), method, **options)
+
+
+@pytest.mark.parametrize("calls", [1, 3])
+@pytest.mark.parametrize("method", ["gibbs", "single-site"])
+def test_an_interrupted_run_returns_no_answer(method, calls, monkeypatch):
+    left, step = iter(range(calls - 1)), StretchStep.step
+
+    def interrupted(self, point):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return step(self, point)
+
+    monkeypatch.setattr(StretchStep, "step", interrupted)
+    monkeypatch.setattr(mcmc, "STRETCH_SIZE", 100)
+    with pytest.raises(KeyboardInterrupt):
+        bridge.compare(*field(), [method], seed=0, draws=500)

@@ -24,7 +24,7 @@ SECONDS_PER_SLICE = 1e-4
 # The share of the memory limit that tables may fill. The rest is for the planner, threads and the allocator.
 TABLE_SHARE = 0.9
 
-ADVICE = 'Try method="gibbs" or "loopy", or fewer targets.'
+ADVICE = 'Try method="gibbs" or method="loopy", or fewer targets.'
 
 
 @dataclass(frozen=True, eq=False, repr=False)

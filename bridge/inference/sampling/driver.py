@@ -1,5 +1,6 @@
 """Running `pm.sample`, in rounds, until the draws are enough."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -30,24 +31,32 @@ def pymc_sample(
     **options: Any,
 ) -> Any:
     """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output."""
-    with quiet(), progress(description, len(starts) * (tune + draws)) as advance:
+    total, made = len(starts) * (tune + draws), itertools.count()
+    with quiet(), progress(description, total) as advance:
         import pymc as pm
 
-        return pm.sample(
-            draws,
-            tune=tune,
-            chains=len(starts),
-            cores=1,
-            step=step,
-            initvals=list(starts),
-            model=model,
-            random_seed=int(rng.integers(2**31)),
-            progressbar=False,
-            compute_convergence_checks=False,
-            blas_cores=None,
-            callback=lambda **_: advance(1),
-            **options,
-        )
+        try:
+            trace = pm.sample(
+                draws,
+                tune=tune,
+                chains=len(starts),
+                cores=1,
+                step=step,
+                initvals=list(starts),
+                model=model,
+                random_seed=int(rng.integers(2**31)),
+                progressbar=False,
+                compute_convergence_checks=False,
+                blas_cores=None,
+                callback=lambda **_: (next(made), advance(1)),
+                **options,
+            )
+        except ValueError as error:
+            if "Not enough samples" not in str(error):
+                raise
+    if next(made) < total:
+        raise KeyboardInterrupt  # pm.sample swallows it, and returns the draws so far as if they were all
+    return trace
 
 
 def in_rounds(
