@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import bridge
-from benchmarks.harness import DATA, Table, duration, geometric_mean, timed, times
+from benchmarks.harness import DATA, Table, duration, timed, times
 from benchmarks.networks import bif, ising, leaf_evidence
 from bridge.chapter import weather
 from bridge.diagnostics.convergence import diagnose
@@ -95,7 +95,10 @@ def _against_pymc() -> Table:
         table.rows.append(
             [name, f"{ours:,.0f}", f"{theirs:,.0f}", times(ratios[-1]), f"{our_error:.3f}, {their_error:.3f}"]
         )
-    table.summary = f"Geometric mean: {geometric_mean(ratios)}."
+    table.summary = (
+        f"Smallest: {times(min(ratios))}. The last three models fit in one block, so that `gibbs` draws independently; "
+        "on `alarm` PyMC's step hardly mixes."
+    )
     return table
 
 

@@ -65,5 +65,17 @@ accuracy = {name: np.mean([best.states for best in paths] == test_tags) for name
 print(f"Words tagged rightly: HMM {accuracy['HMM']:.1%}, CRF {accuracy['CRF']:.1%}. The CRF's largest weights:\n")
 print(fitted.model.to_frame().head(8).round(2))
 
+print("\n# On any graph: four towns round a lake, whose neighbours tend to share their weather\n")
+towns = ["north", "east", "south", "west"]
+lake = bridge.GraphCRF(
+    labels=states,
+    nodes=towns,
+    edges=list(zip(towns, towns[1:] + towns[:1], strict=True)),
+    status_features=[(lambda label, x, town: x[town] * (label == "sunny"), 1.0)],
+    transition_features=[(lambda label, other, x, edge: label == other, 1.0)],
+)
+around = bridge.infer(lake, {"north": 2.0, "east": 0.0, "south": -0.5, "west": 0.0})
+print(around)
+
 plots.save(plots.chain(twin, week), "figures/crf_weather.png")
 plots.save(plots.history(fitted), "figures/crf_training.png")

@@ -36,6 +36,9 @@ def test_a_crf_matches_the_hmm_and_then_beats_one():
     run = run_scenario("crf")
     assert run.globals["sunny"]["CRF"].to_numpy() == approx(bridge.infer(*weather()).to_numpy()[:, 0], abs=1e-12)
     assert run.globals["accuracy"]["CRF"] > run.globals["accuracy"]["HMM"] + 0.1
+    alike = np.exp(np.eye(2))
+    ring = np.einsum("n,s,ne,es,sw,wn->e", np.exp([2, 0]), np.exp([-0.5, 0]), alike, alike, alike, alike)
+    assert run.globals["around"]["east"]["sunny"] == approx(ring[0] / ring.sum())
     assert len(run.figures) == 2
 
 

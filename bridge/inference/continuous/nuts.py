@@ -87,9 +87,6 @@ class _Run:
 
     def _sample(self, states: Floats, count: int) -> Any:
         starts = [point_of(self.model, state) for state in states]
-        trace = pymc_sample(
+        return pymc_sample(
             self.model, self.step, starts, count, self.rng, tune=TUNE, description="nuts", return_inferencedata=False
         )
-        if trace.nchains < len(starts) or len(trace) < count:
-            raise KeyboardInterrupt  # pm.sample swallows it
-        return trace
