@@ -165,3 +165,12 @@ def test_pyagrum_agrees_on_real_files_and_on_our_copies(tmp_path, name):
     for suffix in (".bifxml", ".net"):
         bridge.save(model, tmp_path / f"model{suffix}")
         assert_pyagrum_agrees(model, tmp_path / f"model{suffix}")
+
+
+def test_pyagrums_own_order_of_parents_in_uai_is_refused(tmp_path):
+    path = str(tmp_path / "saved.uai")
+    pyagrum.saveBN(pyagrum.fastBN("a->c[3]<-b"), path)
+    with pytest.raises(bridge.FormatError, match="pyAgrum's"):
+        bridge.load(path)
+    pyagrum.saveBN(chain := pyagrum.fastBN("a->c[3]->b"), path)
+    np.testing.assert_allclose(bridge.load(path).tables[1], chain.cpt("c").tolist(), atol=1e-5)

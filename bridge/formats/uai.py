@@ -20,6 +20,8 @@ from bridge.kernels.factors import Floats
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
 
+_NAMED_SCOPE = re.compile(r"^\d++(?: \d++)++   # \S", re.MULTILINE)
+
 
 class _Words:
     """The words of a file, taken in order."""
@@ -76,6 +78,11 @@ def read(text: str) -> BayesianNetwork | MarkovNetwork:
         for f, scope in enumerate(scopes):
             starts.append(words.taken)
             tables.append(_table(words, [sizes[v] for v in scope], f"factor {f}", allowance))
+    if kind == "BAYES" and any(len(scope) > 2 for scope in scopes) and len(_NAMED_SCOPE.findall(text)) == len(scopes):
+        raise Fault(
+            "The comments after the scopes are pyAgrum's, and it orders a table's parents the other way round from "
+            "UAI's. Have it save .bifxml or .net instead. If the file is in UAI's order, remove those comments."
+        )
     variables: dict[Name, range] = {v: range(size) for v, size in enumerate(sizes)}
     children = [scope[-1] if scope else -1 for scope in scopes]
     try:
