@@ -30,7 +30,7 @@ def pyagrum_loop(network, names, cases, engine):
     for case in cases:
         inference.setEvidence(case)
         inference.makeInference()
-        rows.append([p for name in names for p in inference.posterior(name).tolist()])
+        rows.append(np.concatenate([inference.posterior(name).toarray() for name in names]))
     return np.array(rows)
 
 

@@ -41,7 +41,7 @@ def pyagrum_times(name, evidence, results):
         inference.setNumberOfThreads(threads)
         inference.setEvidence(observed)
         inference.makeInference()
-        return [inference.posterior(variable).tolist() for variable in model.variables]
+        return [inference.posterior(variable).toarray() for variable in model.variables]
 
     for engine in ENGINES:
         for threads in (os.cpu_count(), 1):
@@ -56,7 +56,7 @@ def pyagrum_best(name, evidence):
         process.start()
         process.join(PEER_SECONDS + 5)
         process.kill()
-        return min((results.get() for _ in range(results.qsize())), default=None)
+        return min((results.get() for _ in range(results.qsize())), key=lambda result: result[0], default=None)
 
 
 def all_marginals():
