@@ -90,6 +90,11 @@ def test_less_memory_gives_the_same_answers(trade, decades):
         np.testing.assert_allclose(answer.to_numpy(), bridge.infer(model, case).to_numpy(), atol=1e-10)
 
 
+def test_a_large_plan_is_made_lean_where_that_is_cheap():
+    plan = bridge.plan(complete(29), memory_limit=2**36)
+    assert plan.memory < 2**31 and plan.memory_limit == 2**36 and plan.slices > 1
+
+
 def test_a_star_of_many_leaves():
     count, link = 20_000, [[0.6, 0.4], [0.4, 0.6]]
     model = bridge.BayesianNetwork(

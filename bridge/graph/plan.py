@@ -24,6 +24,9 @@ SECONDS_PER_SLICE = 1e-4
 # The share of the memory limit that tables may fill. The rest is for the planner, threads and the allocator.
 TABLE_SHARE = 0.9
 
+# Fresh memory is slow to touch, so a plan that needs more bytes than this is made leaner where that costs little.
+COMFORTABLE = 2**31
+
 ADVICE = 'Try method="gibbs" or method="loopy", or fewer targets.'
 
 
@@ -125,15 +128,24 @@ def plan_of(
     """Fit a tree to the limits. Where that fails, the plan is the plain one, and its `refusal` says why."""
     tree = found(tree)
     layout = layout_of(tree)
-    limits = memory_allowed(memory_limit, bytes_needed(factors, tree, layout) / TABLE_SHARE), time_limit
-    plain = Plan(names, factors, tree, layout, (), runs, limits[0], TIME_LIMIT if time_limit is None else time_limit)
-    plan = plain
+    memory = memory_allowed(memory_limit, bytes_needed(factors, tree, layout) / TABLE_SHARE)
+    seconds = TIME_LIMIT if time_limit is None else time_limit
+    plain = Plan(names, factors, tree, layout, (), runs, memory, seconds)
+    if min(plain.memory, memory) > COMFORTABLE:
+        lean = _fitted(replace(plain, memory_limit=COMFORTABLE, time_limit=min(seconds, 1.5 * plain.seconds)))
+        if lean:
+            return replace(lean, memory_limit=memory, time_limit=seconds)
+    return _fitted(plain) or plain
+
+
+def _fitted(plan: Plan) -> Plan | None:
+    """Trade time for memory until the plan is within both its limits, if it can be."""
     while not plan.fits and plan.seconds <= plan.time_limit:
         plan = _recomputing(plan)
         if plan.fits or plan.width == 0:
             break
         plan = _conditioning(plan)
-    return plan if plan.refusal is None else plain
+    return plan if plan.fits and plan.seconds <= plan.time_limit else None
 
 
 def _recomputing(plan: Plan) -> Plan:
