@@ -121,7 +121,7 @@ def until_resolved(
 
     kept, spread = in_rounds(extend, assess, first, most)
     ran_out = first < most and spread.half_width > RESOLUTION
-    note = f"The budget of {most:,} draws a chain ran out before ±{RESOLUTION} sd was reached. Raise `max_draws`."
+    note = f"The budget (`max_draws`) of {most:,} draws a chain ran out before ±{RESOLUTION} sd was reached."
     return SampledAnswer(
         Moments.of(form, spread.means, spread.sds, spread.standard_errors),
         trace=as_trace(dict(zip(form.free_names, kept, strict=True))),

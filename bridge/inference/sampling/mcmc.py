@@ -91,9 +91,7 @@ def run_chains(
     kept, (frequencies, diagnostics, width) = in_rounds(run.extend, assess, draws or first, most)
     notes = []
     if draws is None and width > RESOLUTION:
-        notes.append(
-            f"The budget of {most:,} draws a chain ran out before ±{RESOLUTION} was reached. Raise `max_draws`."
-        )
+        notes.append(f"The budget (`max_draws`) of {most:,} draws a chain ran out before ±{RESOLUTION} was reached.")
     advice = advice_for(kept.shape[2], width / RESOLUTION, diagnostics, sampler.advice)
     flat, expand = slice(graph.posterior.factors.state_starts[-1]), graph.posterior.expand
     return SampledAnswer(
