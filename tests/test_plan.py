@@ -138,7 +138,8 @@ def test_slices_and_cases_run_on_a_dask_cluster():
     model = complete(22)
     limit, cases = bridge.plan(model).memory / 3, [{v: 1} for v in range(3)]
     expected = bridge.infer(model), bridge.infer_many(model, cases)
-    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
+    # Even with no dashboard, Dask takes a port for one: by default 8787, which another test run may hold.
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         with joblib.parallel_config(backend="dask"):
             answers = bridge.infer_many(model, cases)
