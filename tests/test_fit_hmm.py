@@ -145,6 +145,13 @@ def test_the_variance_floor_does_not_touch_sound_data_of_any_scale(scale, gap):
     assert not fitted.notes
 
 
+def test_the_variance_floor_does_not_touch_a_narrow_state_beside_a_wide_one():
+    rng = np.random.default_rng(0)
+    narrow, wide = rng.normal(0, 0.01, 100), rng.normal(5000, 300, 900)
+    fitted = fit(2, [np.concatenate([narrow, wide])], seed=0, restarts=2)
+    assert fitted.model.emissions.covariances == approx([narrow.var(), wide.var()], rel=1e-6)
+
+
 def test_the_templates_labels_survive_restarts():
     model = two_states(Poisson([25, 15]))
     assert fit(model, [earthquakes()], seed=0).model.emissions.rates == approx([26.02, 15.42], abs=0.01)

@@ -21,14 +21,16 @@ class GaussianSteps(EmissionSteps):
     def floor(self) -> Floats:
         """[D]: the least variance. Without one, a state on a single point would have infinite likelihood.
 
-        It follows the gaps between neighbouring values, not the overall variance, which outliers and well
-        separated states inflate. It never exceeds the template's, or the first iteration could lose likelihood.
+        It follows the gaps between neighbouring values, the usual and the tightest, not the overall variance, which
+        outliers and wide or well separated states inflate. It never exceeds the template's, or the first iteration
+        could lose likelihood.
         """
         spreads = []
         for column in self.values.T:
-            distinct = np.unique(thinned(column[~np.isnan(column)], 100))
-            gap = np.median(np.diff(distinct)) if len(distinct) > 1 else 0.1
-            spreads.append(max(0.01 * gap, 1e-11 * np.median(np.abs(distinct)) if len(distinct) else 0, 1e-150))
+            few, many = (np.unique(thinned(column[~np.isnan(column)], most)) for most in (100, 2000))
+            usual = np.median(np.diff(few)) if len(few) > 1 else 0.1
+            least = min(0.01 * usual, 0.1 * (many[3:] - many[:-3]).min(initial=np.inf))
+            spreads.append(max(least, 1e-11 * np.median(np.abs(few)) if len(few) else 0, 1e-150))
         floor = np.square(spreads)
         if self.template.correlated:
             return floor * min(1.0, np.linalg.eigvalsh(self.template.covariances / _outer_root(floor)).min())
