@@ -172,3 +172,9 @@ def test_every_real_model_loads_but_for_influence_diagrams():
         assert bridge.load_evidence(f"{path}.evid", model).keys() <= model.variables.keys()
     with pytest.raises(bridge.FormatError, match=r"line 4: The node 'BusinessDecision' .*'decision'"):
         bridge.load(DATA / "formats/refused/pinball.xdsl")
+
+
+def test_a_hugin_row_that_is_neither_counts_nor_a_distribution_is_reported(tmp_path):
+    text = 'node a { states = ("x" "y"); } potential (a) { data = (0.9 0.01); }'
+    with pytest.warns(FileNotice, match="sums to 0.91"):
+        assert bridge.load(written(tmp_path, "a.net", text)).tables["a"][0] == pytest.approx(0.9 / 0.91)

@@ -174,3 +174,11 @@ def test_pyagrums_own_order_of_parents_in_uai_is_refused(tmp_path):
         bridge.load(path)
     pyagrum.saveBN(chain := pyagrum.fastBN("a->c[3]->b"), path)
     np.testing.assert_allclose(bridge.load(path).tables[1], chain.cpt("c").tolist(), atol=1e-5)
+
+
+def test_pyagrums_own_order_in_xdsl_and_markov_files_is_refused(tmp_path):
+    pyagrum.saveBN(pyagrum.fastBN("a->c[3]<-b"), str(tmp_path / "a.xdsl"))
+    (tmp_path / "a.uai").write_text("MARKOV\n2 # nbr Nodes\n2 2 \n1 # nbr Factors \n2 1 0 \n\n4 # {0, 1}\n1 2 3 4\n")
+    for name in ("a.xdsl", "a.uai"):
+        with pytest.raises(bridge.FormatError, match="pyAgrum"):
+            bridge.load(tmp_path / name)

@@ -116,7 +116,10 @@ def _table(potential: _Block, name: str, shape: list[int]) -> Floats:
     table = numbers(words, math.prod(shape), f"The table of {name!r}", potential.line).reshape(shape)
     with np.errstate(all="ignore"):  # what is not finite here is refused by name when the network is built
         sums = table.sum(axis=-1, keepdims=True)
-        return table / np.where((sums > 0) & (abs(sums - 1) > ROUNDING), sums, 1)
+        scaled = (sums > 0) & (abs(sums - 1) > ROUNDING)
+        for total in sums[scaled & (table % 1 > 0).any(axis=-1, keepdims=True)][:1]:
+            notice(f"A row of {name!r} sums to {total:.6g}. It is scaled to 1, as in Hugin; check that it is no slip.")
+        return table / np.where(scaled, sums, 1)
 
 
 def write(model: object) -> str:

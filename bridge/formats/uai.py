@@ -21,6 +21,7 @@ from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
 
 _NAMED_SCOPE = re.compile(r"^\d++(?: \d++)++   # \S", re.MULTILINE)
+_NAMED_COUNT = re.compile(r"\AMARKOV\n\d++ # nbr Nodes\n")
 
 
 class _Words:
@@ -82,6 +83,11 @@ def read(text: str) -> BayesianNetwork | MarkovNetwork:
         raise Fault(
             "The comments after the scopes are pyAgrum's, and it orders a table's parents the other way round from "
             "UAI's. Have it save .bifxml or .net instead. If the file is in UAI's order, remove those comments."
+        )
+    if kind == "MARKOV" and any(len(scope) > 1 for scope in scopes) and _NAMED_COUNT.search(text):
+        raise Fault(
+            "The comments are pyAgrum's, and the order of its tables need not be that of their scopes. Build the "
+            "MarkovNetwork from its factors instead. If the file is in UAI's order, remove the comments."
         )
     variables: dict[Name, range] = {v: range(size) for v, size in enumerate(sizes)}
     children = [scope[-1] if scope else -1 for scope in scopes]

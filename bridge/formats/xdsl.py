@@ -16,7 +16,9 @@ from bridge.models.noisy import noisy_max
 
 
 def read(content: bytes | str) -> BayesianNetwork:
-    nodes, draft = markup.parse(content, "smile").one("nodes").children, Draft()
+    document, draft = markup.parse(content, "smile"), Draft()
+    nodes = document.one("nodes").children
+    writers = [genie.attributes.get("app", "") for part in document.all("extensions") for genie in part.all("genie")]
     for node in nodes:
         if node.tag not in _TABLES or "dynamic" in node.attributes:
             raise unmodelled(node.attribute("id"), "temporal" if node.tag in _TABLES else node.tag, node.line)
@@ -24,6 +26,12 @@ def read(content: bytes | str) -> BayesianNetwork:
     for node in nodes:
         name = node.attribute("id")
         parents = [parent for listed in node.all("parents") for parent in listed.text.split()]
+        if len(parents) > 1 and any(writer.startswith("aGrUM") for writer in writers):
+            raise Fault(
+                "pyAgrum saved this file, and it orders a table's parents the other way round from GeNIe's. "
+                "Have it save .bifxml or .net instead.",
+                node.line,
+            )
         shape = draft.family(name, parents, node.line)
         draft.tables[name] = _TABLES[node.tag](node, name, shape).reshape(shape)
     return draft.build()
