@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import signal
 import subprocess
@@ -131,6 +132,16 @@ def test_fit_an_hmm_by_its_number_of_states(shell, tmp_path):
     written(tmp_path, "counts.csv", "year,n\n" + "".join(f"{1900 + t},{2 + 30 * (t >= 10)}\n" for t in range(20)))
     shell("fit 2 counts.csv --emissions poisson --seed 0 -o hmm.yaml")
     assert sorted(bridge.load(tmp_path / "hmm.yaml").emissions.rates) == pytest.approx([2, 32], abs=1e-3)
+
+
+def test_a_fitted_hmm_finds_its_columns_and_sequences_keep_their_keys(shell, tmp_path):
+    rows = [f"{who},{50 + t % 2},{t % 3}.5,{t % 2}\n" for who in ("Q", "P") for t in range(6)]
+    written(tmp_path, "days.csv", "who,temp,wind,rain\n" + "".join(rows))
+    assert "wind, temp" in shell("fit 1 days.csv -c wind -c temp --by who -o hmm.yaml").out
+    assert shell("infer hmm.yaml --evidence days.csv --json")["log_z"] == pytest.approx(
+        -6 * sum(1 + math.log(2 * math.pi * variance) for variance in (2 / 3, 1 / 4))
+    )
+    assert shell("explain hmm.yaml --cases days.csv --by who").out.splitlines()[1::6] == ["Q,0,0", "P,0,0"]
 
 
 def test_train_a_tagger_and_use_it(shell, tmp_path):

@@ -65,6 +65,11 @@ def test_bad_cases_are_refused_with_the_line(tmp_path, text, message):
         bridge.load_cases(written(tmp_path, "cases.csv", text), ODD)
 
 
+def test_a_cell_that_tsv_cannot_hold_is_refused(tmp_path):
+    with pytest.raises(bridge.FormatError, match="TSV cannot hold"):
+        bridge.save(bridge.sample(bridge.MarkovNetwork({"a": ["x\ty"]}), 1), tmp_path / "a.tsv")
+
+
 def test_saved_cases_are_safe_in_a_spreadsheet_and_load_again(tmp_path):
     cases = bridge.sample(ODD, 50, seed=0)
     bridge.save(cases, tmp_path / "a.csv")
@@ -131,8 +136,8 @@ def test_a_tagged_corpus_in_which_a_quote_is_a_word(tmp_path):
         bridge.Observed([['"'], ["Hi"], ['"']], ["PUNCT", "INTJ", "PUNCT"]),
         bridge.Observed([["1,5"]], ["NUM"]),
     ]
-    crf = bridge.load(VERSION_1 / "crf.yaml")
-    assert load(tmp_path, "Word,tag\nthe,DET\n", crf) == [[["word=the"]]]
+    crf = bridge.CRF(["DET"], {"word:the": {"DET": 1.0}})
+    assert load(tmp_path, "Word,tag\nthe,DET\n", crf) == [[["word:the"]]]
     with pytest.raises(bridge.EvidenceError, match="knows none of these features"):
         load(tmp_path, "the\n", crf, header=False)
 
@@ -148,16 +153,90 @@ def test_a_tagged_corpus_in_which_a_quote_is_a_word(tmp_path):
         ("1.5x\n2\n3\n", {}, "line 1: '1.5x' is not a number"),
         ("x\n1\ninf\n2\n", {}, "line 3: .*infinite"),
         ("day,x\nMon,1\nTue,2\nTotal,3\n", {"columns": "x"}, "line 4: .*totals"),
+        ("day,x\nMon,1\nTue,2\nAverage (2 days),1.5\n", {"columns": "x"}, "line 4: .*totals"),
         ("day,x\nMon,1,5\nTue,2\n", {"columns": "x"}, "line 2: This row has 3 cells"),
         ("day,x\nMon,1\n", {}, "Say which with columns=.*'day', 'x'"),
         ("day,x\nMon,1\n", {"columns": "y"}, "No column is called 'y'"),
-        ("day,sky\nMon,rain\nTue,rain\n", {"columns": "rain"}, "No column is called 'rain'"),
+        ("day,sky\n1,rain\n2,rain\n", {"columns": "rain"}, "No column is called 'rain'"),
         ("x\n1\n", {"blank_lines": "keep"}, "`blank_lines` is"),
     ],
 )
 def test_doubtful_sequences_are_refused(tmp_path, text, options, message):
     with pytest.raises(bridge.BridgeError, match=message):
         load(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize("words", [["Yes", ",", "I", "do"], ["He", '"', "hi", "1,000", '"', "total"], ["3", "a;b"]])
+def test_a_list_of_words_is_one_column(tmp_path, words):
+    crf = bridge.CRF(["X"], {word: {"X": 1.0} for word in ["3:00", *words[1:], "and"]})
+    assert load(tmp_path, "\n".join(words), crf, name="new.tsv") == [[[word] for word in words]]
+
+
+def test_features_that_look_like_labels(tmp_path):
+    crf = bridge.CRF([0, 1], {"word:a": {0: 1.0}, "capital:1": {1: 2.0}})
+    assert load(tmp_path, "word,capital,label\na,1,0\n", crf) == [[["word:a", "capital:1"]]]
+    with pytest.raises(bridge.EvidenceError, match="Column 1 may hold features or labels"):
+        load(tmp_path, "a,1\n", bridge.CRF([0, 1], {"a": {0: 1.0}, "1": {1: 2.0}}))
+
+
+@pytest.mark.parametrize("unit", ["{}%", "${}", "{} kg", "{}°C"])
+def test_a_column_with_units_is_not_passed_over(tmp_path, unit):
+    text = "month,return\n" + "".join(f"{month},{unit.format(month + 2)}\n" for month in (1, 2, 3, 1))
+    with pytest.raises(bridge.EvidenceError, match="Say which"):
+        load(tmp_path, text, bridge.HMM([0], [1], [[1]], bridge.Gaussian([0], [1])))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,x\n0,4\n0.5,2\n1,7\n1.5,1\n",
+        "Year;x\n1990;4\n1991;2\n1995;7\n1996;1\n",
+        "sequence,step,state,observation\n0,0,1,4\n0,1,0,2\n0,2,0,7\n0,3,1,1\n",
+    ],
+)
+def test_clocks_and_drawn_states_are_not_observations(tmp_path, text):
+    assert load(tmp_path, text) == [[4, 2, 7, 1]]
+
+
+def test_an_hmm_finds_its_columns_by_name(tmp_path):
+    model = bridge.HMM([0], [1], [[1]], bridge.Gaussian([[0, 0]], [[1, 1]]), columns=["wind", "temp"])
+    for options in ({}, {"columns": ["temp", "wind"]}):
+        np.testing.assert_array_equal(load(tmp_path, "temp,rain,wind\n1,2,3\n", model, **options), [[[3, 1]]])
+    np.testing.assert_array_equal(load(tmp_path, "a,b\n1,2\n", model), [[[1, 2]]])
+    with pytest.raises(bridge.EvidenceError, match="lacks 'wind'"):
+        load(tmp_path, "rain,temp\n1,2\n", model)
+    bridge.save(model, tmp_path / "a.yaml")
+    assert bridge.load(tmp_path / "a.yaml").columns == ("wind", "temp")
+
+
+def test_no_first_step_or_column_is_lost(tmp_path):
+    np.testing.assert_array_equal(load(tmp_path, "Mon,NA\nTue,2.5\n", columns=1), [[np.nan, 2.5]])
+    np.testing.assert_array_equal(load(tmp_path, "a,b\n08.5,1.5\n10.2,2.5\n"), [[[8.5, 1.5], [10.2, 2.5]]])
+    assert load(tmp_path, "code\n08\n10\n") == [["08", "10"]]
+    assert load(tmp_path, "date,sky\n2024-01-05,sun\n2024-01-06,fog\n", columns=1) == [["sun", "fog"]]
+    with pytest.warns(FileNotice, match="Line 1 is taken as the names"):
+        load(tmp_path, "sun\nrain\nrain\n")
+    with pytest.warns(FileNotice, match="If it numbers the columns"):
+        load(tmp_path, "0,1\n0.5,2.0\n")
+
+
+def test_a_case_is_not_taken_for_the_header(tmp_path):
+    model = bridge.MarkovNetwork(dict.fromkeys("ABC", ("A", "B", "C")))
+    with pytest.warns(FileNotice, match="'id'"):
+        cases = bridge.load_cases(written(tmp_path, "a.csv", "id,A\nB,C\nA,A\n"), model)
+    assert cases.to_dict() == {"A": {"B": "C", "A": "A"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '[{"word": "1984", "size": 1.5, "title": true, "next": {"word": "no", "n": "2.5"}}]'),
+        ("a.yaml", '- {word: "1984", size: 1.5, title: true, next: {word: no, n: "2.5"}}'),
+    ],
+)
+def test_features_in_a_file_of_evidence(tmp_path, name, text):
+    steps = bridge.load_evidence(written(tmp_path, name, text), bridge.CRF(["X"]))
+    assert steps == [{"word": "1984", "size": 1.5, "title": True, "next": {"word": "no", "n": "2.5"}}]
 
 
 def test_a_misspelt_first_symbol_is_not_taken_for_a_header(tmp_path):
@@ -195,6 +274,7 @@ def test_sets_likelihoods_chains_and_numbers_as_evidence(tmp_path):
     assert read("tub: [no]\nxray: {yes: 0.8, no: 1}", asia()[0]) == {"tub": ["no"], "xray": {"yes": 0.8, "no": 1}}
     assert read("[out, null, HOME]", weather()[0]) == ["out", None, "home"]
     assert read("observations: [out]\nstates: {0: sunny}", weather()[0]) == bridge.Observed(["out"], {0: "sunny"})
+    assert read("observations: [out, out]\nstates: [sunny, null]", weather()[0]).states == ["sunny", None]
     assert read("x: 1.5", bridge.load(VERSION_1 / "gaussian_field.yaml")) == {"x": 1.5}
     with pytest.raises(bridge.EvidenceError, match="line 2: No state of 'xray'"):
         read("tub: no\nxray: maybe", asia()[0])

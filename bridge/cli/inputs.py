@@ -42,9 +42,14 @@ class Reading:
 
     def many(self, path: Path, model: Any) -> Any:
         """Sequences for a chain, and cases for a network."""
-        if model is None or model.reads_sequences:
-            return bridge.load_sequences(path, model, **self.options(True))
+        if model.reads_sequences:
+            return self.sequences(path, model).sequences
         return bridge.load_cases(path, model, **self.options(False))
+
+    def sequences(self, path: Path, model: Any, labels: str | None = None) -> Any:
+        from bridge.formats.sequences import read_sequences
+
+        return read_sequences(path, model, labels=labels, **self.options(True))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """The command that fits a model to data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,7 @@ def fit(
         writer_for(output)
         check_writable(output, data)
     start = _template(template, reading.encoding)
-    rows, tags = _training_data(start, data, reading, labels)
+    rows, tags, columns = _training_data(start, data, reading, labels)
     fitted = bridge.fit(
         start,
         rows,
@@ -57,6 +58,8 @@ def fit(
         fixed=fixed,
         l2=l2,
     )
+    if isinstance(fitted.model, bridge.HMM) and all(columns) and len(set(columns)) == fitted.model.emissions.width:
+        fitted = replace(fitted, model=replace(fitted.model, columns=columns))
     if output is not None:
         bridge.save(fitted.model, output)
     Destination(json=json).deliver(fitted, always_show=True)
@@ -68,14 +71,17 @@ def _template(name: str, encoding: str | None) -> Any:
     return bridge.CRF() if name.lower() == "crf" else model_called(name, encoding)[0]
 
 
-def _training_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any]:
-    """The cases or sequences, and the labels if there are any."""
+def _training_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any, list[str]]:
+    """The cases or sequences, the labels if there are any, and the titles of the columns that a chain observes."""
     model = None if isinstance(template, int) else template
-    if labels is None:
-        if isinstance(model, bridge.CRF):
-            raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
-        return reading.many(path, model), None
     if model is not None and not model.reads_sequences:
-        raise OptionError("--labels is for chains. A network's file has a column for each variable.")
-    labelled = bridge.load_sequences(path, model, labels=labels, **reading.options(True))
-    return [each.observations for each in labelled], [each.states for each in labelled]
+        if labels is not None:
+            raise OptionError("--labels is for chains. A network's file has a column for each variable.")
+        return reading.many(path, model), None, []
+    if labels is None and isinstance(model, bridge.CRF):
+        raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
+    keyed, columns = reading.sequences(path, model, labels)
+    sequences = list(keyed.values())
+    if labels is None:
+        return sequences, None, columns
+    return [each.observations for each in sequences], [each.states for each in sequences], columns

@@ -19,9 +19,7 @@ def tell(message: str) -> None:
 
 def in_shell_words(message: str) -> str:
     """The library's advice names Python's arguments; here they are flags."""
-    message = re.sub(
-        r"with (?:header=False|numbered=True|\w+=) \((--[\w-]+) on the command line\)", r"with \1", message
-    )
+    message = re.sub(r"with \w+=\w* \((--[\w-]+) on the command line\)", r"with \1", message)
     message = re.sub(r"""\bmethod=["']([\w-]+)["']""", r"-m \1", message)
     message = re.sub(r"\b(steps|draws|chains|restarts)=(\d)", r"--\1 \2", message)
     return re.sub(r"`?\b(memory|time)_limit\b`?", r"--\1-limit", message)

@@ -46,6 +46,8 @@ def compare(
     """Run several methods, and give each a verdict."""
     destination.check(*question.files)
     check_writable(report, *question.files)
+    if report is not None and destination.output is not None and report.resolve() == destination.output.resolve():
+        raise OptionError("--report and -o name the same file. Give each its own.")
     model, evidence, default = question.posed()
     options = {"targets": targets, "chains": chains, "draws": draws, **asdict(limits)}
     given = {name: value for name, value in options.items() if value is not None}

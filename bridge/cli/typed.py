@@ -5,9 +5,10 @@ from typing import Any
 
 import bridge
 from bridge.cli.arguments import MOST_STEPS
+from bridge.cli.output import tell
 from bridge.errors import EvidenceError, NotApplicable, OptionError
 from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import Name, Names
+from bridge.graph.names import Name, Names, listing
 from bridge.graph.variables import Variables
 
 
@@ -81,6 +82,9 @@ def on_chain(model: Any, evidence: Any, texts: Sequence[str], pins: Sequence[str
     for step, text in given.items():
         if isinstance(model, bridge.CRF):
             observations[step] = text.split(",")
+            unknown = [name for name in observations[step] if name and name not in model.weights]
+            if unknown and model.weights:
+                tell(f"Note: The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
         elif symbols is not None and (position := symbols.find(text)) is not None:
             observations[step] = symbols[position]
         elif text in ("", "?"):

@@ -66,9 +66,7 @@ def state_columns(
 ) -> tuple[dict[Name, list[Name | None]], tuple[str, list[str]] | None]:
     """The states of each variable that has a column; and the first column's title and cells, if it is no variable."""
     names = variables.names
-    header = sheet.row_naming(names)
-    if header is None:
-        raise EvidenceError(f"No row at the top names a variable. The header should name some of {listing(names)}.")
+    header = _header(sheet, variables)
     titles, body = _table(sheet, header)
     with at_line(sheet.lines[header]):
         position_of = _matched(titles, names)
@@ -83,6 +81,24 @@ def state_columns(
     body.refuse_totals()
     labels = plain_cells(body.column(0))
     return columns, (titles[0] or "case", labels) if any(labels) else None
+
+
+def _header(sheet: Sheet, variables: Variables) -> int:
+    """The row that names the most variables, unless that is a case whose states are also variables' names."""
+    names = variables.names
+    best = sheet.row_naming(names)
+    if best is None:
+        raise EvidenceError(f"No row at the top names a variable. The header should name some of {listing(names)}.")
+    for number, row in enumerate(map(plain_cells, sheet.rows[:best])):
+        pairs = zip(map(names.find, row), sheet.rows[best], strict=False)
+        valid = [
+            cells.is_missing(cell) or cells.position_in(Names(variables.states[v]), cell) is not None
+            for v, cell in pairs
+            if v is not None
+        ]
+        if valid and all(valid) and filled_width(row) >= filled_width(sheet.rows[best]):
+            return number
+    return best
 
 
 def _matched(titles: list[str], names: Names) -> dict[int, int]:

@@ -7,6 +7,7 @@ from bridge.errors import EvidenceError, OptionError
 from bridge.formats import uai
 from bridge.formats.cases import state_columns
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
+from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault, at_line, naming
 from bridge.formats.ours.axes import read_number
 from bridge.formats.ours.document import from_json, from_yaml, located, within
@@ -22,6 +23,10 @@ from bridge.models.spec import Spec, lower
 
 _PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
 _NULLS = ("null", "~")
+
+
+class _Bare(str):
+    """Text that stood without quotes, so that as a feature's value it may be a number or a truth value."""
 
 
 def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, **layout: Any) -> Any:
@@ -40,7 +45,7 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
         if suffix_of(path) in _PARSERS:
             text = read_text(path, encoding)
             with located(text):
-                data = _PARSERS[suffix_of(path)](text)
+                data = _PARSERS[suffix_of(path)](text, _Bare if is_chain else str)
                 evidence = _sequence(data, model) if form is None else _findings(data, form)
                 lower(model, evidence)
                 return evidence
@@ -101,14 +106,21 @@ def _sequence(data: Any, model: Spec) -> Any:
 
     if isinstance(data, dict):
         with_keys(data, "a chain's evidence", ["observations"], ["states"])
-        return Observed(_sequence(data["observations"], model), data.get("states") or {})
+        known, names = data.get("states") or {}, getattr(model, "states", ())
+
+        def state(name: Any) -> Any:
+            return None if name in _NULLS and name not in names else str(name) if isinstance(name, str) else name
+
+        if isinstance(known, dict | list):
+            known = {at: state(known[at]) for at in known} if isinstance(known, dict) else list(map(state, known))
+        return Observed(_sequence(data["observations"], model), known)
     if not isinstance(data, list):
         raise Fault("Write a chain's evidence as a list with an entry for each step, and null for a missing one.")
     symbols = symbols_of(model)
 
     def step(value: Any) -> Any:
         if isinstance(value, dict):  # a CRF's features
-            return {str(feature): read_number(amount) for feature, amount in value.items()}
+            return _features(value)
         if isinstance(value, list):
             return [step(part) if symbols is None else str(part) for part in value]
         position = None if symbols is None or value is None else symbols.find(value)
@@ -117,6 +129,17 @@ def _sequence(data: Any, model: Spec) -> Any:
         return None if value in (None, *_NULLS) else read_number(value) if symbols is None else value
 
     return [step(value) for value in data]
+
+
+def _features(value: Any) -> Any:
+    """A step of a CRF's input, or a value within it, as Python would write it."""
+    if isinstance(value, dict):
+        return {str(feature): _features(part) for feature, part in value.items()}
+    if isinstance(value, list):
+        return list(map(str, value))
+    if isinstance(value, _Bare):
+        return float(value) if is_number(value) else {"true": True, "false": False}.get(value.lower(), str(value))
+    return value
 
 
 def _one_case(sheet: Sheet, variables: Variables) -> dict[Name, Name]:

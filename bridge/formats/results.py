@@ -117,10 +117,21 @@ def csv_of(result: Any, separator: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it, which our readers take off."""
     frame = _frame(result)
     titles = [guarded(str(title)) for title in frame.columns]
+    if separator == "\t":
+        _refuse_breaks(titles)
     frame = frame.set_axis(range(len(titles)), axis=1)
     for position, column in frame.items():
         if column.dtype.kind == "O":
-            risky = {cell: guarded(cell) for cell in column.unique() if isinstance(cell, str) and guarded(cell) != cell}
+            texts = [cell for cell in column.unique() if isinstance(cell, str)]
+            if separator == "\t":
+                _refuse_breaks(texts)
+            risky = {cell: guarded(cell) for cell in texts if guarded(cell) != cell}
             if risky:
                 frame[position] = column.astype(object).replace(risky)
     return str(frame.to_csv(sep=separator, header=titles, index=False, lineterminator="\n"))
+
+
+def _refuse_breaks(texts: list[str]) -> None:
+    for text in texts:
+        if not set(text).isdisjoint("\t\n\r"):
+            raise Fault(f"TSV cannot hold the tab or line break in {text!r:.60}. Save this as .csv.")

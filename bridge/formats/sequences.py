@@ -1,23 +1,38 @@
 """Sequences from CSV and TSV: a row for each step."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.errors import NotApplicable, OptionError
 from bridge.formats.disk import PathLike, as_path, suffix_of
 from bridge.formats.faults import Fault, naming, notice
-from bridge.formats.tables.columns import Columns, feature_prefix, known_states, observations, symbols_of
-from bridge.formats.tables.header import first_full_row, is_comment, is_header
+from bridge.formats.tables.columns import (
+    Columns,
+    known_states,
+    names_inputs,
+    observations,
+    observed_columns,
+    refuse_split_decimals,
+    symbols_of,
+)
+from bridge.formats.tables.header import first_full_row, is_comment, is_header, may_be_positions
 from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
 from bridge.graph.names import Name, Names
 from bridge.models.crf import CRF
 from bridge.models.hmm import Observed
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec
+
+
+class Loaded(NamedTuple):
+    """Sequences under their keys in the file, or else their positions, and the titles of the columns observed."""
+
+    sequences: dict[Name, Any]
+    columns: list[str]
 
 
 def load_sequences(
@@ -40,6 +55,22 @@ def load_sequences(
 
     With `labels`, a column of known states or labels, each sequence is an `Observed(observations, states)`.
     """
+    layout: dict[str, Any] = {"header": header, "blank_lines": blank_lines, "decimal": decimal, "encoding": encoding}
+    return list(read_sequences(path, model, columns=columns, labels=labels, by=by, **layout).sequences.values())
+
+
+def read_sequences(
+    path: PathLike,
+    model: Spec | None,
+    *,
+    columns: Any = None,
+    labels: Name | None = None,
+    by: Name | None = None,
+    header: bool | None = None,
+    blank_lines: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Loaded:
     if model is not None and not isinstance(model, ChainSpec):
         raise NotApplicable(f"A {type(model).__name__} does not read sequences. For a network, use bridge.load_cases.")
     for name, value, choices in (
@@ -66,11 +97,14 @@ def load_sequences(
         table.body.refuse_totals()
         group = table.position(by) if by is not None else Names(titles).find("sequence")
         tagged = None if labels is None else table.position(labels)
-        steps = observations(table, list(map(table.position, wanted)), (group, tagged), model, decimal)
+        if model is None and not wanted and not decimal:
+            refuse_split_decimals(table)
+        chosen = observed_columns(table, list(map(table.position, wanted)), (group, tagged), model)
         members = _runs(rows, blank_lines == "split") if group is None else _groups(table.body, group)
-        if tagged is None:
-            return _parted(steps, members)
-        return list(map(Observed, _parted(steps, members), _parted(known_states(table, tagged, model), members)))
+        sequences = _parted(observations(table, chosen, model, decimal), members.values())
+        if tagged is not None:
+            sequences = list(map(Observed, sequences, _parted(known_states(table, tagged, model), members.values())))
+        return Loaded(dict(zip(members, sequences, strict=True)), [titles[at] for at in chosen if titles])
 
 
 def _split_header(
@@ -84,11 +118,15 @@ def _split_header(
     first = first if named is None else named
     row = sheet.rows[first] or [""]
     if header is None and named is None and isinstance(model, CRF) and model.weights:
-        prefixes = tuple(feature_prefix(title) for title in plain_cells(row) if title)
-        header = any(feature.startswith(prefixes) for feature in model.weights)
+        header = names_inputs(plain_cells(row), model)
+    if header is None and may_be_positions(row, sheet.below(first)):
+        notice(
+            f"Line {sheet.lines[first]} is taken as data. If it numbers the columns, as pandas does, say so with "
+            "header=True (--header on the command line)."
+        )
     if header is None:
         header = named is not None or is_header(row, sheet.below(first), symbols_of(model))
-    if header is None and suffix_of(path) != ".csv" and len(sheet.rows) > first + 1:
+    if header is None and (model is None or suffix_of(path) != ".csv") and len(sheet.rows) > first + 1:
         notice(
             f"Line {sheet.lines[first]} is taken as the names of the columns. "
             "If it is data, say so with header=False (--no-header on the command line)."
@@ -112,23 +150,23 @@ def _meaning_of_blank_lines(rows: Sheet, titles: list[str]) -> str:
     return meaning
 
 
-def _runs(rows: Sheet, split: bool) -> list[Sequence[int]]:
+def _runs(rows: Sheet, split: bool) -> dict[Name, Any]:
     """The rows of each sequence, numbered without the blank lines."""
     lengths = [len(list(run)) for filled, run in itertools.groupby(rows.rows, bool) if filled]
     ends = list(itertools.accumulate(lengths)) if split else [sum(lengths)]
-    return [range(start, end) for start, end in itertools.pairwise([0, *ends])]
+    return {n: range(*span) for n, span in enumerate(itertools.pairwise([0, *ends]))}
 
 
-def _groups(body: Sheet, group: int) -> list[Sequence[int]]:
+def _groups(body: Sheet, group: int) -> dict[Name, Any]:
     """The rows of each sequence, in order of first appearance."""
-    members: dict[str, list[int]] = {}
+    members: dict[Name, list[int]] = {}
     for row, key in enumerate(body.column(group)):
         if key.strip():
             members.setdefault(key.strip(), []).append(row)
         elif any(map(str.strip, body.rows[row])):
             raise Fault("This row does not say which sequence it belongs to.", body.lines[row])
-    return list(members.values())
+    return members
 
 
-def _parted(steps: Any, members: list[Sequence[int]]) -> list[Any]:
+def _parted(steps: Any, members: Iterable[Sequence[int]]) -> list[Any]:
     return [steps[rows] if isinstance(steps, np.ndarray) else list(map(steps.__getitem__, rows)) for rows in members]

@@ -16,6 +16,7 @@ from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.tables import Table
 from bridge.models.bayesian import BayesianNetwork, describe_row
+from bridge.models.labelled import aligned
 
 #: A row of a table counts as unseen when fewer cases than this are expected to show its parents' states.
 UNSEEN = 0.5
@@ -134,5 +135,9 @@ def _learners(template: BayesianNetwork, fixed: Any, priors: Any) -> list[Table]
     several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
     held = {str(names[names.position(name)]) for name in (fixed if several else [fixed])}
     given = priors if isinstance(priors, Mapping) else dict.fromkeys(names, priors)
-    counts = {str(names[names.position(name)]): value for name, value in given.items()}
+    counts = {}
+    for typed, value in given.items():
+        name = names[names.position(typed)]
+        axes = [template.variables[each] for each in (*template.parents[name], name)]
+        counts[str(name)] = aligned(value, axes, f"the priors for {name!r}")
     return [Table.of(str(name), table, held, counts) for name, table in template.tables.items()]

@@ -10,6 +10,7 @@ from bridge.errors import ModelError
 from bridge.graph.names import Name, Names
 from bridge.graph.variables import Variables
 from bridge.kernels.factors import Floats, Ints
+from bridge.models.labelled import aligned
 
 #: A row may miss 1 by this much, which covers tables printed to three decimals.
 ROUNDING = 0.005
@@ -72,8 +73,8 @@ def numbers(table: Any, what: str, **place: Any) -> Floats:
 
 def shaped(table: Any, variables: Variables, scope: Sequence[int], what: str, **place: Any) -> Floats:
     """A table with one axis for each variable of the scope."""
-    array = numbers(table, what, **place)
-    shape = tuple(len(variables.states[v]) for v in scope)
+    states = [variables.states[v] for v in scope]
+    array, shape = numbers(aligned(table, states, what, **place), what, **place), tuple(map(len, states))
     if array.shape != shape:
         axes = ", ".join(str(variables.names[v]) for v in scope)
         turned = " It looks transposed." if sorted(array.shape) == sorted(shape) else ""

@@ -47,10 +47,9 @@ class CRF(ChainSpec):
     def __post_init__(self) -> None:
         blank = isinstance(self.labels, tuple | list) and not self.labels
         codes = Codes(() if blank else checks.checked_names(self.labels, "the labels"))
-        shape = (len(codes.names),) * 2
-        moves = np.zeros(shape)
+        moves = np.zeros((len(codes.names),) * 2)
         if self.transitions is not None and not (blank and np.size(self.transitions) == 0):
-            moves = of_shape(self.transitions, "transitions", shape, "a row and a column for each label")
+            moves = of_shape(self.transitions, "transitions", [codes.listed] * 2, "a row and a column for each label")
         if not ((np.abs(moves) <= LARGEST) | (moves == -np.inf)).all():
             raise ModelError(f"`transitions` must hold log weights within ±{LARGEST:g}, or -inf for a forbidden move.")
         self._settle(
@@ -88,6 +87,8 @@ class CRF(ChainSpec):
 
     def input(self, sequence: Any) -> Listed:
         """One sequence, checked. Feature functions may also read a string, letter by letter."""
+        if hasattr(sequence, "columns") and self.reads_features:
+            sequence = sequence.to_dict("records")
         is_text = type(sequence) is str and sequence and self.has_functions
         return sequence if is_text else listed(sequence, "CRF's inputs")
 

@@ -90,7 +90,7 @@ def _feature(item: Any) -> tuple[str, float]:
 
 def _pairs(features: Any, prefix: str) -> Iterator[Any]:
     """The names and (key, value) pairs of a step, with nested ones brought to the top."""
-    if isinstance(features, Mapping):
+    if hasattr(features, "items"):  # a mapping, or a row of a DataFrame
         for key, value in features.items():
             if isinstance(value, Mapping | list | tuple | set | frozenset):
                 yield from _pairs(value, f"{prefix}{key}:")

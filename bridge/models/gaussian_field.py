@@ -15,6 +15,7 @@ from bridge.graph.names import Name, Names, listing
 from bridge.graph.precision import Cholesky
 from bridge.kernels.factors import Floats
 from bridge.models import checks
+from bridge.models.labelled import aligned
 from bridge.models.spec import Spec
 
 #: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.
@@ -68,7 +69,7 @@ class GaussianField(Spec):
 
 
 def _checked_mean(given: Any, names: Sequence[Name]) -> Floats:
-    mean = checks.numbers(given, "the mean").copy()
+    mean = checks.numbers(aligned(given, [names], "the mean"), "the mean").copy()
     if mean.shape != (len(names),):
         raise ModelError(
             f"The mean must list one number for each of the {len(names)} variables; its shape is {mean.shape}."
@@ -81,6 +82,7 @@ def _checked_mean(given: Any, names: Sequence[Name]) -> Floats:
 
 def _checked_precision(given: Any, names: Sequence[Name]) -> sparse.csr_array:
     """Exactly symmetric, with sorted indices and no stored zeros."""
+    given = aligned(given, [names, names], "the precision")
     table = given if sparse.issparse(given) else checks.numbers(given, "the precision")
     if table.shape != (len(names),) * 2:
         raise ModelError(f"The shape of the precision is {table.shape}, but it must be {(len(names),) * 2}.")

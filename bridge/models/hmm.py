@@ -14,7 +14,9 @@ from bridge.graph.codes import Codes, Listed
 from bridge.graph.names import Name, Names, is_missing, listing
 from bridge.kernels.factors import Floats, Ints, log_of, starts_of
 from bridge.kernels.trellis import LogTables, Trellis
+from bridge.models import checks
 from bridge.models.emissions import Emissions
+from bridge.models.labelled import in_columns
 from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, pinned, starts_of_one
 from bridge.models.spec import Value
 from bridge.models.stochastic import checked_dynamics
@@ -38,12 +40,16 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HMM(ChainSpec):
-    """P(states, observations) = start[s_0] * product of transitions[s_t-1][s_t] * product of P(observation t | s_t)."""
+    """P(states, observations) = start[s_0] * product of transitions[s_t-1][s_t] * product of P(observation t | s_t).
+
+    `columns` may name the values of an observation. They are then found by name in a DataFrame or a file.
+    """
 
     states: Sequence[Name]
     start: Any
     transitions: Any
     emissions: Emissions
+    columns: Sequence[Name] = ()
 
     def __post_init__(self) -> None:
         states, start, transitions = checked_dynamics(self.states, self.start, self.transitions)
@@ -56,7 +62,12 @@ class HMM(ChainSpec):
             raise ModelError(
                 f"There are {len(states)} states, but the emissions have rows for {self.emissions.state_count}."
             )
+        unnamed = isinstance(self.columns, tuple | list) and not self.columns
+        columns = () if unnamed else checks.checked_names(self.columns, "the columns", variable="columns")
+        if len(columns) not in (0, width := self.emissions.width):
+            raise ModelError(f"An observation has {width} value(s), but {len(columns)} are named.", variable="columns")
         self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))
+        self._settle(emissions=self.emissions.ordered(states), columns=columns)
 
     def __repr__(self) -> str:
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
@@ -74,7 +85,7 @@ class HMM(ChainSpec):
         """Check and encode many sequences at once. The result suits any HMM with these states and symbols."""
         with naming_the_sequence(sequences, self.lower):
             pins: Sequence[Ints | None] = ()
-            if Observed in set(map(type, sequences)):
+            if self.columns or Observed in set(map(type, sequences)):
                 pieces, pins = zip(*map(self.split, sequences), strict=True)
             else:
                 pieces = tuple(map(listed, sequences))
@@ -99,8 +110,8 @@ class HMM(ChainSpec):
     def split(self, evidence: Any) -> tuple[Listed, Ints | None]:
         """The observations and the pins."""
         if type(evidence) is not Observed:
-            return listed(evidence), None
-        observations, known = listed(evidence.observations), evidence.states
+            return listed(in_columns(evidence, self.columns)), None
+        observations, known = listed(in_columns(evidence.observations, self.columns)), evidence.states
         if known is None:
             return observations, None
         if isinstance(known, Mapping):

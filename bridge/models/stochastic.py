@@ -9,6 +9,7 @@ from bridge.errors import ModelError
 from bridge.graph.names import Name
 from bridge.kernels.factors import Floats
 from bridge.models import checks
+from bridge.models.labelled import aligned
 
 
 def frozen(array: Floats) -> Floats:
@@ -18,9 +19,10 @@ def frozen(array: Floats) -> Floats:
     return copy
 
 
-def of_shape(table: Any, what: str, shape: tuple[int, ...], axes: str) -> Floats:
-    """`axes` explains the shape, as in "a row and a column for each state"."""
-    array = checks.numbers(table, f"`{what}`", variable=what)
+def of_shape(table: Any, what: str, names: Sequence[Sequence[Name]], axes: str) -> Floats:
+    """`names` has those of each axis. `axes` explains them, as in "a row and a column for each state"."""
+    array = checks.numbers(aligned(table, names, f"`{what}`", variable=what), f"`{what}`", variable=what)
+    shape = tuple(map(len, names))
     if array.shape != shape:
         raise ModelError(f"The shape of `{what}` is {array.shape}, but it must be {shape}: {axes}.", variable=what)
     return array
@@ -41,7 +43,6 @@ def distributions(table: Floats, what: str, row_names: Sequence[Name] = ()) -> F
 def checked_dynamics(states: Any, start: Any, transitions: Any) -> tuple[tuple[Name, ...], Floats, Floats]:
     """The states, start and transitions of a Markov chain."""
     names = checks.checked_names(states, "the states")
-    size = len(names)
-    first = of_shape(start, "start", (size,), "a probability for each state")
-    moves = of_shape(transitions, "transitions", (size, size), "a row and a column for each state")
+    first = of_shape(start, "start", [names], "a probability for each state")
+    moves = of_shape(transitions, "transitions", [names, names], "a row and a column for each state")
     return names, distributions(first, "start"), distributions(moves, "transitions", names)

@@ -39,9 +39,9 @@ def read_table(data: Any, axes: Sequence[Axis], *, deeper: bool = False) -> Any:
 
 
 def read_number(data: Any) -> float:
-    if type(data) in (str, int) and is_number(str(data)):
+    if (isinstance(data, str) or type(data) is int) and is_number(str(data)):
         return float(str(data))
-    found = "nothing" if data is None else excerpt(data) if type(data) is str else f"a {type(data).__name__}"
+    found = "nothing" if data is None else excerpt(data) if isinstance(data, str) else f"a {type(data).__name__}"
     raise Fault(f"Expected a number here, but found {found}.")
 
 

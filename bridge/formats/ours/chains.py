@@ -32,7 +32,7 @@ def _pointing_at_rows(data: dict[str, Any], states: Axis) -> Iterator[None]:
         yield
     except ModelError as error:
         key = error.variable
-        rows = keys_of_row(data[key], [states], error.row) if key in data and key != "start" else []
+        rows = keys_of_row(data[key], [states], error.row) if key in data and key not in ("start", "columns") else []
         with within(key, *rows):
             raise
 
@@ -49,11 +49,13 @@ def read_markov_chain(data: Any) -> MarkovChain:
 
 
 def read_hmm(data: Any) -> HMM:
-    states, start, transitions = _dynamics(with_keys(data, "an HMM", ["states", "start", "transitions", "emissions"]))
+    with_keys(data, "an HMM", ["states", "start", "transitions", "emissions"], ["columns"])
+    states, start, transitions = _dynamics(data)
+    columns = names_under(data, "columns", "the columns") if "columns" in data else ()
     with within("emissions"):
         emissions = _emissions(mapping(data["emissions"], "`emissions`"), states)
     with _pointing_at_rows(data, states):
-        return HMM(states.names, start, transitions, emissions)
+        return HMM(states.names, start, transitions, emissions, columns)
 
 
 def _emissions(data: dict[str, Any], states: Axis) -> Emissions:
@@ -101,7 +103,7 @@ def write_hmm(model: HMM) -> dict[str, Any]:
     for field in fields(_FAMILIES[kind]):
         value = getattr(model.emissions, field.name)
         emissions[field.name] = value if field.name == "symbols" else named_rows(value, [model.states])
-    return write_markov_chain(model) | {"emissions": emissions}
+    return write_markov_chain(model) | ({"columns": model.columns} if model.columns else {}) | {"emissions": emissions}
 
 
 def write_crf(model: CRF) -> dict[str, Any]:

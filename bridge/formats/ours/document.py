@@ -49,13 +49,14 @@ def located(text: str) -> Iterator[None]:
         raise
 
 
-def from_yaml(text: str) -> Any:
-    return _Builder(()).run(text).value
+def from_yaml(text: str, bare: type[str] = str) -> Any:
+    """Text that stood without quotes is of the type `bare`, for a reader to whom that matters."""
+    return _Builder((), bare).run(text).value
 
 
-def from_json(text: str) -> Any:
+def from_json(text: str, bare: type[str] = str) -> Any:
     try:
-        value = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_distinct)
+        value = json.loads(text, parse_float=bare, parse_constant=bare, object_pairs_hook=_distinct)
     except json.JSONDecodeError as error:
         raise Fault(f"This is not valid JSON: {error.msg}.", error.lineno) from None
     except (RecursionError, ValueError):
@@ -105,6 +106,7 @@ class _Builder:
     """
 
     sought: Keys
+    bare: type[str] = str
     value: Any = None
     line: int | None = None
     count: int = 0
@@ -136,7 +138,7 @@ class _Builder:
         if type(event) is yaml.ScalarEvent:
             value: Any = event.value
             if not event.style:
-                value = int(value) if INTEGER.fullmatch(value) else value or None
+                value = int(value) if INTEGER.fullmatch(value) else self.bare(value) or None
             self._add(value, event)
             if event.anchor:
                 self.anchors[event.anchor] = value, 1

@@ -17,6 +17,7 @@ from bridge.kernels.factors import Floats
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "?", "*"}
 
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][-+]?\d+)?"
+_UNIT = re.compile(r"[$€£¥]|(?<=\d)[^\d.,]{1,6}$")
 _WITH_MARK = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
 
 
@@ -64,6 +65,11 @@ def mostly_numeric(cells: Iterable[str]) -> bool:
     """Most, not all: a column of numbers with a slip in it is to be refused, not taken for names."""
     votes = [looks_numeric(cell) for cell in cells if not is_missing(cell)]
     return 2 * sum(votes) > len(votes)
+
+
+def mostly_amounts(cells: Iterable[str]) -> bool:
+    """Numbers, perhaps with a unit, as in 3%, $4 or 12 kg."""
+    return mostly_numeric(_UNIT.sub("", cell) or cell for cell in cells if not is_missing(cell))
 
 
 def as_numbers(columns: Sequence[Sequence[str]], lines: Sequence[int], separator: str, decimal: str | None) -> Floats:

@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import EvidenceError
+from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault
 from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import TOP, Sheet
 from bridge.graph.names import Name, Names, listing
 from bridge.models.crf import CRF
-from bridge.models.emissions import Categorical, Gaussian, Poisson
+from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM
+from bridge.models.labelled import named_columns
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec
+
+_CLOCKS = ("t", "time", "timestamp", "date", "day", "week", "month", "year", "index", "id")
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,15 @@ class Columns:
         return cells.mostly_numeric(self.top(position))
 
     def counts_rows(self, position: int) -> bool:
-        """Whether this is an index, a step number or a year."""
-        if self.titles and self.titles[position].casefold() in ("", "step"):
+        """Whether this is an index, a step number, a year or a clock."""
+        title = self.titles[position].casefold() if self.titles else None
+        if title in ("", "step"):
             return True
-        top = [cell.strip() for cell in self.top(position)]
-        return len(top) > 3 and top[0].isdecimal() and top == [str(int(top[0][:18]) + i) for i in range(len(top))]
+        top = [cell.strip().replace(",", ".") for cell in self.top(position)]
+        if len(top) <= 3 or not all(is_number(cell) and len(cell) < 20 and "e" not in cell.lower() for cell in top):
+            return False
+        gaps = np.diff(list(map(float, top)))
+        return bool((gaps > 0).all() if title in _CLOCKS else top[0].isdecimal() and (gaps == 1).all())
 
     def holds(self, position: int, names: Names) -> bool:
         top = self.top(position)
@@ -69,29 +77,52 @@ def symbols_of(model: Spec | None) -> Names | None:
     return model.codes.names if isinstance(model, MarkovChain | CRF) else None
 
 
-def observations(
-    table: Columns, chosen: list[int], taken: tuple[int | None, ...], model: Spec | None, decimal: str | None
-) -> Any:
-    """A list or an array, with an entry for each row. With no columns `chosen`, those that suit the model are,
-    among the ones not `taken`."""
-    body, symbols = table.body, symbols_of(model)
+def observed_columns(table: Columns, chosen: list[int], taken: tuple[int | None, ...], model: Spec | None) -> list[int]:
+    """Where the observations are: in the columns `chosen`, or else in those, not `taken`, that suit the model."""
     free = [position for position in range(table.width) if position not in taken]
-    free = [position for position in free if not table.counts_rows(position)] or free
+    if isinstance(model, CRF) and model.weights:
+        return chosen or _inputs(table, free, model)
+    if isinstance(model, HMM) and table.titles:
+        by_name = not chosen or {table.titles[position] for position in chosen} == set(model.columns)
+        if by_name and (named := named_columns(table.titles, model.columns)):
+            return named
+    drawn = [at for at in free if table.titles and re.fullmatch(r"observation( \d+)?", table.titles[at])]
+    free = drawn or [position for position in free if not table.counts_rows(position)] or free
     if isinstance(model, CRF):
-        inputs = [position for position in free if not table.holds(position, model.codes.names)]
-        return _features(table, chosen or inputs or free, model)
-    if symbols is not None:
-        suitable = [position for position in free if table.holds(position, symbols)]
-        (position,) = _settled(table, chosen, suitable or free, 1)
-        return cells.as_names(body.column(position), body.lines, symbols, "symbol")
+        return chosen or free
+    if (symbols := symbols_of(model)) is not None:
+        return _settled(table, chosen, [position for position in free if table.holds(position, symbols)] or free, 1)
     if isinstance(model, HMM):
-        suitable = [position for position in free if table.is_numeric(position)]
-        chosen = _settled(table, chosen, suitable or free, _dimensions(model))
-    else:
-        if not (chosen or decimal or table.titles) and body.separator == "," and table.width == 2:
-            _refuse_split_decimals(table)
-        chosen = _settled(table, chosen, free, None if all(map(table.is_numeric, chosen or free)) else 1, True)
-        if not table.is_numeric(chosen[0]) or any(re.match(r"\s*0\d", cell) for cell in table.top(chosen[0])):
+        amounts = [position for position in free if cells.mostly_amounts(table.top(position))]
+        return _settled(table, chosen, amounts or free, model.emissions.width)
+    return _settled(table, chosen, free, None if all(map(table.is_numeric, chosen or free)) else 1, True)
+
+
+def _inputs(table: Columns, free: list[int], model: CRF) -> list[int]:
+    """The columns of features in a file that may also hold the labels."""
+    if table.titles:
+        return [position for position in free if _knows(model, table.titles[position])] or free
+    labels = [position for position in free if table.holds(position, model.codes.names)]
+    for position in labels:
+        if len(free) > 1 and table.holds(position, Names(list(model.weights))):
+            raise EvidenceError(
+                f"Column {position} may hold features or labels. "
+                "Say which hold features with columns= (--column on the command line)."
+            )
+    return [position for position in free if position not in labels and not table.counts_rows(position)] or free
+
+
+def observations(table: Columns, chosen: list[int], model: Spec | None, decimal: str | None) -> Any:
+    """A list or an array, with an entry for each row."""
+    body, symbols = table.body, symbols_of(model)
+    if isinstance(model, CRF):
+        return _features(table, chosen, model)
+    if symbols is not None:
+        return cells.as_names(body.column(chosen[0]), body.lines, symbols, "symbol")
+    if model is None and len(chosen) == 1:
+        top = table.top(chosen[0])
+        is_code = any(re.match(r"\s*0\d", cell) for cell in top) and all(cell.strip().isdecimal() for cell in top)
+        if is_code or not table.is_numeric(chosen[0]):
             return cells.as_text(body.column(chosen[0]))
     values = cells.as_numbers(list(map(body.column, chosen)), body.lines, body.separator, decimal)
     if np.isinf(values).any():
@@ -111,19 +142,15 @@ def known_states(table: Columns, position: int, model: Spec | None) -> Sequence[
     return cells.as_text(column)
 
 
-def _refuse_split_decimals(table: Columns) -> None:
+def refuse_split_decimals(table: Columns) -> None:
+    if table.titles or table.body.separator != "," or table.width != 2:
+        return
     if all(cell.lstrip("-").isdecimal() for position in (0, 1) for cell in table.top(position)):
         raise Fault(
             f"{','.join(table.body.rows[0])!r} may be two numbers, or one with a decimal comma. "
             "Give the decimal mark with decimal= (--decimal on the command line).",
             table.body.lines[0],
         )
-
-
-def _dimensions(model: HMM) -> int:
-    assert isinstance(model.emissions, Gaussian | Poisson)
-    table = model.emissions.means if isinstance(model.emissions, Gaussian) else model.emissions.rates
-    return int(table.size // len(table))
 
 
 def _settled(
@@ -138,15 +165,26 @@ def _settled(
     return chosen or suitable
 
 
-def feature_prefix(title: str) -> str:
-    return f"{title.casefold()}="
+def _prefix(title: str) -> str:
+    return f"{title.casefold()}:"
+
+
+def _knows(model: CRF, title: str) -> bool:
+    prefix = _prefix(title)
+    return bool(title) and any(feature.startswith(prefix) for feature in model.weights)
+
+
+def names_inputs(row: list[str], model: CRF) -> bool:
+    """Whether a row names columns that the CRF reads. Trained on bare words, it has few features such as "3:00"."""
+    by_column = 2 * sum(":" in feature for feature in model.weights) >= len(model.weights)
+    return by_column and any(_knows(model, title) for title in row)
 
 
 def _features(table: Columns, chosen: list[int], model: CRF) -> list[list[str]]:
-    """A cell is the name of a feature; under a header, that name is "column=cell"."""
+    """A cell is the name of a feature; under a header, that name is "column:cell", as it is for a mapping."""
     columns = []
     for position in chosen:
-        prefix = feature_prefix(table.titles[position]) if table.titles else ""
+        prefix = _prefix(table.titles[position]) if table.titles else ""
         columns.append([text and prefix + text for text in cells.as_text(table.body.column(position))])
     steps = [[name for name in step if name] for step in zip(*columns, strict=True)]
     if model.weights and not any(name in model.weights for step in steps for name in step):

@@ -1,5 +1,6 @@
 """Where a table starts, and whether its first row is a header, when no names are known to look for."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
@@ -34,6 +35,16 @@ def _starts_with_title(top: list[list[str]]) -> bool:
     return " " in top[0][0] or cells.mostly_numeric(row[0] for row in top[3:] if row)
 
 
+def _numbers_or_dates(column: Iterator[str]) -> bool:
+    return cells.mostly_numeric(re.sub(r"(?<=\d)[-/.:]\d+[-/.:]\d.*", "", cell) for cell in column)
+
+
+def may_be_positions(row: list[str], body: Sheet) -> bool:
+    """Whether a first row of 0, 1, ... over decimals could be the header that pandas gives to unnamed columns."""
+    below = [cell for each in body.rows[:TOP] for cell in each if cell]
+    return row == list(map(str, range(len(row)))) and bool(below) and not any(map(str.isdecimal, below))
+
+
 def is_header(row: list[str], body: Sheet, symbols: Names | None) -> bool | None:
     """Whether a first row names the columns of the rows below it. None where nothing shows."""
 
@@ -46,8 +57,10 @@ def is_header(row: list[str], body: Sheet, symbols: Names | None) -> bool | None
         return True  # a DataFrame with no names of its own
     if not words or (symbols and any(cells.position_in(symbols, title) is not None for title in words.values())):
         return False
-    if any(title[0].isalpha() and cells.mostly_numeric(islice(column(at), TOP)) for at, title in words.items()):
+    if any(title[0].isalpha() and _numbers_or_dates(islice(column(at), TOP)) for at, title in words.items()):
         return True
+    if any(title in ("NA", "N/A", "#N/A", "NaN", "nan", "?") for title in titles):
+        return False
     if any(not title[0].isalpha() or row[at] in column(at) for at, title in words.items()):
         return False
     spellings = [str(symbol).casefold() for symbol in symbols or ()]

@@ -23,7 +23,7 @@ _NARROW = 8
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,\d+")
-_TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
+_TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,10 @@ class Sheet:
         return list(map(itemgetter(position), self.rows))
 
     def refuse_totals(self) -> None:
-        """A last row of sums would pass for data."""
-        label = self.rows[-1][0] if self.rows else ""
-        if label.strip(" :").casefold() in _TOTALS and self.column(0).count(label) == 1:
+        """A last row of sums would pass for data. With no number beside it, "total" is just a word."""
+        label, *others = self.rows[-1] if self.rows else [""]
+        numbers = any(re.search(r"\d", cell) for cell in others)
+        if numbers and _TOTALS.fullmatch(label.strip(" :")) and self.column(0).count(label) == 1:
             raise Fault(f"This looks like a row of totals ({label!r}), not data. Remove it.", self.lines[-1])
 
 
@@ -73,7 +74,8 @@ def read_sheet(path: Path, encoding: str | None, decimal: str | None = None) -> 
         raise Fault("Tables of data are read from CSV and TSV. Save this one as CSV.")
     text = read_text(path, encoding)
     declared = _SEPARATOR_LINE.match(text)
-    separator = declared[1] if declared and declared[1] not in '" ' else _separator(text, decimal)
+    usual = "," if suffix_of(path) == ".csv" else "\t"
+    separator = declared[1] if declared and declared[1] not in '" ' else _separator(text, usual, decimal)
     rows, lines = [], []
     for line, row in _records(text[declared.end() :] if declared else text, separator):
         rows.append(list(map(sys.intern, row)) if len(row) > _NARROW else row)
@@ -105,19 +107,21 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _separator(text: str, decimal: str | None) -> str:
-    """The one under which the most of the top rows have one same width."""
+def _separator(text: str, usual: str, decimal: str | None) -> str:
+    """The one under which the most of the top rows have one same width, or else the `usual` one for the suffix."""
     top = "".join(islice(io.StringIO(text[: 2**22]), 4 * TOP))
     lines = [line.strip(" ") for line in top.split("\n") if line.strip()]
     parted = [line for line in lines if "," in line or ";" in line or "\t" in line]
     if parted and all(map(_DECIMAL_COMMA.fullmatch, parted)) and (len(parted) < len(lines) or decimal == ","):
-        return ";"  # one column, of numbers such as 12,5
+        return ";" if usual == "," else usual  # one column, of numbers such as 12,5
 
     def agreement(separator: str) -> int:
         widths = Counter(len(row) for _, row in _records(top, separator, strict=False) if len(row) > 1)
         return max(widths.values(), default=0)
 
-    return max("\t;,", key=agreement) if any(map(agreement, "\t;,")) else ","
+    best = max("\t;,", key=agreement)
+    needed = len(lines) // 2 if usual == "\t" else 0  # in a list of words, some are commas
+    return best if agreement(best) > needed else usual
 
 
 def filled_width(row: list[str]) -> int:

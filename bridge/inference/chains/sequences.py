@@ -1,5 +1,6 @@
 """Many sequences at once: their answers, their best paths, and draws of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,10 +29,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _ChainBatch(Batch):
-    """Sequence n owns the steps `starts[n]:starts[n + 1]` of all sequences laid end to end."""
+    """Sequence n owns the steps `starts[n]:starts[n + 1]` of all sequences laid end to end.
+
+    `keys` names the sequences, if they came as a mapping.
+    """
 
     model: ChainSpec
     sequences: Any
+    keys: list[Any] | None
     starts: Ints
     log_z: Floats
 
@@ -46,7 +51,8 @@ class _ChainBatch(Batch):
 
         sequence = np.repeat(np.arange(len(self)), np.diff(self.starts))
         step = np.arange(len(sequence)) - self.starts[sequence]
-        index = pd.MultiIndex.from_arrays([sequence, step], names=["sequence", "step"])
+        shown = sequence if self.keys is None else pd.Series(self.keys).take(sequence)
+        index = pd.MultiIndex.from_arrays([shown, step], names=["sequence", "step"])
         return pd.DataFrame(values, index=index, columns=columns)[self.possible[sequence]]
 
 
@@ -80,24 +86,25 @@ class BestPaths(_ChainBatch):
 
 
 def infer_sequences(model: ChainSpec, sequences: Any, memory_limit: float | None = None) -> Answers:
-    sequences, trellis = _lowered(model, sequences, memory_limit)
+    sequences, keys, trellis = _lowered(model, sequences, memory_limit)
     beliefs, log_z, _ = smoothed(trellis)
-    return Answers(model, sequences, trellis.starts, log_z, beliefs)
+    return Answers(model, sequences, keys, trellis.starts, log_z, beliefs)
 
 
 def best_paths(model: ChainSpec, sequences: Any, memory_limit: float | None = None) -> BestPaths:
-    sequences, trellis = _lowered(model, sequences, memory_limit)
+    sequences, keys, trellis = _lowered(model, sequences, memory_limit)
     path, log_weights = heaviest_paths(trellis)
-    return BestPaths(model, sequences, trellis.starts, log_weights, model.codes.named(path))
+    return BestPaths(model, sequences, keys, trellis.starts, log_weights, model.codes.named(path))
 
 
-def _lowered(model: ChainSpec, sequences: Any, memory_limit: float | None) -> tuple[list[Any], Trellis]:
+def _lowered(model: ChainSpec, sequences: Any, memory_limit: float | None) -> tuple[list[Any], Any, Trellis]:
     if hasattr(sequences, "columns"):
         raise EvidenceError("A chain takes a list of sequences, not a table. Split it, for example with groupby.")
-    sequences = list(listed(sequences, "sequences", "sequence"))
+    keys = list(sequences) if isinstance(sequences, Mapping) else None
+    sequences = list(listed(sequences if keys is None else sequences.values(), "sequences", "sequence"))
     trellis = model.lower_many(sequences)
     check_room(len(trellis.row_of), len(trellis.log_start), memory_limit)
-    return sequences, trellis
+    return sequences, keys, trellis
 
 
 @dataclass(frozen=True, eq=False, repr=False)

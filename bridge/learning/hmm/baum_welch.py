@@ -19,6 +19,7 @@ from bridge.learning.hmm.templates import template_and_sequences
 from bridge.learning.tables import Table, checked_parts
 from bridge.models.emissions import Categorical, Gaussian, Poisson
 from bridge.models.hmm import HMM
+from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
 from bridge.options import whole
 
@@ -86,6 +87,9 @@ class BaumWelch(Problem[HMM, Beliefs]):
             self.fixed += kind.parts
         priors = priors if isinstance(priors, Mapping) else dict.fromkeys(tables, priors)
         checked_parts(list(priors), "priors", tables)
+        states, symbols = template.states, getattr(template.emissions, "symbols", ())
+        axes = {"start": [states], "transitions": [states, states], "emissions": [states, symbols]}
+        priors = {part: aligned(counts, axes[part], f"the priors for {part!r}") for part, counts in priors.items()}
         self.start = Table.of("start", template.start, self.fixed, priors)
         self.transitions = Table.of("transitions", template.transitions, self.fixed, priors)
         self.emissions = kind(template.emissions, self.record.values, self.fixed, priors)
@@ -125,6 +129,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
             self.start.estimate(self.first_states(counts), model.start),
             self.transitions.estimate(counts.moves[0], model.transitions),
             self.emissions.estimate(model.emissions, counts.states),
+            model.columns,
         )
 
     def random_start(self, rng: np.random.Generator) -> HMM:
@@ -132,7 +137,8 @@ class BaumWelch(Problem[HMM, Beliefs]):
         # Most hidden states persist, but not all: starts vary in how much they favour staying.
         staying = 1 + np.eye(size) * size * rng.choice([0, 1, 4])
         transitions = self.transitions.random(model.transitions, rng, staying)
-        return HMM(model.states, self.start.random(model.start, rng), transitions, self.emissions.random(rng))
+        start = self.start.random(model.start, rng)
+        return HMM(model.states, start, transitions, self.emissions.random(rng), model.columns)
 
     def log_prior(self, model: HMM) -> float:
         dynamics = self.start.log_prior(model.start) + self.transitions.log_prior(model.transitions)

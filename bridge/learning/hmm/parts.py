@@ -34,7 +34,7 @@ def with_parts(model: HMM, parts: Parts) -> HMM:
     else:
         variances = np.where(parts["sds"] == np.sqrt(old.variances), old.variances, parts["sds"] ** 2)
         new = Gaussian(parts["means"].reshape(old.means.shape), variances.reshape(old.covariances.shape))
-    return HMM(model.states, parts["start"], parts["transitions"], new)
+    return HMM(model.states, parts["start"], parts["transitions"], new, model.columns)
 
 
 def relabelled(parts: Mapping[str, Any], order: Sequence[int]) -> Parts:

@@ -14,6 +14,7 @@ from bridge.learning.hmm.clusters import clustered
 from bridge.models.emissions import Categorical, Emissions, Gaussian, Poisson
 from bridge.models.emissions.family import numeric
 from bridge.models.hmm import HMM, Observed, joined
+from bridge.models.labelled import in_columns
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
 from bridge.options import whole
 
@@ -63,8 +64,15 @@ def _blank(size: int, sequences: Sequence[Any], kind: Any, rng: np.random.Genera
     """An HMM with no zeros, whose emissions are a first guess from the data."""
     if size > MOST_STATES:
         raise OptionError(f"An HMM can be fitted with up to {MOST_STATES:,} states, not {size:,}.")
-    with naming_the_sequence(sequences, _observations):
-        pieces = list(map(_observations, sequences))
+    given = [each.observations if isinstance(each, Observed) else each for each in sequences]
+    titles = list(getattr(given[0], "columns", ()))
+    columns = titles if all(isinstance(title, str) for title in titles) else []
+
+    def observations(sequence: Any) -> Listed:
+        return listed(in_columns(sequence, columns))
+
+    with naming_the_sequence(given, observations):
+        pieces = list(map(observations, given))
     known = [each.states for each in sequences if isinstance(each, Observed) and each.states is not None]
     states = distinct((state for each in known for state in _values(each)), "state")
     if len(states) > size:
@@ -72,11 +80,7 @@ def _blank(size: int, sequences: Sequence[Any], kind: Any, rng: np.random.Genera
     spare = [k for k in range(size) if k not in states and str(k) not in states]
     states = distinct([*states, *spare[: size - len(states)]], "state")
     sticky = (np.eye(size) + 1 / size) / 2
-    return HMM(states, np.full(size, 1 / size), sticky, _first_guess(size, pieces, kind, rng))
-
-
-def _observations(sequence: Any) -> Listed:
-    return listed(sequence.observations if isinstance(sequence, Observed) else sequence)
+    return HMM(states, np.full(size, 1 / size), sticky, _first_guess(size, pieces, kind, rng), columns)
 
 
 def _values(known: Any) -> Iterable[Any]:

@@ -14,6 +14,7 @@ from bridge.kernels.factors import Floats, Ints, log_of
 from bridge.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions
+from bridge.models.labelled import aligned
 from bridge.models.stochastic import distributions
 
 
@@ -26,7 +27,10 @@ class Categorical(Emissions):
 
     def __post_init__(self) -> None:
         symbols = checks.checked_names(self.symbols, "the symbols")
-        table = checks.numbers(self.probabilities, "`probabilities`", variable="probabilities")
+        self._keep_labels("probabilities")
+        axes = [*self.row_labels.values(), symbols]
+        given = aligned(self.probabilities, axes, "`probabilities`", variable="probabilities")
+        table = checks.numbers(given, "`probabilities`", variable="probabilities")
         if table.ndim != 2 or table.shape[1] != len(symbols) or not table.size:
             turned = " It looks transposed." if table.ndim == 2 and len(table) == len(symbols) else ""
             raise ModelError(

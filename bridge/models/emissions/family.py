@@ -1,22 +1,40 @@
 """What an HMM asks of its emissions, and the reading of numeric observations."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
 from bridge.errors import EvidenceError, ModelError
 from bridge.graph.codes import Listed
-from bridge.graph.names import Names, is_missing
+from bridge.graph.names import Name, Names, is_missing
 from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.trellis import LogTables
 from bridge.models import checks
-from bridge.models.spec import Value
+from bridge.models.labelled import labels_of, order_of
+from bridge.models.spec import Frozen, Value
 from bridge.models.stochastic import frozen
 
 
 class Emissions(Value, ABC):
     """A distribution of the observation for each hidden state."""
+
+    #: The labels of the rows of each table that came from pandas.
+    row_labels: Mapping[str, Sequence[Any]] = Frozen()
+
+    def _keep_labels(self, *parts: str) -> None:
+        """Only an HMM knows the order of the states. For `__post_init__`, before the tables become arrays."""
+        self._settle(row_labels={part: rows for part in parts for rows in labels_of(getattr(self, part))[:1]})
+
+    def ordered(self, states: Sequence[Name]) -> "Emissions":
+        """With labelled rows in the order of these states."""
+        parts = {
+            part: getattr(self, part)[order_of(rows, states, f"the rows of `{part}`")]
+            for part, rows in self.row_labels.items()
+        }
+        return replace(cast(Any, self), **parts) if parts else self
 
     @property
     @abstractmethod

@@ -21,6 +21,7 @@ class Poisson(Emissions):
     rates: Any
 
     def __post_init__(self) -> None:
+        self._keep_labels("rates")
         rates = per_state(self.rates, "rates")
         if rates.min() < 0:
             raise ModelError(f"`rates` holds {rates.min():g}; a rate must be 0 or more.", variable="rates")

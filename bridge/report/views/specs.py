@@ -64,15 +64,16 @@ def markov_network(model: MarkovNetwork) -> Sheet:
 
 def hmm(model: HMM) -> Sheet:
     emissions: Any = model.emissions
+    caption = f"Emissions of {joined(model.columns, 20)}:" if model.columns else "Emissions:"
     if hasattr(emissions, "symbols"):
-        emitted = distributions("state", model.states, emissions.symbols, emissions.probabilities, "Emissions:")
+        emitted = distributions("state", model.states, emissions.symbols, emissions.probabilities, caption)
     else:
         names = [each.name for each in fields(emissions) if each.init]
         rows = [
             [state, *(number(entries(getattr(emissions, name)[s])) for name in names)]
             for s, state in enumerate(model.states)
         ]
-        emitted = Table(["state", *names], rows, caption="Emissions:")
+        emitted = Table(["state", *names], rows, caption=caption)
     return Sheet(
         f"Hidden Markov model of {counted(len(model.states), 'state')} with {type(emissions).__name__} emissions",
         [dynamics(model), emitted],
