@@ -132,3 +132,12 @@ def test_a_short_run_says_how_many_draws_it_needs(draws):
     verdict = bridge.compare(*field(), ["gibbs"], seed=0, draws=draws).verdicts["gibbs"]
     assert verdict.status == "unconverged"
     assert f"draws a chain, not {draws:,}" in verdict.reason
+
+
+def test_rounding_does_not_add_up_over_many_findings():
+    count = 16_000
+    tables = {"class": [0.3, 0.7]} | dict.fromkeys(range(count), ((0.1, 0.9), (0.9, 0.1)))
+    model = bridge.BayesianNetwork(dict.fromkeys(tables, (0, 1)), dict.fromkeys(range(count), ("class",)), tables)
+    evidence = {v: int(v < count / 2) for v in range(count)}
+    for method in ("exact", "enumeration", "elimination", "propagation"):
+        assert bridge.infer(model, evidence, method)["class"][0] == pytest.approx(0.3, abs=1e-10)

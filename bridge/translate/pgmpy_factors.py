@@ -24,8 +24,10 @@ def log_factors(factors: Factors) -> list[DiscreteFactor]:
 
 
 def product(factors: Iterable[DiscreteFactor]) -> DiscreteFactor:
-    """Of one factor or more. The small ones are multiplied first."""
-    smallest, *rest = sorted(factors, key=lambda factor: factor.values.size)
+    """Of one factor or more. The small ones are multiplied first, and many by halves, lest rounding errors add up."""
+    smallest, *rest = ordered = sorted(factors, key=lambda factor: factor.values.size)
+    if len(ordered) > 32:
+        return product(ordered[: len(ordered) // 2]) + product(ordered[len(ordered) // 2 :])
     result = smallest.copy()
     for factor in rest:
         result.sum(factor)

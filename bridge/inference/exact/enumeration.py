@@ -28,9 +28,13 @@ def on_graph(graph: FactorGraph, *, memory_limit: float | None = None) -> Answer
         cut = table[np.ix_(*(allowed[v] for v in scope))].transpose(np.argsort(scope))
         return cut.reshape([len(allowed[v]) if v in scope else 1 for v in axes])
 
-    joint = np.full([len(allowed[v]) for v in axes], graph.factors.log_constant)
+    alike: dict[tuple[int, ...], list[Floats]] = {}
     for scope, table in [*unpack(graph.factors), *(((v,), weights) for v, weights in enumerate(evidence))]:
-        joint += spread(scope, table) if scope else table
+        term = spread(scope, table) if scope else table
+        alike.setdefault(term.shape, []).append(term)
+    joint = np.full([len(allowed[v]) for v in axes], graph.factors.log_constant)
+    for terms in alike.values():
+        joint += np.stack(terms, axis=-1).sum(axis=-1)  # NumPy sums by halves, so rounding errors do not add up
     top = joint.max()
     if top == -np.inf:
         raise ImpossibleEvidence
