@@ -212,6 +212,9 @@ def test_an_hmm_finds_its_columns_by_name(tmp_path):
 def test_no_first_step_or_column_is_lost(tmp_path):
     np.testing.assert_array_equal(load(tmp_path, "Mon,NA\nTue,2.5\n", columns=1), [[np.nan, 2.5]])
     np.testing.assert_array_equal(load(tmp_path, "a,b\n08.5,1.5\n10.2,2.5\n"), [[[8.5, 1.5], [10.2, 2.5]]])
+    assert load(tmp_path, "None\n1\n2\n") == [[None, 1, 2]]
+    with pytest.raises(bridge.FormatError, match="one with a decimal comma"):
+        load(tmp_path, "12,5\n13,7\n14,2\n15,1\n", bridge.HMM([0], [1], [[1]], bridge.Gaussian([0], [1])))
     assert load(tmp_path, "code\n08\n10\n") == [["08", "10"]]
     assert load(tmp_path, "date,sky\n2024-01-05,sun\n2024-01-06,fog\n", columns=1) == [["sun", "fog"]]
     with pytest.warns(FileNotice, match="Line 1 is taken as the names"):

@@ -97,8 +97,8 @@ def read_sequences(
         table.body.refuse_totals()
         group = table.position(by) if by is not None else Names(titles).find("sequence")
         tagged = None if labels is None else table.position(labels)
-        if model is None and not wanted and not decimal:
-            refuse_split_decimals(table)
+        if not wanted and not decimal and labels is None and by is None:
+            refuse_split_decimals(table, model)
         chosen = observed_columns(table, list(map(table.position, wanted)), (group, tagged), model)
         members = _runs(rows, blank_lines == "split") if group is None else _groups(table.body, group)
         sequences = _parted(observations(table, chosen, model, decimal), members.values())

@@ -21,8 +21,9 @@ _UNIT = re.compile(r"[$€£¥]|(?<=\d)[^\d.,]{1,6}$")
 _WITH_MARK = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in _MISSING
+def is_missing(cell: str, *, numeric: bool = False) -> bool:
+    """Among numbers, Python's and JSON's words for nothing count too."""
+    return cell.strip().casefold() in _MISSING or (numeric and cell.strip() in ("None", "null"))
 
 
 def position_in(names: Names, cell: str) -> int | None:
@@ -80,7 +81,7 @@ def as_numbers(columns: Sequence[Sequence[str]], lines: Sequence[int], separator
         except ValueError:
             pass
     found = {cell: line for column in columns for cell, line in zip(column, lines, strict=True)}
-    texts = {cell: _tidied(cell) for cell in found if not is_missing(cell) and cell.strip() not in ("None", "null")}
+    texts = {cell: _tidied(cell) for cell in found if not is_missing(cell, numeric=True)}
     mark = decimal or _decimal_mark({text: found[cell] for cell, text in texts.items()}, separator)
     to_python = str.maketrans(mark, ".", " '" + ".,".replace(mark, ""))
     values = dict.fromkeys(found, np.nan)

@@ -14,7 +14,7 @@ from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import TOP, Sheet
 from bridge.graph.names import Name, Names, listing
 from bridge.models.crf import CRF
-from bridge.models.emissions import Categorical
+from bridge.models.emissions import Categorical, Gaussian
 from bridge.models.hmm import HMM
 from bridge.models.labelled import named_columns
 from bridge.models.markov_chain import MarkovChain
@@ -142,8 +142,9 @@ def known_states(table: Columns, position: int, model: Spec | None) -> Sequence[
     return cells.as_text(column)
 
 
-def refuse_split_decimals(table: Columns) -> None:
-    if table.titles or table.body.separator != "," or table.width != 2:
+def refuse_split_decimals(table: Columns, model: Spec | None) -> None:
+    one_real = isinstance(model, HMM) and isinstance(model.emissions, Gaussian) and model.emissions.width == 1
+    if table.titles or table.body.separator != "," or table.width != 2 or not (model is None or one_real):
         return
     if all(cell.lstrip("-").isdecimal() for position in (0, 1) for cell in table.top(position)):
         raise Fault(

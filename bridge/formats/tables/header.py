@@ -52,7 +52,7 @@ def is_header(row: list[str], body: Sheet, symbols: Names | None) -> bool | None
         return (below[position] for below in body.rows if len(below) > position)
 
     titles = plain_cells(row)
-    words = {position: title for position, title in enumerate(titles) if not cells.is_missing(title)}
+    words = {position: title for position, title in enumerate(titles) if not cells.is_missing(title, numeric=True)}
     if titles == ["", *map(str, range(len(titles) - 1))] and next(column(0), None) == "0":
         return True  # a DataFrame with no names of its own
     if not words or (symbols and any(cells.position_in(symbols, title) is not None for title in words.values())):
