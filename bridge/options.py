@@ -1,10 +1,22 @@
 """Checks on the values of options."""
 
+import inspect
 import math
 from numbers import Integral, Real
 from typing import Any
 
 from bridge.errors import OptionError
+
+
+def takes(function: Any, /, *arguments: Any, **keywords: Any) -> bool:
+    """Whether this is a function that can be called with such arguments."""
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in with no signature
+        return not keywords
+    return True
 
 
 def whole(name: str, value: Any, least: int = 0) -> int:

@@ -28,6 +28,8 @@ def far_pair(x, y, z):
     return pm.math.logaddexp(near, normal(x, 300, 0.01) + normal(y, -40, 0.1) + normal(z, 7, 0.01))
 
 
+NOTCHED = [(1 - 0.56**k + 0.55**k) / k / 0.99 for k in (2, 3)]  # E[x] and E[x^2]
+
 # The log density, its bounds, and then Z and the mean and variance of x.
 KNOWN = {
     "far and narrow": (lambda x: normal(x, 1e6, 0.01), {"x": LINE}, 1, 1e6, 1e-4),
@@ -50,6 +52,11 @@ KNOWN = {
     "a ridge": (lambda x, y: normal(x, 0, 1) + normal(y, x, 0.001), PLANE, 1, 0, 1),
     "a funnel": (lambda y, x: normal(y, 0, 3) + normal(x * exp(-y / 2), 0, 1) - y / 2, PLANE, 1, 0, math.exp(4.5)),
     "a ring": (lambda x, y: normal(pm.math.sqrt(x**2 + y**2), 5, 0.05), PLANE, 10 * math.pi, 0, 12.50375),
+    "a banana": (lambda x, y: normal(x, 1, 3) + normal(y, x**2, 0.5), PLANE, 1, 1, 9),
+    "a notch": (
+        lambda x: switch((x > 0.55) & (x < 0.56), -np.inf, 0),
+        *({"x": (0, 1)}, 0.99, NOTCHED[0], NOTCHED[1] - NOTCHED[0] ** 2),
+    ),
     "two modes in three dimensions": (far_pair, PLANE | {"z": LINE}, 2, 150, 22_500.50005),
 }
 
@@ -72,6 +79,7 @@ def test_quadrature_matches_closed_forms(name):
         (lambda x: 0 * x, LINE, "does not fall off"),
         (lambda x: x**2, LINE, "does not fall off"),
         (lambda x: -log(x), (0, 1), "does not fall off"),
+        (lambda x: -((x - 3) ** 2), (-1e16, 1e16), "write None for a bound"),
         (lambda x: -np.inf, LINE, "no point of positive density"),
     ],
 )
@@ -91,6 +99,50 @@ def test_quadrature_finds_every_component_of_a_mixture(seed):
     answer, sd = bridge.infer(model), math.sqrt(means.var() + (sds**2).mean())
     assert answer["x"] == pytest.approx((means.mean(), sd), abs=1e-6 * sd)
     assert answer.log_z == pytest.approx(math.log(3), abs=1e-6)
+
+
+def test_a_pole_at_an_upper_bound():
+    answer = bridge.infer(bridge.Density(lambda x: -0.6 * log(1 - x), {"x": (0, 1)}))
+    assert answer["x"] == pytest.approx((stats.beta.mean(1, 0.4), stats.beta.std(1, 0.4)), abs=1e-6)
+
+
+def test_a_gap_that_the_nodes_miss_is_a_doubt():
+    def gapped(x, y, z):
+        return switch((x > 0.55) & (x < 0.6), -np.inf, -(x**2 + y**2 + z**2) / 2)
+
+    answer = bridge.infer(bridge.Density(gapped, PLANE | {"z": LINE}))
+    log_z = math.log((2 * math.pi) ** 1.5 * (1 - stats.norm.cdf(0.6) + stats.norm.cdf(0.55)))
+    assert answer.doubt or answer.log_z == pytest.approx(log_z, abs=1e-4)
+
+
+@pytest.mark.parametrize(("low", "width"), [(0.3, 0.15), (-1.53, 0.1), (1.2, 0.01), (3.01, 0.01)])
+def test_the_chance_of_a_short_interval(low, width):
+    found = bridge.expect(bridge.GaussianField(["x"], [0], [[1]]), lambda x: low < x["x"] < low + width)
+    assert found.doubt is None
+    assert found.value == pytest.approx(stats.norm.cdf(low + width) - stats.norm.cdf(low), rel=1e-6)
+
+
+def test_what_does_not_exist_gets_no_plain_number():
+    assert bridge.expect(bridge.Density(lambda x: -log(1 + x**2), {"x": LINE}), lambda x: x["x"]).doubt
+    funnel = bridge.Density(lambda m, s: -log(s) - (m - 1) ** 2 / 2 / s**2 - s, {"m": LINE, "s": POSITIVE})
+    for model in (funnel, bridge.Density(lambda x: -1 / x, {"x": POSITIVE})):
+        with pytest.raises(bridge.NotApplicable, match="no highest point"):
+            bridge.most_probable(model)
+    assert bridge.most_probable(bridge.Density(lambda x: -1e3 * x, {"x": (0, 1e9)})).states["x"] < 1e-12
+
+
+def test_draws_that_are_ruled_out_or_move_in_lockstep_disagree():
+    x, y = np.random.default_rng(0).normal(size=(2, 4, 5000))
+    field = bridge.GaussianField(["x", "y"], [0, 0], np.eye(2))
+    gapped = bridge.Density(lambda x: switch(abs(x - 1) < 1e-3, -np.inf, -(x**2) / 2), {"x": LINE})
+    assert bridge.judge(field, {"y": 5}, {"x": x, "y": np.full_like(y, 5)}).status == "agrees"
+    for model, evidence, draws, words in (
+        (field, {"y": 5}, {"x": x, "y": y}, "observed value"),
+        (field, None, {"x": x, "y": x}, "correlation of x and y"),
+        (gapped, None, {"x": x}, "density is zero"),
+    ):
+        verdict = bridge.judge(model, evidence, draws)
+        assert verdict.status == "disagrees" and words in verdict.reason
 
 
 def test_an_undefined_region_is_a_doubt():
@@ -197,7 +249,7 @@ def test_bad_densities(log_density, bounds, words):
 
 
 @pytest.mark.parametrize(
-    "proposal", [1.5, lambda x, rng: x, lambda x, rng: ({"y": 1}, 0), lambda x, rng: ({"x": ""}, 0)]
+    "proposal", [1.5, lambda x: x, lambda x, rng: x, lambda x, rng: ({"y": 1}, 0), lambda x, rng: ({"x": ""}, 0)]
 )
 def test_bad_proposals(proposal):
     with pytest.raises(bridge.OptionError, match="proposal"):

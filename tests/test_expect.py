@@ -96,3 +96,20 @@ def test_the_monte_carlo_scenario():
     for sampler in ("independent", "plain Gibbs"):
         reported = errors.loc[sampler, "standard error"]
         assert reported[4000] / reported[64_000] == pytest.approx(4, rel=0.15)
+
+
+def test_a_rare_state_that_no_draw_shows_is_a_doubt():
+    model = bridge.MarkovNetwork({"a": [0, 1]}, [(["a"], [1, 1e-9])])
+    assert "rare" in bridge.expect(model, lambda x: 1e9 * x["a"], method="independent", seed=0).doubt
+
+
+def test_slips_in_a_question_are_named():
+    model = bridge.BayesianNetwork({"a": [0, 1]}, {}, {"a": [0.5, 0.5]})
+    assert bridge.expect(model, lambda x: x["a"], {"a": np.array(1)}).value == 1
+    for slip, words in (
+        (lambda: bridge.expect(model, lambda a, b: a), "must be a function of"),
+        (lambda: bridge.joint(model, {"a": 1}), "goes in the evidence"),
+        (lambda: model.intervene({"a": 0, "A": 1}), "two different states"),
+    ):
+        with pytest.raises(bridge.BridgeError, match=words):
+            slip()

@@ -16,6 +16,7 @@ from bridge.graph.names import listing
 from bridge.inference.answer import Answer
 from bridge.inference.continuous.moments import CUTS, Profile, ProfiledAnswer, below
 from bridge.kernels.factors import Floats
+from bridge.translate.pymc_density import log_densities
 from bridge.translate.pymc_models import STATE
 
 #: How far an approximation's means and sds may be from the exact ones.
@@ -51,9 +52,8 @@ def judge_draws(form: Any, draws: Mapping[Any, Any], reference: Answer | None) -
     spread, profile = spread_of(names, values), reference.profile if isinstance(reference, ProfiledAnswer) else None
     gap = None if profile is None else _gap(np.column_stack(spread[1:3]), np.column_stack(profile[:2]), names)[0]
     verdict, width, count = partial(Verdict, max_error=gap), spread.half_width, values.shape[2]
-    low, high = (bound[:, None, None] for bound in form.bounds)
-    for v in np.flatnonzero(((values < low) | (values > high)).any(axis=(1, 2)))[:1]:
-        return verdict("disagrees", f"Some draws of {names[v]} lie outside its bounds.")
+    if fault := _ruled_out(form, draws, values):
+        return verdict("disagrees", fault)
     too_wide = max(width, gap or 0) / RESOLUTION
     needed = float(f"{min(1.2 * count * shortfall(too_wide, spread.diagnostics), 1e15):.2g}")
     advice = f"Take about {needed:,.0f} draws a chain, not {count:,}."
@@ -74,6 +74,22 @@ def judge_draws(form: Any, draws: Mapping[Any, Any], reference: Answer | None) -
     return verdict(
         "agrees", f"Means and sds match to within ±{width:.3f} sd, and so do shapes and correlations ({health})."
     )
+
+
+def _ruled_out(form: Any, draws: Mapping[Any, Any], values: Floats) -> str | None:
+    """Draws that break the evidence or the bounds, or where the density is zero."""
+    for name, given in draws.items():
+        v = form.names.find(name)
+        if v is not None and not np.isnan(form.values[v]) and not np.allclose(given, form.values[v], 1e-6, 0):
+            return f"Some draws of {name} differ from its observed value, {form.values[v]:g}."
+    low, high = (bound[:, None, None] for bound in form.bounds)
+    for v in np.flatnonzero(((values < low) | (values > high)).any(axis=(1, 2)))[:1]:
+        return f"Some draws of {form.free_names[v]} lie outside its bounds."
+    if "gaussian" not in form.kinds:
+        points = values.reshape(len(values), -1).T
+        for point in points[(log_densities(form)(points) == -np.inf) & form.bounds.contain(points)][:1]:
+            return f"Some draws lie where the density is zero, as at {form.described(point)}."
+    return None
 
 
 def _gap(ours: Floats, theirs: Floats, names: list[Any]) -> tuple[float, str, tuple[float, float]]:

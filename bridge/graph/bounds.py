@@ -43,7 +43,11 @@ class Bounds(NamedTuple):
             log_slope += np.log(slope, out=np.full(slope.shape, -np.inf), where=(used == given) & (slope > 0))
         return x, log_slope
 
+    def gaps(self, x: Floats) -> Floats:
+        """The distance of each value from its nearest bound."""
+        return np.minimum(x - self.low, self.high - x)
+
     def at_edge(self, x: Floats) -> Bools:
         """[..., variable] to [...]: whether a point is nearly as close to a bound, or as far out, as floats allow."""
-        nearest = np.minimum(x - self.low, self.high - x)
+        nearest = self.gaps(x)
         return np.asarray(((nearest < 1e-13 * np.abs(x)) | (nearest < 1e-260) | (np.abs(x) > 1e80)).any(axis=-1))

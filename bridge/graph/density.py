@@ -17,6 +17,9 @@ from bridge.kernels.factors import Floats, Ints
 if TYPE_CHECKING:
     from bridge.graph.precision import Cholesky
 
+#: In a field of more variables than this, only neighbours count as pairs.
+ALL_PAIRS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Continuous(Form):
@@ -51,6 +54,9 @@ class Continuous(Form):
         """One point of the free variables, as {variable: value} for all."""
         return dict(zip(self.names, self.filled(x).tolist(), strict=True))
 
+    def described(self, x: Floats) -> str:
+        return ", ".join(f"{name} = {value:g}" for name, value in self.named(x).items())
+
     def why_impossible(self) -> str:
         return "The density is zero at the observed values."
 
@@ -69,9 +75,9 @@ class Continuous(Form):
         """Roughly the operations that the log density of one point costs."""
 
     @property
-    @abstractmethod
     def pairs(self) -> Ints:
-        """[pair, 2]: the free variables, by their place among those, that may depend on each other directly."""
+        """[pair, 2]: the free variables, by their place among those, whose correlations a verdict tests."""
+        return np.column_stack(np.triu_indices(len(self.free), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +115,6 @@ class Formula(Continuous):
     @property
     def work(self) -> float:
         return len(self._nodes) + 5.0 * sum(map(len, self._constants))
-
-    @property
-    def pairs(self) -> Ints:
-        return np.column_stack(np.triu_indices(len(self.free), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +163,8 @@ class Quadratic(Continuous):
 
     @property
     def pairs(self) -> Ints:
+        if len(self.free) <= ALL_PAIRS:
+            return super().pairs
         linked = np.column_stack(self.precision.nonzero()).astype(np.int64)
         return linked[linked[:, 0] < linked[:, 1]]
 

@@ -42,12 +42,13 @@ def findings_of(variables: Variables, evidence: Any) -> tuple[Finding, ...]:
 
 def finding(variables: Variables, variable: int, known: Any) -> Finding:
     name, states = variables.names[variable], variables.states[variable]
+    known = known.tolist() if isinstance(known, np.ndarray) else known
     if isinstance(known, Mapping):
         weights = _likelihood(variables, variable, known)
         pairs = ", ".join(f"{state}: {weight:g}" for state, weight in zip(states, weights, strict=True))
         return Finding(variable, log_of(weights), f"{name} with likelihood ({pairs})")
     log_likelihood = np.full(len(states), -np.inf)
-    if not isinstance(known, set | frozenset | list | tuple | range | np.ndarray):
+    if not isinstance(known, set | frozenset | list | tuple | range):
         position = variables.state_position(variable, known)
         log_likelihood[position] = 0.0
         return Finding(variable, log_likelihood, f"{name} = {states[position]}")

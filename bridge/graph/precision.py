@@ -44,11 +44,12 @@ class Cholesky:
         return spsolve_triangular(self.lower.T, right, lower=False, unit_diagonal=True)[self.places]
 
     def covariances(self, pairs: Ints) -> tuple[Floats, Floats]:
-        """The diagonal of the inverse, and its entries at `pairs[pair, 2]`, each of which P must link."""
+        """The diagonal of the inverse, and its entries at `pairs[pair, 2]`. Pairs that P does not link add fill."""
         from bridge.kernels.gaussian import filled_pattern, selected_inverse
 
         order = np.argsort(self.places)
-        permuted, lower = self.precision[order][:, order], self.lower
+        asked = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=self.precision.shape)
+        permuted, lower = (abs(self.precision) + asked + asked.T)[order][:, order], self.lower
         # SuperLU leaves out entries that cancel or underflow, so the full pattern is worked out afresh.
         starts, rows = filled_pattern(permuted.indptr.astype(np.int64), permuted.indices.astype(np.int64))
         factor = lower.indptr.astype(np.int64), lower.indices.astype(np.int64), lower.data

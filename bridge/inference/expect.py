@@ -30,6 +30,7 @@ from bridge.inference.methods import METHODS
 from bridge.inference.sampling.draws import draw_type, unobserved
 from bridge.kernels.factors import Floats, Ints
 from bridge.models.spec import Spec, lower
+from bridge.options import takes
 
 Function = Callable[[Any], Any]
 
@@ -44,7 +45,7 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     "exact" sums over the joint states of just the variables that f reads.
     """
     form = lower(model, evidence)
-    if not callable(f):
+    if not takes(f, "state"):
         raise OptionError(f"`f` must be a function of {{variable: state}}, not {f!r}. The evidence comes after it.")
     choices = Names(["exact", INDEPENDENT, *(name for name in METHODS if METHODS[name].kind == "sampler")])
     if (position := choices.find(method)) is None:

@@ -16,6 +16,7 @@ from bridge.kernels.factors import Floats
 
 INDEPENDENT = "independent"
 INDEPENDENT_DRAWS = 10_000
+NEVER_VARIED = "f had one value wherever it was tried. If it has another somewhere rare, that was missed."
 
 
 @dataclass(frozen=True)
@@ -69,4 +70,5 @@ def average(values: Floats, method: str, doubt: str | None = None) -> Expectatio
     else:
         diagnostics = diagnose(values[None])
         error, doubt = diagnostics.mcse[0], doubt or diagnostics.doubt(lambda _: "f")
+    doubt = doubt or (None if np.ptp(values) else NEVER_VARIED)
     return Expectation(float(values.mean()), float(error), method, values.size, doubt)

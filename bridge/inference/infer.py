@@ -91,6 +91,8 @@ def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:
 
 def positions_of(form: Form, names: Any) -> list[int]:
     """The positions of one variable or several, each once."""
+    if isinstance(names, Mapping) and any(isinstance(value, str | int) for value in names.values()):
+        raise OptionError("Give the variables as a list of names. What is observed goes in the evidence.")
     several = isinstance(names, Iterable) and not isinstance(names, str)
     positions = [form.names.position(name) for name in (names if several else [names])]
     if not positions:

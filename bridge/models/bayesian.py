@@ -70,8 +70,11 @@ class BayesianNetwork(Spec):
         if not isinstance(settings, Mapping):
             raise EvidenceError("Give an intervention as a mapping such as {'variable': 'state'}.")
         variables, parents, tables = self.graph.variables, dict(self.parents), dict(self.tables)
+        chosen: dict[int, Name] = {}
         for typed, state in settings.items():
             v = variables.names.position(typed)
+            if chosen.setdefault(v, state) != state:
+                raise EvidenceError(f"The intervention sets {variables.names[v]!r} to two different states.")
             parents[variables.names[v]] = ()
             tables[variables.names[v]] = np.arange(variables.sizes[v]) == variables.state_position(v, state)
         return BayesianNetwork(self.variables, parents, tables)

@@ -1,6 +1,5 @@
 """A continuous model given by its log density."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ from bridge.graph.density import Formula, observed_values
 from bridge.graph.names import Name, Names, listing
 from bridge.models import checks
 from bridge.models.spec import Frozen, Spec
+from bridge.options import takes
 from bridge.quiet import quiet
 
 
@@ -68,14 +68,6 @@ def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:
     return low, high
 
 
-def _takes(function: Callable[..., Any], keywords: Mapping[str, Any]) -> bool:
-    try:
-        inspect.signature(function).bind(**keywords)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
 def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tuple[Any, ...], Any]:
     """A symbolic argument for each variable, and the function's expression in them."""
     with quiet():
@@ -87,7 +79,7 @@ def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tupl
 
         arguments = {str(name): pt.dscalar(str(name)) for name in names}
         try:
-            result = function(**arguments) if _takes(function, arguments) else function(*arguments.values())
+            result = function(**arguments) if takes(function, **arguments) else function(*arguments.values())
             expression = pt.as_tensor_variable(result).astype("float64")
         except Exception as error:
             raise ModelError(

@@ -1,6 +1,5 @@
 """Weighted feature functions, from which the chapter builds a CRF."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from bridge.errors import ModelError
 from bridge.graph.names import Name
 from bridge.kernels.factors import Floats
+from bridge.options import takes
 
 Function = Callable[..., Any]
 Weighted = Sequence[tuple[Function, float]]
@@ -24,19 +24,11 @@ def checked_functions(features: Any, what: str, arguments: Sequence[str]) -> Wei
         raise ModelError(f"Give `{what}` as a list of pairs {form}.")
     pairs = [(feature, 0.0) if callable(feature) else feature for feature in features]
     for n, pair in enumerate(pairs):
-        if not isinstance(pair, tuple | list) or len(pair) != 2 or not _takes(pair[0], arguments):
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or not takes(pair[0], *arguments):
             raise ModelError(f"Entry {n} of `{what}` is not a pair {form}.")
         if not isinstance(pair[1], Real) or not float(pair[1]) < math.inf:
             raise ModelError(f"The weight of entry {n} of `{what}` is {pair[1]!r}; it must be a number, or -inf.")
     return tuple((function, float(weight)) for function, weight in pairs)
-
-
-def _takes(function: Any, arguments: Sequence[str]) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def name_of(function: Function) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import ModelError, NotApplicable
-from bridge.graph.names import Name, listing
+from bridge.graph.names import Name, listing, spelling
 from bridge.kernels.factors import Floats, unpack
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
@@ -99,7 +99,7 @@ def _unrolled(model: Spec, evidence: Any) -> MarkovNetwork:
 def from_pgmpy(model: Any) -> BayesianNetwork | MarkovNetwork:
     """From a discrete Bayesian network, Markov network or factor graph.
 
-    Names that are neither strings nor integers, such as True or a tuple, become their text.
+    Names that are neither strings nor integers, such as True or a tuple, become their text; 1.0 becomes "1".
     """
     if isinstance(model, models.DiscreteBayesianNetwork):
         return _from_bayesian(model)
@@ -132,7 +132,7 @@ def _from_bayesian(model: Any) -> BayesianNetwork:
 
 def _names(names: Iterable[Any]) -> list[Name]:
     plain = (name.item() if isinstance(name, np.generic) else name for name in names)
-    return [name if isinstance(name, str | int) and not isinstance(name, bool) else str(name) for name in plain]
+    return [name if isinstance(name, str | int) and not isinstance(name, bool) else spelling(name) for name in plain]
 
 
 def _variables(nodes: list[Any], states: dict[Any, list[Any]], part: str) -> dict[Name, list[Name]]:

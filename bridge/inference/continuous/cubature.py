@@ -1,137 +1,101 @@
-"""Adaptive integration over boxes, with a Gauss-Lobatto grid in each, many boxes at a time."""
+"""Adaptive integration: which boxes to halve next, and when to trust their sum.
 
-from collections.abc import Callable
-from functools import reduce
-from typing import NamedTuple
+A rule's own error estimate is blind to whatever falls between its nodes. So the boxes start fine, a box must account
+for what its neighbours see on its faces, and random points check the result.
+"""
 
 import numpy as np
-from numpy.polynomial import legendre
-from scipy.special import roots_jacobi
 
-from bridge.kernels.factors import Bools, Floats, Ints
+from bridge.inference.continuous.boxes import ORDER, Boxes, Integrand, halves, joined, measured, unit_nodes
+from bridge.kernels.factors import Floats
+from bridge.kernels.witnesses import highest_within
 
-#: From points [box, node, axis] to their log weights [box, node], and functions of them [box, node, function].
-Integrand = Callable[[Floats], tuple[Floats, Floats]]
-
-# The nodes include both ends, so no box can miss a step in the integrand.
-ORDER = 9
-_NODES = np.concatenate([[-1], roots_jacobi(ORDER - 2, 1, 1)[0], [1]])
-_COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, ORDER - 1))  # values to Legendre coefficients
-_WEIGHTS = _COEFFICIENTS[0]
-
-BATCH_POINTS = 2**18
 MOST_ROUNDS = 300
 
-#: A box is searched for a ridge between its nodes if one of them is within this of the highest, in logs.
-RIDGE_DEPTH = 2000.0
-
-
-class Boxes(NamedTuple):
-    """`corners` is [box, low or high, axis], and `tops` has the largest log weight of a node in each box.
-
-    In units of exp(top): `sums[box, function]` integrates the function times the weight, and `sizes` the absolute
-    value of that, with `errors[box, axis, function]`. The first function is 1. `ridges[box, axis]` is how far the
-    log weight may rise between nodes.
-    """
-
-    corners: Floats
-    tops: Floats
-    sums: Floats
-    sizes: Floats
-    errors: Floats
-    ridges: Floats
-
-    def only(self, chosen: Bools | Ints) -> "Boxes":
-        return Boxes(*(array[chosen] for array in self))
-
-    def relative(self, values: Floats) -> Floats:
-        """[box, ..., function] in each box's own units, to shares of each function's whole integral."""
-        scales = np.exp(self.tops - self.tops.max())
-        totals = (scales[:, None] * self.sizes).sum(axis=0)
-        return (scales * values.T).T / np.where(totals > 0, totals, 1)
-
-
-def nodes_of(corners: Floats) -> tuple[Floats, Floats]:
-    """The points [box, node, axis] of the rule, and its weights [box, node]."""
-    size, low, widths = corners.shape[2], corners[:, :1], np.diff(corners, axis=1)
-    unit = np.stack(np.meshgrid(*[(_NODES + 1) / 2] * size, indexing="ij"), axis=-1).reshape(-1, size)
-    return low + widths * unit, widths.prod(axis=2) * reduce(np.kron, [_WEIGHTS] * size)
-
-
-def batches(corners: Floats) -> list[Floats]:
-    return np.array_split(corners, min(1 + len(corners) * ORDER ** corners.shape[2] // BATCH_POINTS, len(corners)))
-
-
-def halves(corners: Floats, axes: Ints) -> Floats:
-    """Each box cut in two across its one of `axes`."""
-    each, lower, upper = np.arange(len(corners)), corners.copy(), corners.copy()
-    lower[each, 1, axes] = upper[each, 0, axes] = corners[each, :, axes].mean(axis=1)
-    return np.concatenate([lower, upper])
+#: The shares of the points that go into the first boxes, by dimension, and into the check.
+FIRST_SHARES, CHECK_SHARE = (0.01, 0.05, 0.05), 0.02
 
 
 def integrate(integrand: Integrand, corners: Floats, tolerance: float, points: float) -> tuple[Boxes, float]:
     """Halve the worst boxes until the relative error is within `tolerance`, or about this many points are spent.
 
-    Returns the boxes and the estimate of that error, which is the largest over the functions.
+    As they are spent, the tolerance grows, to 8,000 times as much. Returns the boxes and the estimate of that error,
+    which is the largest over the functions.
     """
-    boxes, per_box = _measured(integrand, corners), ORDER ** corners.shape[2]
+    size, spent, following = corners.shape[2], 0.0, False
+    boxes, per_box = measured(integrand, corners), ORDER**size
+    if boxes.tops.max() == -np.inf:
+        return boxes, np.inf
+    boxes = measured(integrand, _evened(boxes, FIRST_SHARES[size - 1] * points / per_box))
     for turn in range(MOST_ROUNDS + 1):
         if boxes.tops.max() == -np.inf:
             return boxes, np.inf
+        enough = tolerance * (1 + (20 * spent) ** 3) if spent < 1 and turn < MOST_ROUNDS else np.inf
         errors = np.maximum(boxes.relative(boxes.errors).max(axis=2), _hidden(boxes))
+        if following or turn % 4 == 3 or errors.max(axis=1).sum() <= enough:  # this test is the costly one
+            overlooked = _overlooked(boxes)
+            errors, following = np.maximum(errors, overlooked), overlooked.sum() > errors.sum()
         worst = errors.max(axis=1)
-        if worst.sum() <= tolerance or points <= 0 or turn == MOST_ROUNDS:
+        if worst.sum() <= enough:
             break
         ranked = np.argsort(-worst, kind="stable")[: max(len(worst) // 4, 64)]
         chosen = ranked[worst[ranked] >= max(worst.max() / 1000, tolerance / len(worst))]
-        children = _measured(integrand, halves(boxes.corners[chosen], errors[chosen].argmax(axis=1)))
-        boxes = _joined([boxes.only(np.delete(np.arange(len(worst)), chosen)), children])
-        points -= 2 * len(chosen) * per_box
-    return boxes, float(worst.sum())
+        children = measured(integrand, halves(boxes.corners[chosen], errors[chosen].argmax(axis=1)))
+        boxes = joined([boxes.only(np.delete(np.arange(len(worst)), chosen)), children])
+        spent += 2 * len(chosen) * per_box / points
+    return boxes, max(float(worst.sum()), _missed(integrand, boxes, int(CHECK_SHARE * points) + 1))
+
+
+def _evened(boxes: Boxes, count: float) -> Floats:
+    """The corners of about this many more boxes, by the fourth root of the weight, so that the tails get some."""
+    corners, claims = boxes.corners, np.exp((boxes.tops - boxes.tops.max()) / 4) * boxes.volumes
+    claims *= count / claims.sum()
+    while (cut := claims > 1.5).any():
+        widest = np.diff(corners[cut], axis=1)[:, 0].argmax(axis=1)
+        corners = np.concatenate([corners[~cut], halves(corners[cut], widest)])
+        claims = np.concatenate([claims[~cut], claims[cut] / 2, claims[cut] / 2])
+    return corners
 
 
 def _hidden(boxes: Boxes) -> Floats:
     """[box, axis]: the share of the whole weight that a ridge between the nodes could hold, up to 1."""
-    depths, volumes = boxes.tops - boxes.tops.max(), np.diff(boxes.corners, axis=1).prod(axis=2)
-    total = (np.exp(depths) * boxes.sums[:, 0]).sum()
-    shares = np.exp(np.minimum(depths[:, None] + boxes.ridges, 0)) * volumes / total
+    depths = boxes.tops - boxes.tops.max()
+    shares = np.exp(np.minimum(depths[:, None] + boxes.ridges, 0)) * boxes.volumes[:, None] / boxes.totals[0]
     # Of several axes, the steepest is the one to cut.
     steepest = boxes.ridges == boxes.ridges.max(axis=1, keepdims=True)
-    return np.where(steepest & (boxes.ridges > 1) & (depths > -RIDGE_DEPTH)[:, None], np.minimum(shares, 1), 0)
+    return np.where(steepest & (boxes.ridges > 1), np.minimum(shares, 1), 0)
 
 
-def _joined(parts: list[Boxes]) -> Boxes:
-    return Boxes(*map(np.concatenate, zip(*parts, strict=True)))
+def _overlooked(boxes: Boxes) -> Floats:
+    """[box, axis]: the same for a ridge that runs in from a neighbour, whose node on a shared face tops all its own."""
+    low, high = boxes.corners[:, 0], boxes.corners[:, 1]
+    widths, shares, top = high - low, np.zeros(low.shape), boxes.tops.max()
+    for function, total in enumerate(boxes.totals):
+        heights = boxes.exit_heights[:, function]
+        owners, faces = np.nonzero(heights > heights.max() - 30)
+        unit = unit_nodes(low.shape[1])[boxes.exits[owners, function, faces]]
+        points = np.where(unit == 1, high[owners], low[owners] + widths[owners] * unit)
+        order = points[:, 0].argsort()
+        points, heights, owners = points[order], heights[owners, faces][order], owners[order]
+        spans = np.stack([points[:, 0].searchsorted(low[:, 0]), points[:, 0].searchsorted(high[:, 0], "right")])
+        found = highest_within(boxes.corners, boxes.heights[:, function] + 1, spans, points, heights)
+        box = np.flatnonzero(found >= 0)
+        axis = (widths[box] / widths[owners[found[box]]]).argmax(axis=1)
+        share = np.exp(heights[found[box]] - top) * boxes.volumes[box] / max(total, 1e-300)
+        shares[box, axis] = np.maximum(shares[box, axis], np.minimum(share, 1))
+    return shares
 
 
-def _measured(integrand: Integrand, corners: Floats) -> Boxes:
-    return _joined([_measure(integrand, batch) for batch in batches(corners)])
-
-
-def _measure(integrand: Integrand, corners: Floats) -> Boxes:
-    count, _, size = corners.shape
-    points, weights = nodes_of(corners)
-    log_weights, functions = integrand(points)
-    tops = log_weights.max(axis=1)
-    logs = log_weights - np.where(tops > -np.inf, tops, 0)[:, None]
-    values = np.exp(logs)[:, None] * functions.transpose(0, 2, 1)  # box, function, node
-    errors, ridges = np.empty((count, size, values.shape[1])), np.empty((count, size))
-    for axis in range(size):
-        shape = (ORDER**axis, ORDER, ORDER ** (size - 1 - axis))
-        lines = values.reshape(count, -1, *shape).swapaxes(-1, -2).reshape(-1, ORDER)
-        terms = np.abs(lines @ _COEFFICIENTS[[3, 4, 7, 8]].T).reshape(count, values.shape[1], -1, 4)
-        across = weights.reshape(count, *shape).sum(axis=2).reshape(count, -1)
-        middle, last = np.einsum("bflk,bl->kbf", terms, across).reshape(2, 2, count, -1).sum(axis=1)
-        # The rule is exact to twice the degree of the last term, so a smooth integrand's decay is extrapolated.
-        errors[:, axis] = last / 4 * np.minimum(4 * last / np.maximum(middle, 1e-300), 1) ** 2
-        ridges[:, axis] = _rise(logs.reshape(count, *shape))
-    values *= weights[:, None]
-    return Boxes(corners, tops, values.sum(axis=2), np.abs(values).sum(axis=2), errors, ridges)
-
-
-def _rise(logs: Floats) -> Floats:
-    """For `logs[box, :, node, :]`, whose top is 0: how high a parabola through a peak and its neighbours can reach."""
-    before, here, after = logs[:, :, :-2], logs[:, :, 1:-1], logs[:, :, 2:]
-    with np.errstate(invalid="ignore", over="ignore"):
-        reach = here + (2 * here - before - after) / 4
-    return np.where((here > before) & (here > after) & np.isfinite(reach), reach, 0).max(axis=(1, 2, 3)).clip(0)
+def _missed(integrand: Integrand, boxes: Boxes, count: int) -> float:
+    """The relative gap to an importance sample of the same integrals, where chance does not explain it."""
+    rng, chances = np.random.default_rng(0), boxes.relative(boxes.sizes).sum(axis=1)
+    chances /= chances.sum()
+    box = rng.choice(len(chances), count, p=chances)
+    low, widths = boxes.corners[box, 0], np.diff(boxes.corners[box], axis=1)[:, 0]
+    logs, functions = integrand((low + widths * rng.random(low.shape))[:, None])
+    scales = np.exp(np.minimum(logs[:, 0] - boxes.tops.max(), 100)) * boxes.volumes[box] / chances[box]
+    units = np.where(boxes.totals > 0, boxes.totals, 1)
+    terms = scales[:, None] * functions[:, 0] / units
+    gaps = np.abs(terms.mean(axis=0) - np.exp(boxes.tops - boxes.tops.max()) @ boxes.sums / units)
+    unseen = (boxes.totals == 0) & (gaps > 0)
+    return 1.0 if unseen.any() else float(gaps.max(initial=0, where=gaps > 5 * terms.std(axis=0) / np.sqrt(count)))

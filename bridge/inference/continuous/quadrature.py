@@ -6,17 +6,16 @@ import numpy as np
 
 from bridge.errors import NotApplicable
 from bridge.graph.density import Continuous
-from bridge.inference.continuous.cubature import batches, integrate, nodes_of
+from bridge.inference.continuous.boxes import batches, nodes_of
+from bridge.inference.continuous.cubature import integrate
 from bridge.inference.continuous.moments import CUTS, Moments, Profile, ProfiledAnswer, below
 from bridge.inference.continuous.surface import FIRST_CUTS, Surface
 from bridge.kernels.factors import Bools, Floats
 from bridge.progress import progress
 
-#: The relative error that is aimed at, and the largest that passes without a doubt.
+#: The relative error that is aimed at, and the largest that passes without a doubt. The second is also the largest
+#: share of the weight, or of a variance, that may lie at the edge of what floats can reach.
 TOLERANCE, ACCEPTABLE = 1e-9, 1e-4
-
-#: The largest share of the weight, or of a variance, that may lie at the edge of what floats can reach.
-AT_EDGE = 1e-6
 
 #: Boxes with a smaller share than this of every integral are dropped.
 NEGLIGIBLE = 1e-14
@@ -29,13 +28,9 @@ def on_density(form: Continuous) -> ProfiledAnswer:
     """`log_z` is the log of the integral over the free variables."""
     with progress("Quadrature"):
         integral = Integral(form)
-    x, weights, origin = integral.points, integral.weights, integral.surface.summit
-    means = origin + weights @ (x - origin)
-    sds = np.sqrt(weights @ (x - means) ** 2)
-    if (sds <= 1e-11 * np.abs(means)).any():
-        raise NotApplicable("The density is too narrow for floating point. Shift or rescale its variables.")
+    x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
     scores, (one, other) = (x - means) / sds, form.pairs.T
-    if (weights[integral.at_edge] @ scores[integral.at_edge] ** 2 > AT_EDGE).any():
+    if (weights[integral.at_edge] @ scores[integral.at_edge] ** 2 > ACCEPTABLE).any():
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
     kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
     shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
@@ -58,10 +53,18 @@ class Integral:
         parts = zip(*map(self._nodes, batches(self.boxes.corners)), strict=True)
         self.points, weights, self.at_edge = map(np.concatenate, parts)
         self.weights, self.log_z = weights / weights.sum(), float(self.boxes.tops.max() + np.log(weights.sum()))
-        if self.weights[self.at_edge].sum() > AT_EDGE:
+        if self.weights[self.at_edge].sum() > ACCEPTABLE:
             raise NotApplicable(
-                "The density does not fall off towards its bounds, so its integral is infinite or out of reach. "
+                "The density does not fall off towards its bounds, so its integral is infinite or beyond floats. "
                 "Check the sign of the log density, or give tighter bounds."
+            )
+        self.means = self.surface.summit + self.weights @ (self.points - self.surface.summit)
+        self.sds = np.sqrt(self.weights @ (self.points - self.means) ** 2)
+        nearest = np.nan_to_num(form.bounds.gaps(self.means), posinf=0)  # x is reckoned from its nearest bound
+        if (self.sds <= 1e-11 * np.maximum(np.abs(self.means), nearest)).any():
+            raise NotApplicable(
+                "The density is too narrow for floating point, beside its distance from 0 or from its bounds. "
+                "Shift or rescale its variables, and write None for a bound that does not bind."
             )
 
     def expectation(self, f: Callable[[Floats], float]) -> tuple[float, float, float]:
@@ -72,7 +75,7 @@ class Integral:
             x, logs = self.surface.at(t)
             values, depths = np.zeros(logs.shape), top - np.fmax(logs, -np.inf)
             values[depths < F_DEPTH] = [f(point) for point in x[depths < F_DEPTH]]
-            outermost.append((np.abs(values) * np.exp(-depths))[depths > F_DEPTH / 2].max(initial=0))
+            outermost.append((np.abs(values) * np.exp(-depths))[(depths > F_DEPTH / 2) | _far(t)].max(initial=0))
             return -depths, np.stack([np.ones_like(values), values], axis=-1)
 
         boxes, error = integrate(integrand, self.surface.first_boxes(), TOLERANCE, F_CALLS)
@@ -103,14 +106,19 @@ class Integral:
         t, rule = nodes_of(corners)
         x, logs = self.surface.at(t)
         for point in x[np.isnan(logs)][:1]:
-            place = ", ".join(f"{name} = {value:g}" for name, value in self.form.named(point).items())
+            place = self.form.described(point)
             self.doubt = (
                 f"The log density is undefined or overflows at {place}, next to where it has weight; it was taken "
                 "for zero there. Rule such points out with `bounds` or pymc.math.switch."
             )
         weights = rule * np.exp(logs - self.boxes.tops.max())
         kept = weights > 0
-        return x[kept], weights[kept], self.form.bounds.at_edge(x[kept]) | (np.abs(t[kept]) > FIRST_CUTS[-1] - 2).any(1)
+        return x[kept], weights[kept], self.form.bounds.at_edge(x[kept]) | _far(t[kept])
+
+
+def _far(t: Floats) -> Bools:
+    """[..., axis] to [...]: whether a point is near the end of the boxes."""
+    return np.asarray((np.abs(t) > FIRST_CUTS[-1] - 2).any(axis=-1))
 
 
 def unresolved(error: float) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bridge.errors import NoFeasibleState, TooLarge
 from bridge.graph.density import Continuous
-from bridge.inference.continuous.cubature import halves
+from bridge.inference.continuous.boxes import halves
 from bridge.inference.continuous.modes import Modes, find_modes, principal_axes
 from bridge.kernels.factors import Floats
 from bridge.translate.pymc_density import log_densities

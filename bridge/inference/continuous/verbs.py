@@ -16,6 +16,7 @@ from bridge.inference.best import Best
 from bridge.inference.expectation import (
     INDEPENDENT,
     INDEPENDENT_DRAWS,
+    NEVER_VARIED,
     Expectation,
     LazyState,
     Unset,
@@ -45,14 +46,14 @@ def mode(form: Continuous) -> Best:
     from bridge.inference.continuous.surface import Surface
 
     surface = Surface(form, jacobian=False)
-    y, height = surface.modes.points[:1], float(surface.modes.heights[0])
-    bounded = np.isfinite(form.bounds).any(axis=0)
+    x, height, (low, high) = surface.summit, float(surface.modes.heights[0]), form.bounds
     # At a bound the density must level off. Elsewhere the search must have stopped short of the far distance.
-    inward = np.where(bounded, y.clip(-25, 25), y)
-    rising = form.bounds.at_edge(surface.summit) and height - surface.heights(inward)[0] > 1
-    if rising or np.abs(y[0, ~bounded]).max(initial=0) > 1e17:
+    gaps = form.bounds.gaps(x)
+    steps = np.where(gaps < np.maximum(1e-13 * np.abs(x), 1e-100), 1e4 * gaps, 0) * np.where(x - low == gaps, 1, -1)
+    rising = height - surface.log_densities((x + steps)[None])[0] > 0.01
+    if rising or (np.abs(x[np.isinf(np.where(x > 0, high, low))]) > 1e17).any():
         raise NotApplicable("The density rises without end towards a bound, so it has no highest point.")
-    return Best(form.named(surface.summit), height)
+    return Best(form.named(x), height)
 
 
 def expect(form: Continuous, f: Function, method: str, **options: Any) -> Expectation:
@@ -97,7 +98,7 @@ def _integrated(form: Continuous, f: Callable[[Floats], Any]) -> Expectation:
 
     integral = Integral(form)
     value, size, error = integral.expectation(lambda x: checked_value(f(x)))
-    doubt = integral.doubt or unresolved(error)
+    doubt = integral.doubt or unresolved(error) or (None if size else NEVER_VARIED)
     return Expectation(value, size * error if doubt else 0.0, "exact", doubt=doubt)
 
 

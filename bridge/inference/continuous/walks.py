@@ -20,6 +20,7 @@ from bridge.inference.sampling.mcmc import FIRST_DRAWS, Run, Sampler, budget
 from bridge.inference.sampling.metropolis import accept_or_reject, checked_proposal
 from bridge.inference.sampling.sampled import SampledAnswer
 from bridge.kernels.factors import Floats
+from bridge.options import takes
 from bridge.translate.pymc_density import side_by_side
 from bridge.translate.pymc_steps import MANY_CHAINS
 
@@ -48,7 +49,7 @@ def metropolis(
 ) -> SampledAnswer:
     """Variables that the proposal leaves out keep their values. The default is a Gaussian step of all of them."""
     refuse_large(form)
-    if proposal is not None and not callable(proposal):
+    if proposal is not None and not takes(proposal, "state", "rng"):
         raise OptionError(f"`proposal` must be a function of (state, rng), not {proposal!r}.")
     rng, target = np.random.default_rng(seed), target_of(form)
     settled = settle(form, chains, rng)

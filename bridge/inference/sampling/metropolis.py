@@ -15,6 +15,7 @@ from bridge.inference.sampling.draws import posterior_positions
 from bridge.inference.sampling.mcmc import Sampler, States, dispersed_starts, run_chains
 from bridge.inference.sampling.sampled import SampledAnswer
 from bridge.kernels.factors import Floats, Ints
+from bridge.options import takes
 from bridge.translate.pymc_steps import MANY_CHAINS, density_work, log_terms, side_by_side
 
 #: From {variable: state} to the new state, and log q(new to old) - log q(old to new).
@@ -63,7 +64,7 @@ def _redraw(sizes: Ints, chance: float, states: States, rng: np.random.Generator
 
 def _by_name(graph: FactorGraph, proposal: Proposal) -> Offer:
     """The user's proposal, which deals in names. A state that the evidence rules out gets a log ratio of -inf."""
-    if not callable(proposal):
+    if not takes(proposal, "state", "rng"):
         raise OptionError(f"`proposal` must be a function of (state, rng), not {proposal!r}.")
     variables, positions = graph.variables, posterior_positions(graph)
 
