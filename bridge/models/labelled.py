@@ -41,7 +41,10 @@ def named_columns(titles: Sequence[Any], columns: Sequence[Any]) -> list[int]:
     found = list(map(Names(titles).find, columns))
     absent = [name for name, position in zip(columns, found, strict=True) if position is None]
     if 0 < len(absent) < len(columns):
-        raise EvidenceError(f"The model reads the columns {listing(columns)}, but the data lacks {listing(absent)}.")
+        raise EvidenceError(
+            f"The model reads the columns {listing(columns)}, but the data lacks {listing(absent)}. "
+            f"Its columns are {listing(titles)}; rename the right one."
+        )
     return [position for position in found if position is not None]
 
 
