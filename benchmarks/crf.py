@@ -1,6 +1,8 @@
 """Training and tagging with a chain CRF, against python-crfsuite."""
 
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +51,13 @@ def accuracy(tagged, labels):
     return 100 * np.mean(np.concatenate(tagged) == np.concatenate(labels))
 
 
+def unused_copy(model, sentence):
+    """Ready to tag, but with no memory of the test set's features."""
+    copy = replace(model)
+    bridge.most_probable(copy, sentence)
+    return copy
+
+
 def run() -> list[Table]:
     (inputs, labels), (tests, answers) = treebank("dev"), treebank("test")
     bridge.most_probable(bridge.fit(bridge.CRF(), inputs[:5], labels[:5]).model, tests[0])
@@ -59,22 +68,26 @@ def run() -> list[Table]:
         tagger = pycrfsuite.Tagger()
         tagger.open(str(path))
         peer_tagging, peer_tags = timed(lambda: [tagger.tag(x) for x in tests], budget=1)
-    one_by_one, tags = timed(lambda: [bridge.most_probable(fitted.model, x).states for x in tests], budget=1)
-    at_once, same = timed(lambda: [best.states for best in bridge.most_probable_many(fitted.model, tests)], budget=1)
-    assert same == tags
+    jobs = {
+        "a call for each sentence": lambda model: [bridge.most_probable(model, x).states for x in tests],
+        "one call": lambda model: [best.states for best in bridge.most_probable_many(model, tests)],
+    }
+    rows, tags = [("training", training, peer_training)], jobs["one call"](fitted.model)
+    for name, job in jobs.items():
+        assert job(fitted.model) == tags
+        first = min(timed(partial(job, unused_copy(fitted.model, inputs[0])), budget=0)[0] for _ in range(5))
+        again, _ = timed(partial(job, fitted.model), budget=1)
+        rows += [(f"tagging, {name}", first, peer_tagging), (f"tagging again, {name}", again, peer_tagging)]
     assert abs(fitted.history[-1] + loss) < 1e-4 * loss
     table = Table(
         "Chain CRF",
         f"Parts of speech in Universal Dependencies English EWT: {len(inputs):,} sentences to train on and "
         f"{len(tests):,} to tag, ten features a word, L2 penalty {L2:g}. Each side runs to its own default "
-        "convergence, and its times include encoding the features. The two objectives agree to 1 part in 10,000.",
+        "convergence, and its times include encoding the features. The two objectives agree to 1 part in 10,000. "
+        "Our model remembers the features that it has read, so tagging is timed both at first sight and again.",
         ["job", "pgm-bridge", "python-crfsuite", "speed-up"],
         summary=f"Test accuracy: {accuracy(tags, answers):.2f}% against {accuracy(peer_tags, answers):.2f}%.",
     )
-    for job, ours, theirs in (
-        ("training", training, peer_training),
-        ("tagging, a call for each sentence", one_by_one, peer_tagging),
-        ("tagging, one call", at_once, peer_tagging),
-    ):
+    for job, ours, theirs in rows:
         table.rows.append([job, duration(ours), duration(theirs), times(theirs / ours)])
     return [table]
