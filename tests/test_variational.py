@@ -230,3 +230,8 @@ def test_real_networks_converge_below_the_published_log_z(name, method):
     answer = bridge.infer(model, bridge.load_evidence(f"{path}.evid", model), method, seed=0)
     assert answer.doubt is None
     assert answer.elbo < float(path.with_suffix(".uai.PR").read_text().split()[-1]) * math.log(10)
+
+
+def test_loopy_is_exact_on_a_tree_of_large_energies():
+    model = bridge.MarkovNetwork.from_energies({"a": [0, 1], "b": [0, 1]}, [(["a", "b"], [[0, 1000], [1000, -0.5]])])
+    assert bridge.infer(model, method="loopy")["a"][1] == pytest.approx(1 / (1 + np.exp(-0.5)))

@@ -1,5 +1,8 @@
 """Loopy belief propagation, and the Bethe estimate of log Z."""
 
+from itertools import groupby
+from operator import itemgetter
+
 import numpy as np
 
 from bridge.errors import OptionError
@@ -7,8 +10,9 @@ from bridge.graph.factor_graph import FactorGraph
 from bridge.inference.marginals import Probabilities
 from bridge.inference.variational import product
 from bridge.inference.variational.approximate import LoopyAnswer
-from bridge.kernels.factors import Factors
+from bridge.kernels.factors import Factors, concatenated, pack, unpack
 from bridge.kernels.loopy import Messages, factor_log_sums, propagate, uniform_messages
+from bridge.kernels.terms import padded_scopes
 from bridge.options import number, whole
 from bridge.progress import progress
 
@@ -27,7 +31,7 @@ def on_graph(
     """Exact on a tree. `damping` is the share of its old value that a log message keeps in an update."""
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
     stages = _stages(damping, most)
-    factors = graph.posterior.factors
+    factors = _without_repeats(graph.posterior.factors)
     if product.has_zeros(factors):
         graph.posterior.feasible_state(np.random.default_rng(seed))  # messages can settle on impossible evidence
     messages, residuals, done = uniform_messages(factors), np.empty(most), 0
@@ -49,6 +53,17 @@ def on_graph(
         iterations=done,
         damping=kept,
     )
+
+
+def _without_repeats(factors: Factors) -> Factors:
+    """Each run of factors on one scope as its product. `from_energies` makes such runs, and they would be loops."""
+    members, strides = padded_scopes(factors)
+    same = ((members[1:] == members[:-1]) & (strides[1:] == strides[:-1])).all(axis=1)
+    if not (same & (np.diff(factors.scope_starts)[1:] > 1)).any():
+        return factors
+    runs = [(scope, sum(table for _, table in run)) for scope, run in groupby(unpack(factors), itemgetter(0))]
+    scopes, tables = zip(*runs, strict=True)
+    return pack(factors.sizes, scopes, concatenated(tables), factors.log_constant)
 
 
 def _stages(damping: float | None, most: int) -> list[tuple[float, int]]:
