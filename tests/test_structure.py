@@ -120,3 +120,8 @@ def test_energies_that_are_refused(energy):
 def test_mistakes(mistake, message):
     with pytest.raises(bridge.BridgeError, match=message):
         mistake()
+
+
+def test_the_graph_of_a_crf_needs_no_input():
+    crf = bridge.GraphCRF([0, 1], ["a", "b", "c"], [("a", "b")], [(lambda label, x, node: x[node] == label, 1.0)])
+    assert list(bridge.structure.graph(crf).edges) == [("a", "b")]

@@ -64,6 +64,8 @@ class GraphCRF(Spec):
             ]
         except ModelError as error:
             if x is None:
-                raise EvidenceError("This CRF needs its input. Pass it where other models take evidence.") from error
+                raise EvidenceError(
+                    "This CRF needs its input. Pass it as the evidence of a verb such as infer."
+                ) from error
             raise
         return FactorGraph(variables, pack(variables.sizes, scopes, concatenated(tables))).given(known)

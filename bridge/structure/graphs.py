@@ -10,6 +10,7 @@ from bridge.errors import NotApplicable, OptionError, TooLarge
 from bridge.graph.form import Form
 from bridge.graph.names import Name, Names
 from bridge.kernels.factors import unpack
+from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, lower
 
@@ -21,6 +22,8 @@ MOST_CLIQUES = 200_000
 
 def graph(model: Spec) -> nx.Graph:
     """The model's graph in NetworkX: a DiGraph for a Bayesian network, and else undirected."""
+    if isinstance(model, GraphCRF):  # only its features need an input
+        model = GraphCRF(model.labels, model.nodes, model.edges)
     return graph_of(network_form(model))
 
 

@@ -63,9 +63,11 @@ def regimes(model: HMM, sequence: Any, *, times: Any = None, dimension: int = 0,
     path = model.codes.encode(most_probable(model, sequence).states, "state")
     values, parts = model.record([sequence]).values[:, dimension], parts_of(model)
     means = parts["means" if "means" in parts else "rates"][:, dimension]
-    at = np.arange(len(path)) if times is None else np.asarray(times)
+    at: Any = np.arange(len(path)) if times is None else np.asarray(times)
     if at.shape != path.shape:
         raise OptionError(f"`times` needs one entry for each of the {len(path):,} steps.")
+    if hasattr(at[0], "start_time"):  # Matplotlib cannot draw the periods of pandas
+        at = np.array([period.start_time for period in at])
     with panel(ax, 7.2, 3.4) as ax:
         ax.plot(at, values, color=FAINT, lw=1)
         ax.plot(at, means[path], drawstyle="steps-mid", color=MUTED, lw=1)
