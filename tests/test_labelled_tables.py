@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import bridge
 from bridge.chapter import weather
+from bridge.learning.hmm.baum_welch import BaumWelch
+from bridge.learning.hmm.priors import Priors
+from bridge.report.recipe import code
 
 VARIABLES = {"rain": ["no", "yes"], "grass": ["dry", "wet"]}
 GRASS = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], VARIABLES["rain"], VARIABLES["grass"])
@@ -25,8 +29,33 @@ def test_networks():
     assert bridge.infer(field)["a"][2] == approx(0.75)
 
 
+def test_the_tables_that_counting_makes():
+    cases, both = pd.DataFrame({"a": ["no"] * 4 + ["yes"] * 4, "b": ["yes", "yes", "yes", "no"] * 2}), ["no", "yes"]
+    rows = [part["b"].value_counts(normalize=True) for _, part in cases.groupby("a")]
+    tables = {"a": cases[["b"]].value_counts(normalize=True), "b": rows}
+    net = bridge.BayesianNetwork({"a": both, "b": both}, {"b": ["a"]}, tables)
+    assert [net.tables["a"].tolist(), *net.tables["b"].tolist()] == [[0.25, 0.75]] * 3
+    field = bridge.MarkovNetwork(net.variables, [(["a", "b"], pd.crosstab(cases["b"], cases["a"]))])
+    assert field.factors[0][1].tolist() == [[1, 3], [1, 3]]
+
+
+def test_the_columns_of_emissions():
+    means = pd.DataFrame({"wind": [5, 2], "temp": [10, 20]}, index=["cold", "warm"])
+    dynamics, normal = (["cold", "warm"], [0.5, 0.5], np.eye(2)), bridge.Gaussian(means, means[["temp", "wind"]])
+    named, unnamed = bridge.HMM(*dynamics, normal, ["temp", "wind"]), bridge.HMM(*dynamics, normal)
+    assert named.emissions == bridge.Gaussian([[10, 5], [20, 2]], [[10, 5], [20, 2]])
+    assert bridge.log_likelihood(unnamed, means[:1]) == approx(bridge.log_likelihood(named, means[:1]))
+    with pytest.raises(bridge.ModelError, match="transposed"):
+        bridge.HMM(*dynamics, bridge.Poisson(means.T))
+
+
 @pytest.mark.parametrize(
-    ("table", "message"), [(GRASS.T, "transposed"), (GRASS.rename({"no": "not"}), "labels of .* are 'not', 'yes'")]
+    ("table", "message"),
+    [
+        (GRASS.T, "transposed"),
+        (GRASS.rename({"no": "not"}), "labels of .* are 'not', 'yes'"),
+        (GRASS.set_axis([False, True]), "are False, True"),
+    ],
 )
 def test_wrong_labels_are_refused(table, message):
     with pytest.raises(bridge.ModelError, match=message):
@@ -61,9 +90,33 @@ def test_priors():
     assert bridge.fit(chain, [["no", "no"]], priors={"start": counts}).model.start == approx([0.2, 0.8])
 
 
-def test_a_fitted_hmm_remembers_its_columns():
-    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 50], 1, (40, 2)), columns=["wind", "temp"])
-    swapped = frame[["temp", "wind"]]
+def test_a_prior_on_rates():
+    model = bridge.HMM(["low", "high"], [0.5, 0.5], np.full((2, 2), 0.5), bridge.Poisson([3, 20]))
+    priors = Priors(BaumWelch(model, [[3, 20]], (), 0), {"rates": (pd.Series({"high": 20, "low": 3}), 1)})
+    assert priors.centres["rates"].tolist() == [[3], [20]]
+
+
+def test_symbols_in_a_frame_and_sequences_by_key():
+    days = pd.DataFrame({"sky": ["sun", "sun", "sun", "fog"]})
+    for data in (days, {"first": days[:2], "second": days[2:]}):
+        assert bridge.fit(1, data).model.emissions.probabilities[0] == approx([0.25, 0.75])
+    with pytest.raises(bridge.EvidenceError, match="groupby"):
+        bridge.fit(1, days.groupby([0, 0, 1, 1])["sky"])
+
+
+def test_the_code_in_a_report_keeps_the_columns():
+    model = bridge.HMM([0], [1], [[1]], bridge.Gaussian([[10, 5]], [[9, 1]]), ["temp", "wind"])
+    days = pd.DataFrame({"wind": [5, pd.NA], "temp": [10, 11]}, dtype="Float64")
+    result, rerun = bridge.compare(model, days, ["exact"], seed=0), {"model": model}
+    exec("\n".join(line for line in code(result, False) if line != "model = ..."), rerun)
+    expected = stats.norm.logpdf([5, 10, 11], [5, 10, 10], [1, 3, 3]).sum()
+    assert rerun["result"].answers["exact"].log_z == approx(expected)
+
+
+@pytest.mark.parametrize("columns", [["wind", "temp"], [1, 2]])
+def test_a_fitted_hmm_remembers_its_columns(columns):
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 50], 1, (40, 2)), columns=columns)
+    swapped = frame[columns[::-1]]
     model = bridge.fit(1, [frame[:20], swapped[20:]], seed=0).model
     assert model.emissions.means[0] == approx(frame.mean().to_numpy())
     expected = bridge.log_likelihood(model, frame.to_numpy())

@@ -1,12 +1,12 @@
 """Fitting a Bayesian network's tables: by counting, and by EM where cases have blanks or variables are hidden."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError, ImpossibleEvidence
+from bridge.errors import EvidenceError, ImpossibleEvidence, OptionError
 from bridge.graph.cases import BLANK, as_frame, state_positions
 from bridge.graph.names import listing
 from bridge.inference.exact.cases import plan_for_cases, why_case_is_impossible
@@ -132,9 +132,11 @@ def _distinct(rows: Ints) -> tuple[Ints, Floats]:
 
 def _learners(template: BayesianNetwork, fixed: Any, priors: Any) -> list[Table]:
     names = template.graph.names
+    if hasattr(fixed, "items"):
+        raise OptionError("`fixed` lists the variables whose tables stay. Put their numbers in the template.")
     several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
     held = {str(names[names.position(name)]) for name in (fixed if several else [fixed])}
-    given = priors if isinstance(priors, Mapping) else dict.fromkeys(names, priors)
+    given = priors if hasattr(priors, "items") else dict.fromkeys(names, priors)
     counts = {}
     for typed, value in given.items():
         name = names[names.position(typed)]

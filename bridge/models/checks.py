@@ -74,6 +74,8 @@ def numbers(table: Any, what: str, **place: Any) -> Floats:
 def shaped(table: Any, variables: Variables, scope: Sequence[int], what: str, **place: Any) -> Floats:
     """A table with one axis for each variable of the scope."""
     states = [variables.states[v] for v in scope]
+    if hasattr(table, "columns") and [table.columns.name, table.index.name] == [variables.names[v] for v in scope]:
+        table = table.T
     array, shape = numbers(aligned(table, states, what, **place), what, **place), tuple(map(len, states))
     if array.shape != shape:
         axes = ", ".join(str(variables.names[v]) for v in scope)

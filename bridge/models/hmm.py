@@ -62,12 +62,14 @@ class HMM(ChainSpec):
             raise ModelError(
                 f"There are {len(states)} states, but the emissions have rows for {self.emissions.state_count}."
             )
-        unnamed = isinstance(self.columns, tuple | list) and not self.columns
-        columns = () if unnamed else checks.checked_names(self.columns, "the columns", variable="columns")
+        if isinstance(self.columns, tuple | list) and not self.columns:
+            columns = tuple(self.emissions.labelled_columns)
+        else:
+            columns = checks.checked_names(self.columns, "the columns", variable="columns")
         if len(columns) not in (0, width := self.emissions.width):
             raise ModelError(f"An observation has {width} value(s), but {len(columns)} are named.", variable="columns")
         self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))
-        self._settle(emissions=self.emissions.ordered(states), columns=columns)
+        self._settle(emissions=self.emissions.ordered(states, columns), columns=columns)
 
     def __repr__(self) -> str:
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"

@@ -9,30 +9,36 @@ from bridge.graph.names import Names, listing
 
 def labels_of(table: Any) -> list[list[Any]]:
     """The labels along each axis of a Series or DataFrame. Other tables have none."""
-    return [axis.tolist() for axis in table.axes] if hasattr(table, "iloc") else []
+    axes = table.axes if hasattr(table, "iloc") else ()
+    return [(axis.get_level_values(0) if axis.nlevels == 1 else axis).tolist() for axis in axes]
+
+
+def are_names(labels: Sequence[Any]) -> bool:
+    """Whether labels say more than the 0, 1, ... that pandas gives by default, and could be those of a model."""
+    return all(type(label) in (str, int) for label in labels) and list(labels) != list(range(len(labels)))
 
 
 def order_of(labels: Sequence[Any], names: Sequence[Any], what: str, **place: Any) -> list[int]:
-    """The position among the labels of each name. Labels that are none of the names, or mere positions, stay put."""
+    """The position among the labels of each name. A wrong number of labels is left for the check on shapes."""
     found, unchanged = list(map(Names(names).find, labels)), list(range(len(labels)))
     if len(labels) == len(names) and set(found) == set(unchanged):
         return sorted(unchanged, key=lambda at: found[at] or 0)
-    if len(labels) != len(names) or set(found) == {None} or list(labels) == unchanged:
+    if len(labels) != len(names) or list(map(repr, labels)) == list(map(repr, unchanged)):
         return unchanged
-    raise ModelError(f"The labels of {what} are {listing(labels)}, but they must be {listing(names)}.", **place)
+    raise ModelError(
+        f"The labels of {what} are {listing(labels)}, but they must be {listing(names)}. "
+        "The table may be transposed. To have it read by position, pass its .to_numpy().",
+        **place,
+    )
 
 
-def aligned(table: Any, axes: Sequence[Sequence[Any]], what: str, **place: Any) -> Any:
-    """The table in the order of these names, of which a table with fewer axes takes the last."""
-    labels = labels_of(table)
-    if not 0 < len(labels) <= len(axes):
-        return table
-    axes = axes[-len(labels) :]
-    texts, names = ([set(map(str, axis)) for axis in each] for each in (labels, axes))
-    if texts != names and texts == names[::-1] and labels[0] != list(range(len(labels[0]))):
-        raise ModelError(f"By its labels, {what} is transposed: its rows must be {listing(axes[0])}.", **place)
-    for axis, (given, wanted) in enumerate(zip(labels, axes, strict=True)):
-        table = table.take(order_of(given, wanted, what, **place), axis=axis)
+def aligned(table: Any, axes: Sequence[Sequence[Any] | None], what: str, **place: Any) -> Any:
+    """The table in the order of these names, where there are any. A table with fewer axes takes the last ones."""
+    if type(table) in (list, tuple) and len(axes) > 1:
+        return [aligned(part, axes[1:], what, **place) for part in table]
+    if hasattr(table, "iloc") and table.ndim <= len(axes):
+        for axis, (labels, names) in enumerate(zip(labels_of(table), axes[-table.ndim :], strict=True)):
+            table = table.take(order_of(labels, names, what, **place), axis=axis) if names else table
     return table
 
 

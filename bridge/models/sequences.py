@@ -45,6 +45,8 @@ def is_nested(entry: Any) -> bool:
 def listed(sequence: Any, what: str = "observations", item: str = "step") -> Listed:
     """Check that this is a sequence, and not empty."""
     if type(sequence) is not list and type(sequence) is not np.ndarray:
+        if hasattr(sequence, "ngroups"):
+            raise EvidenceError("Give the groups of a groupby as a list: [part for key, part in groups].")
         if isinstance(sequence, np.ma.MaskedArray):
             sequence = sequence.tolist()
         elif hasattr(sequence, "__array__"):

@@ -16,6 +16,7 @@ from bridge.checking.comparison import Comparison
 from bridge.errors import FormatError
 from bridge.formats.files import save
 from bridge.graph.chain import Chain
+from bridge.graph.names import is_missing
 from bridge.kernels.factors import Factors
 from bridge.models.hmm import Observed
 from bridge.models.spec import Spec
@@ -43,11 +44,13 @@ def model_link(model: Spec) -> str | None:
 def code(result: Comparison, with_file: bool) -> list[str]:
     """Lines of Python. What cannot be written out is `...`."""
     options = "".join(f", {name}={_argument(value)}" for name, value in result.options.items())
+    evidence = _argument(_evidence(result))
     return [
+        *(["import pandas as pd"] if "pd.DataFrame(" in evidence else []),
         "import bridge",
         "",
         f'model = bridge.load("{MODEL_FILE}")' if with_file else "model = ...",
-        f"evidence = {_argument(_evidence(result))}",
+        f"evidence = {evidence}",
         f"methods = {list(result.verdicts)!r}",
         f"result = bridge.compare(model, evidence, methods, seed={result.seed}{options})",
     ]
@@ -77,6 +80,8 @@ def _source(value: Any) -> str:
         return f"bridge.Observed({_source(value.observations)}, states={_source(value.states)})"
     if isinstance(value, Mapping):
         return f"{{{', '.join(f'{_source(key)}: {_source(item)}' for key, item in value.items())}}}"
+    if hasattr(value, "columns"):
+        return f"pd.DataFrame({_source(value.to_dict('list'))})"
     if hasattr(value, "__array__"):
         return _source(np.asanyarray(value).tolist())
     if isinstance(value, list | tuple | range | set | frozenset):
@@ -84,4 +89,4 @@ def _source(value: Any) -> str:
         return f"[{', '.join(sorted(items) if isinstance(value, set | frozenset) else items)}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    return repr(value) if isinstance(value, str | int | float | None) else "..."
+    return repr(value) if isinstance(value, str | int | float) else "None" if is_missing(value) else "..."

@@ -11,6 +11,8 @@ from bridge.kernels.factors import Floats
 from bridge.learning.hmm.baum_welch import BaumWelch
 from bridge.learning.hmm.parts import Parts, parts_of, relabelled
 from bridge.learning.tables import checked_parts
+from bridge.models.hmm import HMM
+from bridge.models.labelled import aligned
 
 #: The parts whose prior is given as (mean, sd): a normal for the means, and a gamma for the others.
 NUMERIC = ("means", "sds", "rates")
@@ -45,7 +47,7 @@ class Priors:
             learnt = ("covariances" if part == "sds" else part) not in problem.fixed
             self.free[part] = learnt & ((self.template[part] > 0) | (part == "means"))
             prior = given[part] if part in given else _weak(part, problem.record.values)
-            self.centres[part], self.spreads[part] = _checked(part, prior, self.template[part].shape)
+            self.centres[part], self.spreads[part] = _checked(part, prior, problem.template)
         #: The shapes and rates that have those means and sds.
         self.gammas = {
             part: ((centre / self.spreads[part]) ** 2, centre / self.spreads[part] ** 2)
@@ -110,9 +112,11 @@ def _weak(part: str, values: Floats) -> tuple[Floats, Floats]:
     return centre[None], spread[None]
 
 
-def _checked(part: str, prior: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+def _checked(part: str, prior: Any, model: HMM) -> tuple[Floats, Floats]:
+    shape, axes = (len(model.states), model.emissions.width), [model.states, model.columns]
     try:
-        arrays = [np.asarray(each, dtype=np.float64) for each in prior]
+        tables = [aligned(each, axes[: np.ndim(each)], f"the prior of {part!r}") for each in prior]
+        arrays = [np.asarray(each, dtype=np.float64) for each in tables]
         centre, spread = (np.broadcast_to(each[:, None] if each.ndim == 1 else each, shape) for each in arrays)
         if np.isfinite(centre + spread).all() and spread.min() > 0 and (part == "means" or centre.min() > 0):
             return centre, spread

@@ -1,6 +1,7 @@
 """What a user passes to fit an HMM, turned into a template and a list of sequences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -14,7 +15,7 @@ from bridge.learning.hmm.clusters import clustered
 from bridge.models.emissions import Categorical, Emissions, Gaussian, Poisson
 from bridge.models.emissions.family import numeric
 from bridge.models.hmm import HMM, Observed, joined
-from bridge.models.labelled import in_columns
+from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
 from bridge.options import whole
 
@@ -29,6 +30,10 @@ def template_and_sequences(
     given = isinstance(template, HMM)
     if given and emissions is not None:
         raise OptionError("`emissions` goes with a number of states; a template has its own.")
+    if isinstance(data, Mapping):
+        if isinstance(labels, Mapping) and labels.keys() == data.keys():
+            labels = [labels[key] for key in data]
+        data = list(data.values())
     single = _is_single(data, template.emissions.width if given else None)
     sequences = [data] if single else listed(data, "sequences", "sequence")
     if labels is not None:
@@ -66,7 +71,7 @@ def _blank(size: int, sequences: Sequence[Any], kind: Any, rng: np.random.Genera
         raise OptionError(f"An HMM can be fitted with up to {MOST_STATES:,} states, not {size:,}.")
     given = [each.observations if isinstance(each, Observed) else each for each in sequences]
     titles = list(getattr(given[0], "columns", ()))
-    columns = titles if all(isinstance(title, str) for title in titles) else []
+    columns = titles if are_names(titles) and len(set(titles)) == len(titles) else []
 
     def observations(sequence: Any) -> Listed:
         return listed(in_columns(sequence, columns))
@@ -108,6 +113,8 @@ def _first_guess(size: int, pieces: Sequence[Listed], kind: Any, rng: np.random.
     kind = KINDS[position]
     if kind == "categorical":
         observations = joined(pieces)
+        if isinstance(observations, np.ndarray) and observations.size > len(observations):
+            raise EvidenceError("Each step needs one symbol, but the data has several columns. Pick one, or join them.")
         entries = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
         if not (symbols := distinct(entries, "symbol")):
             raise EvidenceError("Every observation is missing, so there are no symbols to learn about.")
@@ -129,7 +136,8 @@ def _numbers(pieces: Sequence[Listed]) -> Floats:
 
 
 def _evident_kind(pieces: Sequence[Listed]) -> str:
-    if isinstance(next((value for piece in pieces for value in piece if not is_missing(value)), ""), str):
+    entries = chain.from_iterable(piece.flat if isinstance(piece, np.ndarray) else piece for piece in pieces)
+    if isinstance(next((value for value in entries if not is_missing(value)), ""), str):
         return "categorical"
     values = _numbers(pieces)
     if (values > np.floor(values)).any():

@@ -27,9 +27,8 @@ class Categorical(Emissions):
 
     def __post_init__(self) -> None:
         symbols = checks.checked_names(self.symbols, "the symbols")
-        self._keep_labels("probabilities")
-        axes = [*self.row_labels.values(), symbols]
-        given = aligned(self.probabilities, axes, "`probabilities`", variable="probabilities")
+        self._keep_labels("probabilities", axes=1)
+        given = aligned(self.probabilities, [None, symbols], "`probabilities`", variable="probabilities")
         table = checks.numbers(given, "`probabilities`", variable="probabilities")
         if table.ndim != 2 or table.shape[1] != len(symbols) or not table.size:
             turned = " It looks transposed." if table.ndim == 2 and len(table) == len(symbols) else ""

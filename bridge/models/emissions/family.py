@@ -13,7 +13,7 @@ from bridge.graph.names import Name, Names, is_missing
 from bridge.kernels.factors import Floats, Ints
 from bridge.kernels.trellis import LogTables
 from bridge.models import checks
-from bridge.models.labelled import labels_of, order_of
+from bridge.models.labelled import are_names, labels_of, order_of
 from bridge.models.spec import Frozen, Value
 from bridge.models.stochastic import frozen
 
@@ -21,19 +21,24 @@ from bridge.models.stochastic import frozen
 class Emissions(Value, ABC):
     """A distribution of the observation for each hidden state."""
 
-    #: The labels of the rows of each table that came from pandas.
-    row_labels: Mapping[str, Sequence[Any]] = Frozen()
+    #: For each table that came from pandas, the labels along its axes.
+    labels: Mapping[str, Sequence[Sequence[Any]]] = Frozen()
 
-    def _keep_labels(self, *parts: str) -> None:
-        """Only an HMM knows the order of the states. For `__post_init__`, before the tables become arrays."""
-        self._settle(row_labels={part: rows for part in parts for rows in labels_of(getattr(self, part))[:1]})
+    def _keep_labels(self, *parts: str, axes: int = 2) -> None:
+        """Only an HMM knows the order of states and columns. For `__post_init__`, before the tables become arrays."""
+        self._settle(labels={part: found for part in parts if (found := labels_of(getattr(self, part))[:axes])})
 
-    def ordered(self, states: Sequence[Name]) -> "Emissions":
-        """With labelled rows in the order of these states."""
-        parts = {
-            part: getattr(self, part)[order_of(rows, states, f"the rows of `{part}`")]
-            for part, rows in self.row_labels.items()
-        }
+    @property
+    def labelled_columns(self) -> Sequence[Name]:
+        """The names that a DataFrame gave to the values of an observation."""
+        return next((each for labels in self.labels.values() for each in labels[1:] if are_names(each)), ())
+
+    def ordered(self, states: Sequence[Name], columns: Sequence[Name]) -> "Emissions":
+        """With labelled tables in the order of these states and columns."""
+        parts = {part: getattr(self, part) for part in self.labels}
+        for part, labels in self.labels.items():
+            for axis, (given, names) in enumerate(zip(labels, (states, columns), strict=False)):
+                parts[part] = parts[part].take(order_of(given, names, f"`{part}`"), axis)
         return replace(cast(Any, self), **parts) if parts else self
 
     @property
@@ -105,7 +110,7 @@ def _step_by_step(observations: Listed, width: int | None) -> Floats:
             continue
         try:
             entries = value if isinstance(value, list | tuple | np.ndarray) else [value]
-            rows[step] = [np.nan if is_missing(entry) else float(str(entry)) for entry in entries]
+            rows[step] = [_number(entry) for entry in entries]
         except (TypeError, ValueError):
             raise EvidenceError(
                 f"Step {step} holds {value!r:.60}, not a number. Write None if it is missing."
@@ -116,6 +121,10 @@ def _step_by_step(observations: Listed, width: int | None) -> Floats:
                 f"Step {step} holds {len(rows[step])} number(s), not {width}. For many sequences, use infer_many."
             )
     return np.array([rows.get(step, [np.nan] * (width or 1)) for step in range(len(observations))])
+
+
+def _number(entry: Any) -> float:
+    return np.nan if is_missing(entry) else float(entry if isinstance(entry, bool | np.bool_) else str(entry))
 
 
 def refuse_values(values: Floats, wrong: Any, rule: str) -> None:

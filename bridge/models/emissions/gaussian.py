@@ -14,7 +14,6 @@ from bridge.kernels.factors import Bools, Floats, Ints
 from bridge.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
-from bridge.models.labelled import aligned, labels_of
 from bridge.models.stochastic import frozen
 
 #: The square of anything larger would overflow.
@@ -34,9 +33,7 @@ class Gaussian(Emissions):
     def __post_init__(self) -> None:
         self._keep_labels("means", "covariances")
         means = per_state(self.means, "means")
-        axes = [*labels_of(self.covariances)[:1], *labels_of(self.means)[1:]]
-        labelled = aligned(self.covariances, axes, "`covariances`", variable="covariances")
-        given = checks.numbers(labelled, "`covariances`", variable="covariances")
+        given = checks.numbers(self.covariances, "`covariances`", variable="covariances")
         size, width = len(means), means.size // len(means)
         if given.shape not in ((size, width), (size, width, width), (size,) if width == 1 else None):
             raise ModelError(
