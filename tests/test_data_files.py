@@ -175,6 +175,8 @@ def test_a_list_of_words_is_one_column(tmp_path, words):
 def test_features_that_look_like_labels(tmp_path):
     crf = bridge.CRF([0, 1], {"word:a": {0: 1.0}, "capital:1": {1: 2.0}})
     assert load(tmp_path, "word,capital,label\na,1,0\n", crf) == [[["word:a", "capital:1"]]]
+    (training,) = load(tmp_path, "word,new,label\na,x,0\n", crf, labels="label")
+    assert training.observations == [["word:a", "new:x"]]
     with pytest.raises(bridge.EvidenceError, match="Column 1 may hold features or labels"):
         load(tmp_path, "a,1\n", bridge.CRF([0, 1], {"a": {0: 1.0}, "1": {1: 2.0}}))
 

@@ -99,7 +99,7 @@ def read_sequences(
         tagged = None if labels is None else table.position(labels)
         if not wanted and not decimal and labels is None and by is None:
             refuse_split_decimals(table, model)
-        chosen = observed_columns(table, list(map(table.position, wanted)), (group, tagged), model)
+        chosen = observed_columns(table, list(map(table.position, wanted)), group, tagged, model)
         members = _runs(rows, blank_lines == "split") if group is None else _groups(table.body, group)
         sequences = _parted(observations(table, chosen, model, decimal), members.values())
         if tagged is not None:

@@ -77,10 +77,12 @@ def symbols_of(model: Spec | None) -> Names | None:
     return model.codes.names if isinstance(model, MarkovChain | CRF) else None
 
 
-def observed_columns(table: Columns, chosen: list[int], taken: tuple[int | None, ...], model: Spec | None) -> list[int]:
-    """Where the observations are: in the columns `chosen`, or else in those, not `taken`, that suit the model."""
-    free = [position for position in range(table.width) if position not in taken]
-    if isinstance(model, CRF) and model.weights:
+def observed_columns(
+    table: Columns, chosen: list[int], group: int | None, labels: int | None, model: Spec | None
+) -> list[int]:
+    """Where the observations are: in the columns `chosen`, or else in those of the others that suit the model."""
+    free = [position for position in range(table.width) if position not in (group, labels)]
+    if isinstance(model, CRF) and model.weights and labels is None:
         return chosen or _inputs(table, free, model)
     if isinstance(model, HMM) and table.titles:
         by_name = not chosen or {table.titles[position] for position in chosen} == set(model.columns)
