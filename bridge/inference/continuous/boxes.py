@@ -46,8 +46,12 @@ class Boxes(NamedTuple):
         return Boxes._make(array[chosen] for array in self)
 
     @property
+    def widths(self) -> Floats:
+        return self.corners[:, 1] - self.corners[:, 0]
+
+    @property
     def volumes(self) -> Floats:
-        return np.diff(self.corners, axis=1)[:, 0].prod(axis=1)
+        return self.widths.prod(axis=1)
 
     @property
     def totals(self) -> Floats:

@@ -26,7 +26,7 @@ def integrate(integrand: Integrand, corners: Floats, tolerance: float, points: f
     boxes, per_box = measured(integrand, corners), ORDER**size
     if boxes.tops.max() == -np.inf:
         return boxes, np.inf
-    boxes = measured(integrand, _evened(boxes, FIRST_SHARES[size - 1] * points / per_box))
+    boxes = _evened(integrand, boxes, FIRST_SHARES[size - 1] * points / per_box)
     for turn in range(MOST_ROUNDS + 1):
         if boxes.tops.max() == -np.inf:
             return boxes, np.inf
@@ -46,15 +46,17 @@ def integrate(integrand: Integrand, corners: Floats, tolerance: float, points: f
     return boxes, max(float(worst.sum()), _missed(integrand, boxes, int(CHECK_SHARE * points) + 1))
 
 
-def _evened(boxes: Boxes, count: float) -> Floats:
-    """The corners of about this many more boxes, by the fourth root of the weight, so that the tails get some."""
-    corners, claims = boxes.corners, np.exp((boxes.tops - boxes.tops.max()) / 4) * boxes.volumes
+def _evened(integrand: Integrand, boxes: Boxes, count: float) -> Boxes:
+    """About this many more boxes, shared out by the fourth root of the weight, so that the tails get some."""
+    claims = np.exp((boxes.tops - boxes.tops.max()) / 4) * boxes.volumes
     claims *= count / claims.sum()
+    coarse = claims > 1.5
+    corners, claims = boxes.corners[coarse], claims[coarse]
     while (cut := claims > 1.5).any():
         widest = np.diff(corners[cut], axis=1)[:, 0].argmax(axis=1)
         corners = np.concatenate([corners[~cut], halves(corners[cut], widest)])
         claims = np.concatenate([claims[~cut], claims[cut] / 2, claims[cut] / 2])
-    return corners
+    return joined([boxes.only(~coarse), measured(integrand, corners)]) if len(corners) else boxes
 
 
 def _hidden(boxes: Boxes) -> Floats:
@@ -69,7 +71,7 @@ def _hidden(boxes: Boxes) -> Floats:
 def _overlooked(boxes: Boxes) -> Floats:
     """[box, axis]: the same for a ridge that runs in from a neighbour, whose node on a shared face tops all its own."""
     low, high = boxes.corners[:, 0], boxes.corners[:, 1]
-    widths, shares, top = high - low, np.zeros(low.shape), boxes.tops.max()
+    widths, shares, top = boxes.widths, np.zeros(low.shape), boxes.tops.max()
     for function, total in enumerate(boxes.totals):
         heights = boxes.exit_heights[:, function]
         owners, faces = np.nonzero(heights > heights.max() - 30)
@@ -91,7 +93,7 @@ def _missed(integrand: Integrand, boxes: Boxes, count: int) -> float:
     rng, chances = np.random.default_rng(0), boxes.relative(boxes.sizes).sum(axis=1)
     chances /= chances.sum()
     box = rng.choice(len(chances), count, p=chances)
-    low, widths = boxes.corners[box, 0], np.diff(boxes.corners[box], axis=1)[:, 0]
+    low, widths = boxes.corners[box, 0], boxes.widths[box]
     logs, functions = integrand((low + widths * rng.random(low.shape))[:, None])
     scales = np.exp(np.minimum(logs[:, 0] - boxes.tops.max(), 100)) * boxes.volumes[box] / chances[box]
     units = np.where(boxes.totals > 0, boxes.totals, 1)

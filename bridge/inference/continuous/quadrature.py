@@ -85,7 +85,7 @@ class Integral:
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         """[draw, variable], by rejection under a ceiling over each box. If one proves too low, all starts again."""
-        low, widths = self.boxes.corners[:, 0], np.diff(self.boxes.corners, axis=1)[:, 0]
+        low, widths = self.boxes.corners[:, 0], self.boxes.widths
         ceilings, kept = self.boxes.tops + self.boxes.ridges.sum(axis=1) + 0.3, list[Floats]()
         while sum(map(len, kept)) < count:
             chances = np.exp(ceilings - ceilings.max()) * widths.prod(axis=1)
@@ -106,10 +106,9 @@ class Integral:
         t, rule = nodes_of(corners)
         x, logs = self.surface.at(t)
         for point in x[np.isnan(logs)][:1]:
-            place = self.form.described(point)
             self.doubt = (
-                f"The log density is undefined or overflows at {place}, next to where it has weight; it was taken "
-                "for zero there. Rule such points out with `bounds` or pymc.math.switch."
+                f"The log density is undefined or overflows at {self.form.described(point)}, next to where it has "
+                "weight; it was taken for zero there. Rule such points out with `bounds` or pymc.math.switch."
             )
         weights = rule * np.exp(logs - self.boxes.tops.max())
         kept = weights > 0
