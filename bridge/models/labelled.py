@@ -35,6 +35,8 @@ def order_of(labels: Sequence[Any], names: Sequence[Any], what: str, **place: An
 def aligned(table: Any, axes: Sequence[Sequence[Any] | None], what: str, **place: Any) -> Any:
     """The table in the order of these names, where there are any. A table with fewer axes takes the last ones."""
     if type(table) in (list, tuple) and len(axes) > 1:
+        if len(axes) == 2 and {list, tuple}.issuperset(map(type, table)):
+            return table  # plain rows, of which there may be millions
         return [aligned(part, axes[1:], what, **place) for part in table]
     if hasattr(table, "iloc") and table.ndim <= len(axes):
         for axis, (labels, names) in enumerate(zip(labels_of(table), axes[-table.ndim :], strict=True)):
