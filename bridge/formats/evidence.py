@@ -1,5 +1,6 @@
 """Evidence from a file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,6 @@ from bridge.graph.variables import Variables
 from bridge.models.spec import Spec, lower
 
 _PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
-_NULLS = ("null", "~")
 
 
 class _Bare(str):
@@ -71,6 +71,11 @@ def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[st
     return sequences[0]
 
 
+def _is_null(value: Any, names: Sequence[Name] = ()) -> bool:
+    """YAML's words for nothing stay text when parsed, since they may be names."""
+    return value is None or (value in ("null", "~") and value not in names)
+
+
 def _findings(data: Any, form: Form) -> dict[Name, Any]:
     evidence: dict[Name, Any] = {}
     for key, known in mapping(data, "the evidence").items():
@@ -81,14 +86,14 @@ def _findings(data: Any, form: Form) -> dict[Name, Any]:
             if isinstance(form, FactorGraph):
                 evidence[form.names[v]] = _finding(known, form.variables, v)
             else:
-                evidence[form.names[v]] = None if known in (None, *_NULLS) else read_number(known)
+                evidence[form.names[v]] = None if _is_null(known) else read_number(known)
     return {name: known for name, known in evidence.items() if known is not None}
 
 
 def _finding(known: Any, variables: Variables, v: int) -> Any:
     """A state, a list of states or a likelihood, with the model's own names."""
     states = variables.states[v]
-    if known is None or (known in _NULLS and known not in states):
+    if _is_null(known, states):
         return None
     if isinstance(known, dict):
         known = {state: read_number(weight) for state, weight in known.items()}
@@ -109,7 +114,7 @@ def _sequence(data: Any, model: Spec) -> Any:
         known, names = data.get("states") or {}, getattr(model, "states", ())
 
         def state(name: Any) -> Any:
-            return None if name in _NULLS and name not in names else str(name) if isinstance(name, str) else name
+            return None if _is_null(name, names) else str(name) if isinstance(name, str) else name
 
         if isinstance(known, dict | list):
             known = {at: state(known[at]) for at in known} if isinstance(known, dict) else list(map(state, known))
@@ -126,7 +131,7 @@ def _sequence(data: Any, model: Spec) -> Any:
         position = None if symbols is None or value is None else symbols.find(value)
         if symbols is not None and position is not None:
             return symbols[position]
-        return None if value in (None, *_NULLS) else read_number(value) if symbols is None else value
+        return None if _is_null(value) else read_number(value) if symbols is None else value
 
     return [step(value) for value in data]
 

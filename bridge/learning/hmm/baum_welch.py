@@ -124,12 +124,11 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return counts.states[self.record.starts[:-1]].sum(axis=0)
 
     def maximize(self, model: HMM, counts: Beliefs) -> HMM:
-        return HMM(
-            model.states,
-            self.start.estimate(self.first_states(counts), model.start),
-            self.transitions.estimate(counts.moves[0], model.transitions),
-            self.emissions.estimate(model.emissions, counts.states),
-            model.columns,
+        return replace(
+            model,
+            start=self.start.estimate(self.first_states(counts), model.start),
+            transitions=self.transitions.estimate(counts.moves[0], model.transitions),
+            emissions=self.emissions.estimate(model.emissions, counts.states),
         )
 
     def random_start(self, rng: np.random.Generator) -> HMM:
@@ -138,7 +137,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         staying = 1 + np.eye(size) * size * rng.choice([0, 1, 4])
         transitions = self.transitions.random(model.transitions, rng, staying)
         start = self.start.random(model.start, rng)
-        return HMM(model.states, start, transitions, self.emissions.random(rng), model.columns)
+        return replace(model, start=start, transitions=transitions, emissions=self.emissions.random(rng))
 
     def log_prior(self, model: HMM) -> float:
         dynamics = self.start.log_prior(model.start) + self.transitions.log_prior(model.transitions)

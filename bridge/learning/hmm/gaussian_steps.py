@@ -27,7 +27,8 @@ class GaussianSteps(EmissionSteps):
         """
         spreads = []
         for column in self.values.T:
-            few, many = (np.unique(thinned(column[~np.isnan(column)], most)) for most in (100, 2000))
+            seen = column[~np.isnan(column)]
+            few, many = np.unique(thinned(seen, 100)), np.unique(thinned(seen, 2000))
             usual = np.median(np.diff(few)) if len(few) > 1 else 0.1
             least = min(0.01 * usual, 0.1 * (many[3:] - many[:-3]).min(initial=np.inf))
             spreads.append(max(least, 1e-11 * np.median(np.abs(few)) if len(few) else 0, 1e-150))

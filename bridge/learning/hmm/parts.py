@@ -1,6 +1,7 @@
 """An HMM's parameters as named arrays, for priors, draws and tables of estimates."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def with_parts(model: HMM, parts: Parts) -> HMM:
     else:
         variances = np.where(parts["sds"] == np.sqrt(old.variances), old.variances, parts["sds"] ** 2)
         new = Gaussian(parts["means"].reshape(old.means.shape), variances.reshape(old.covariances.shape))
-    return HMM(model.states, parts["start"], parts["transitions"], new, model.columns)
+    return replace(model, start=parts["start"], transitions=parts["transitions"], emissions=new)
 
 
 def relabelled(parts: Mapping[str, Any], order: Sequence[int]) -> Parts:
