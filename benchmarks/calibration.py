@@ -11,13 +11,14 @@ import bridge
 from benchmarks.harness import DATA, Table
 from benchmarks.networks import ising, leaf_evidence
 from bridge import chapter
-from bridge.diagnostics.events import Events
-from bridge.graph.factor_graph import FactorGraph
-from bridge.inference.exact.junction_tree import draw_states
-from bridge.inference.sampling.blocks import single_variables
-from bridge.inference.sampling.draws import posterior_positions, unobserved
-from bridge.kernels.factors import Floats, Ints, unpack
-from bridge.kernels.gibbs import sweep
+from bridge.answers.draws import posterior_positions, unobserved
+from bridge.answers.events import Events
+from bridge.core.arrays import Floats, Ints
+from bridge.engines.builtin.blocks import single_variables
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.junction_tree import draw_states
+from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.kernels.sweeps import sweep
 
 CHAINS = 4
 SHIFT = 0.04

@@ -9,7 +9,7 @@ import numpy as np
 
 import bridge
 from benchmarks.harness import DATA, Table, duration, geometric_mean, timed, times
-from bridge.quiet import quiet
+from bridge.core.quiet import quiet
 
 #: pgmpy takes minutes over the largest files.
 MOST_BYTES_FOR_PGMPY = 300_000

@@ -12,10 +12,11 @@ import numpy as np
 import bridge
 from benchmarks.harness import DATA, Table, duration, timed, times
 from benchmarks.networks import bif, ising, leaf_evidence
+from bridge.answers.convergence import diagnose
 from bridge.chapter import weather
-from bridge.diagnostics.convergence import diagnose
-from bridge.kernels.factors import Floats, unpack
-from bridge.quiet import quiet
+from bridge.core.arrays import Floats
+from bridge.core.quiet import quiet
+from bridge.engines.builtin.kernels.factors import unpack
 
 SEEDS = range(3)
 

@@ -1,6 +1,6 @@
 """The chapter's Markov and Bayesian networks."""
 
-from bridge.graph.names import Name
+from bridge.core.names import Name
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
 

@@ -6,10 +6,10 @@ follows its conditional distribution given the others. A faulty chain does not.
 
 import numpy as np
 
-from bridge.diagnostics.events import Draws
-from bridge.diagnostics.resolution import critical_value
-from bridge.kernels.factors import Factors, unpack
-from bridge.kernels.support import incidence
+from bridge.answers.events import Draws
+from bridge.answers.resolution import critical_value
+from bridge.engines.builtin.kernels.factors import Factors, unpack
+from bridge.engines.builtin.kernels.support import incidence
 
 BATCHES, LONGEST_BATCH = 100, 400
 

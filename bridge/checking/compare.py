@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from bridge.answers.answer import Answer
 from bridge.checking.comparison import Comparison
 from bridge.checking.distances import distance, judge_approximation, judge_exact
 from bridge.checking.judge import judge_trace
 from bridge.checking.reference import Reference
 from bridge.checking.verdict import Verdict
-from bridge.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
-from bridge.graph.form import Form
-from bridge.graph.names import Names
-from bridge.inference.answer import Answer
-from bridge.inference.infer import COMMON_OPTIONS, checked_options, run
-from bridge.inference.methods import METHODS, Method, method_called, options_of
+from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
+from bridge.core.names import Names
+from bridge.engines.builtin.form import Form
+from bridge.engines.methods import METHODS, Method, method_called, options_of
 from bridge.models.spec import Spec, lower
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, run
 
 DEFAULT_METHODS = ("exact", "elimination", "propagation", "gibbs", "single-site", "nuts", "advi", "mean-field")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from bridge.answers.answer import Answer
 from bridge.checking.verdict import Verdict
-from bridge.display import Displayed
-from bridge.graph.form import Form
-from bridge.inference.answer import Answer
+from bridge.core.display import Displayed
+from bridge.engines.builtin.form import Form
 from bridge.models.spec import Spec
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bridge.answers.answer import Answer
+from bridge.answers.events import in_words
+from bridge.answers.marginals import Probabilities
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.events import in_words
-from bridge.inference.answer import Answer
-from bridge.inference.marginals import Probabilities
 
 EXACT_TOLERANCE = 1e-9
 APPROXIMATE_TOLERANCE = 0.01

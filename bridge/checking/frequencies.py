@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from bridge.answers.events import Draws, Events
+from bridge.answers.resolution import RESOLUTION, advice_for, critical_value, half_width
 from bridge.checking.balance import follows_conditionals
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.events import Draws, Events
-from bridge.diagnostics.resolution import RESOLUTION, advice_for, critical_value, half_width
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
 
 #: The most significant events that ArviZ measures before one of them is held against a sampler.
 SUSPECTS = 8

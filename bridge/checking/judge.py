@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.answers.draws import draw_type, posterior_positions
+from bridge.answers.events import Events, in_words
+from bridge.answers.traces import draws_in
 from bridge.checking.frequencies import judge_frequencies
 from bridge.checking.reference import Reference
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.events import Events, in_words
-from bridge.diagnostics.traces import draws_in
-from bridge.errors import EvidenceError
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import listing
-from bridge.inference.infer import checked_options, explaining_clashes
-from bridge.inference.sampling.draws import draw_type, posterior_positions
-from bridge.kernels.factors import Ints
+from bridge.core.arrays import Ints
+from bridge.core.errors import EvidenceError
+from bridge.core.names import listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.pymc.discrete_models import STATE
 from bridge.models.spec import Spec, lower
-from bridge.translate.pymc_models import STATE
+from bridge.queries.infer import checked_options, explaining_clashes
 
 
 def judge(

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge.answers.answer import Answer
+from bridge.answers.convergence import diagnose
+from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below
+from bridge.answers.resolution import critical_value, shortfall
+from bridge.answers.spread import RESOLUTION, Spread, spread_of
 from bridge.checking.verdict import Verdict
-from bridge.diagnostics.convergence import diagnose
-from bridge.diagnostics.resolution import critical_value, shortfall
-from bridge.diagnostics.spread import RESOLUTION, Spread, spread_of
-from bridge.errors import EvidenceError
-from bridge.graph.names import listing
-from bridge.inference.answer import Answer
-from bridge.inference.continuous.moments import CUTS, Profile, ProfiledAnswer, below
-from bridge.kernels.factors import Floats
-from bridge.translate.pymc_density import log_densities
-from bridge.translate.pymc_models import STATE
+from bridge.core.arrays import Floats
+from bridge.core.errors import EvidenceError
+from bridge.core.names import listing
+from bridge.engines.pymc.continuous_models import log_densities
+from bridge.engines.pymc.discrete_models import STATE
 
 #: How far an approximation's means and sds may be from the exact ones.
 TOLERANCE = 0.05

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import NotApplicable, TooLarge
-from bridge.graph.form import Form
-from bridge.inference.answer import Answer
-from bridge.inference.exact.junction_tree import scope_marginals
-from bridge.inference.infer import run
-from bridge.inference.methods import METHODS
-from bridge.kernels.factors import Floats
+from bridge.answers.answer import Answer
+from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable, TooLarge
+from bridge.engines.builtin.form import Form
+from bridge.engines.builtin.junction_tree import scope_marginals
+from bridge.engines.methods import METHODS
+from bridge.queries.infer import run
 
 
 @dataclass(eq=False)

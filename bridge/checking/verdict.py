@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bridge.display import Displayed
+from bridge.core.display import Displayed
 
 Status = Literal["agrees", "biased", "unconverged", "disagrees", "unchecked", "skipped", "failed"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import bridge
 from bridge.cli import arguments
-from bridge.errors import FormatError, OptionError
+from bridge.core.errors import FormatError, OptionError
 
 
 def model_called(name: str, encoding: str | None = None) -> tuple[Any, Any]:
@@ -14,7 +14,7 @@ def model_called(name: str, encoding: str | None = None) -> tuple[Any, Any]:
     if Path(name).suffix or Path(name).name != name:
         return bridge.load(name, encoding=encoding), None
     from bridge.chapter import EXAMPLES
-    from bridge.graph.names import Names
+    from bridge.core.names import Names
 
     names = Names(list(EXAMPLES))
     position = names.find(name)

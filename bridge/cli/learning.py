@@ -11,7 +11,7 @@ from bridge.cli.arguments import Json, Seed, option
 from bridge.cli.groups import grouped
 from bridge.cli.inputs import Reading, model_called
 from bridge.cli.output import Destination, check_writable
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 
 
 @grouped

@@ -13,7 +13,7 @@ import typer
 
 from bridge.cli import learning, models, queries
 from bridge.cli.output import in_shell_words, tell
-from bridge.errors import BridgeError
+from bridge.core.errors import BridgeError
 
 BAD_INPUT = 2
 

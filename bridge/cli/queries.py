@@ -11,10 +11,10 @@ from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, Seed, Target
 from bridge.cli.groups import grouped
 from bridge.cli.inputs import Question
 from bridge.cli.output import Destination, check_writable, tell
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 
 if TYPE_CHECKING:
-    from bridge.inference.batch import Batch
+    from bridge.answers.batch import Batch
 
 WRONG_ANSWER = 1
 

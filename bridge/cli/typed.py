@@ -6,10 +6,10 @@ from typing import Any
 import bridge
 from bridge.cli.arguments import MOST_STEPS
 from bridge.cli.output import tell
-from bridge.errors import EvidenceError, NotApplicable, OptionError
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.variables import Variables
+from bridge.core.errors import EvidenceError, NotApplicable, OptionError
+from bridge.core.names import Name, Names, listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.models.variables import Variables
 
 
 def _assignments(texts: Sequence[str], names: Names, kind: str = "variable") -> dict[int, str]:

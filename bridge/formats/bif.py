@@ -12,11 +12,11 @@ from functools import partial
 
 import numpy as np
 
+from bridge.core.arrays import Floats
+from bridge.core.names import Name, Names
 from bridge.formats import writing
 from bridge.formats.draft import Draft, notice_observation, numbers
 from bridge.formats.faults import Fault, excerpt, line_at
-from bridge.graph.names import Name, Names
-from bridge.kernels.factors import Floats
 from bridge.models.bayesian import BayesianNetwork
 
 _QUOTE_OR_COMMENT = re.compile(r'"[^"\n]*"|//.*|/\*(?s:.*?)(?:\*/|\Z)')

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
-from bridge.errors import EvidenceError, NotApplicable
+from bridge.core.errors import EvidenceError, NotApplicable
+from bridge.core.names import Name, Names, listing
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, notice
 from bridge.formats.tables import cells
 from bridge.formats.tables.header import first_full_row
 from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.variables import Variables
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, lower
+from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

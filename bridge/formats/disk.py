@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 from bridge.formats.faults import Fault, naming
 from bridge.formats.limits import MOST_BYTES
 

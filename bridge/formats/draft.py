@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, Names
 from bridge.formats.faults import Fault, excerpt, notice
 from bridge.formats.limits import Allowance
-from bridge.graph.names import Name, Names
-from bridge.kernels.factors import Floats
 from bridge.models.bayesian import BayesianNetwork
 
 

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import EvidenceError, OptionError
+from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.names import Name, Names, listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.form import Form
 from bridge.formats import uai
 from bridge.formats.cases import state_columns
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
@@ -15,12 +18,9 @@ from bridge.formats.ours.document import from_json, from_yaml, located, within
 from bridge.formats.ours.fields import mapping, with_keys
 from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import Sheet, plain_cells, read_sheet
-from bridge.graph.evidence import finding
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.form import Form
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.variables import Variables
+from bridge.models.evidence import finding
 from bridge.models.spec import Spec, lower
+from bridge.models.variables import Variables
 
 _PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
 

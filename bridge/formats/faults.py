@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bridge.errors import BridgeError, EvidenceError, FormatError
+from bridge.core.errors import BridgeError, EvidenceError, FormatError
 
 
 class Fault(FormatError):

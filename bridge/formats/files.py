@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 from bridge.formats.disk import PathLike, as_path, read_bytes, read_text, suffix_of, write_text
 from bridge.formats.faults import Fault, naming
 from bridge.formats.limits import MOST_BYTES

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bridge.core.arrays import Floats
 from bridge.formats import writing
 from bridge.formats.draft import Draft, numbers, unmodelled
 from bridge.formats.faults import Fault, excerpt, notice
-from bridge.kernels.factors import Floats
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.checks import ROUNDING
 

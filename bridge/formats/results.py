@@ -5,15 +5,15 @@ from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from bridge.answers.answer import Answer
+from bridge.answers.best import Best
 from bridge.checking.comparison import Comparison
-from bridge.display import Displayed
+from bridge.core.display import Displayed
+from bridge.core.quiet import quiet
 from bridge.formats.disk import replacing, suffix_of, write_text
 from bridge.formats.faults import Fault, naming
 from bridge.formats.ours.layout import as_json
 from bridge.formats.tables.sheet import guarded
-from bridge.inference.answer import Answer
-from bridge.inference.best import Best
-from bridge.quiet import quiet
 
 SUFFIXES = (".csv", ".tsv", ".json", ".nc")
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge.errors import NotApplicable, OptionError
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.names import Name, Names
 from bridge.formats.disk import PathLike, as_path, suffix_of
 from bridge.formats.faults import Fault, naming, notice
 from bridge.formats.tables.columns import (
@@ -21,7 +22,6 @@ from bridge.formats.tables.columns import (
 )
 from bridge.formats.tables.header import first_full_row, is_comment, is_header, may_be_positions
 from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
-from bridge.graph.names import Name, Names
 from bridge.models.crf import CRF
 from bridge.models.hmm import Observed
 from bridge.models.sequences import ChainSpec

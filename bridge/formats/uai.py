@@ -9,16 +9,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bridge.errors import ModelError
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name
 from bridge.formats import writing
 from bridge.formats.draft import numbers
 from bridge.formats.faults import Fault, excerpt, line_at
 from bridge.formats.limits import MOST_STATES, Allowance
-from bridge.graph.names import Name
-from bridge.graph.variables import Variables
-from bridge.kernels.factors import Floats
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
+from bridge.models.variables import Variables
 
 _NAMED_SCOPE = re.compile(r"^\d++(?: \d++)++   # \S", re.MULTILINE)
 _NAMED_COUNT = re.compile(r"\AMARKOV\n\d++ # nbr Nodes\n")

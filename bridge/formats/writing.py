@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import TypeVar
 
+from bridge.core.arrays import Floats
+from bridge.core.names import Name
 from bridge.formats.faults import Fault
-from bridge.graph.names import Name
-from bridge.kernels.factors import Floats
 
 Kind = TypeVar("Kind")
 

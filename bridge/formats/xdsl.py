@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from bridge.errors import ModelError
+from bridge.core.arrays import Floats, starts_of
+from bridge.core.errors import ModelError
 from bridge.formats import markup
 from bridge.formats.draft import Draft, numbers, unmodelled
 from bridge.formats.faults import Fault
 from bridge.formats.markup import Element
-from bridge.kernels.factors import Floats, starts_of
 from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.noisy import noisy_max

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from html import escape
 
+from bridge.core.names import Name
 from bridge.formats import markup, writing
 from bridge.formats.draft import Draft, notice_observation, numbers, unmodelled
 from bridge.formats.faults import Fault
-from bridge.graph.names import Name
 from bridge.models.bayesian import BayesianNetwork
 
 _WRITABLE = r"(?!\s)[^\x00-\x08\x0b-\x1f\ufffe\uffff]*(?<!\s)"

@@ -5,10 +5,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from bridge.core.options import number, whole
+from bridge.core.parallel import in_parallel
+from bridge.core.progress import progress
 from bridge.learning.fitted import Fitted
-from bridge.options import number, whole
-from bridge.parallel import in_parallel
-from bridge.progress import progress
 
 Model = TypeVar("Model")
 Counts = TypeVar("Counts")

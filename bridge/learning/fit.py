@@ -7,9 +7,9 @@ from numbers import Integral
 from pkgutil import resolve_name
 from typing import Any
 
-from bridge.errors import ModelError, NotApplicable, OptionError
-from bridge.graph.names import Names, listing
-from bridge.inference.methods import options_of
+from bridge.core.errors import ModelError, NotApplicable, OptionError
+from bridge.core.names import Names, listing
+from bridge.engines.methods import options_of
 from bridge.learning.fitted import Fitted
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.display import Displayed
+from bridge.core.display import Displayed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import OptionError
-from bridge.graph.names import listing
-from bridge.kernels.factors import Bools, Floats, log_of
+from bridge.core.arrays import Bools, Floats, log_of
+from bridge.core.errors import OptionError
+from bridge.core.names import listing
 
 #: Expected counts below this are too near underflow to estimate anything from.
 NO_DATA = 1e-200

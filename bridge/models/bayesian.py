@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError, ModelError
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.variables import Variables
-from bridge.kernels.factors import Floats, concatenated, log_of, pack, starts_of
+from bridge.core.arrays import Floats, concatenated, log_of, starts_of
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Name, Names, listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
 from bridge.models.spec import Frozen, Spec
+from bridge.models.variables import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)

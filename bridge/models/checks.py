@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.names import Name, Names
-from bridge.graph.variables import Variables
-from bridge.kernels.factors import Floats, Ints
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, Names
 from bridge.models.labelled import aligned
+from bridge.models.variables import Variables
 
 #: A row may miss 1 by this much, which covers tables printed to three decimals.
 ROUNDING = 0.005

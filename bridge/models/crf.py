@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.chain import Chain
-from bridge.graph.codes import Codes, Listed
-from bridge.graph.names import Name, listing
-from bridge.kernels.factors import Floats, Ints, starts_of
-from bridge.kernels.trellis import LogTables, Trellis
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.codes import Codes, Listed
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, listing
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum, weights_of
 from bridge.models.features import LARGEST, Vocabulary
@@ -132,7 +132,7 @@ class CRF(ChainSpec):
     @cached_property
     def _weigh(self) -> Callable[..., Floats]:
         """From encoded steps to their log weights. Importing at each call would be felt on short sentences."""
-        from bridge.kernels.features import product
+        from bridge.engines.builtin.kernels.feature_products import product
 
         return lambda starts, entries, table=self.table: product(starts, entries, table)
 

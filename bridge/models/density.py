@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ImpossibleEvidence, ModelError
-from bridge.graph.bounds import Bounds
-from bridge.graph.density import Formula, observed_values
-from bridge.graph.names import Name, Names, listing
+from bridge.core.errors import ImpossibleEvidence, ModelError
+from bridge.core.names import Name, Names, listing
+from bridge.core.options import takes
+from bridge.core.quiet import quiet
 from bridge.models import checks
+from bridge.models.bounds import Bounds
+from bridge.models.continuous import Formula, observed_values
 from bridge.models.spec import Frozen, Spec
-from bridge.options import takes
-from bridge.quiet import quiet
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.names import Name
-from bridge.kernels.factors import Floats
-from bridge.options import takes
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name
+from bridge.core.options import takes
 
 Function = Callable[..., Any]
 Weighted = Sequence[tuple[Function, float]]

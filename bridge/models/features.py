@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.errors import EvidenceError
-from bridge.kernels.factors import Ints
+from bridge.core.arrays import Ints
+from bridge.core.errors import EvidenceError
 
 #: Beyond this, sums of weighted values could overflow.
 LARGEST = 1e100

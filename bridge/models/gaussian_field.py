@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bridge.errors import ModelError
-from bridge.graph.bounds import Bounds
-from bridge.graph.density import Quadratic, observed_values
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.precision import Cholesky
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, Names, listing
+from bridge.engines.builtin.precision import Cholesky
 from bridge.models import checks
+from bridge.models.bounds import Bounds
+from bridge.models.continuous import Quadratic, observed_values
 from bridge.models.labelled import aligned
 from bridge.models.spec import Spec
 

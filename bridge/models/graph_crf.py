@@ -4,15 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.errors import EvidenceError, ModelError
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import Name, Names, listing
-from bridge.graph.variables import Variables
-from bridge.kernels.factors import concatenated, pack
+from bridge.core.arrays import concatenated
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Name, Names, listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, tabulated, weighted_sum, weights_of
 from bridge.models.hmm import Observed
 from bridge.models.spec import Spec
+from bridge.models.variables import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)

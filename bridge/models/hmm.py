@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge.errors import EvidenceError, ModelError
-from bridge.graph.chain import Chain
-from bridge.graph.codes import Codes, Listed
-from bridge.graph.names import Name, Names, is_missing, listing
-from bridge.kernels.factors import Floats, Ints, log_of, starts_of
-from bridge.kernels.trellis import LogTables, Trellis
+from bridge.core.arrays import Floats, Ints, log_of, starts_of
+from bridge.core.codes import Codes, Listed
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Name, Names, is_missing, listing
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
 from bridge.models.emissions import Emissions
 from bridge.models.labelled import in_columns

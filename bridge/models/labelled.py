@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bridge.errors import EvidenceError, ModelError
-from bridge.graph.names import Names, listing
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Names, listing
 
 
 def labels_of(table: Any) -> list[list[Any]]:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.factor_graph import FactorGraph
-from bridge.graph.names import Name, listing
-from bridge.graph.variables import Variables
-from bridge.kernels.factors import Floats, concatenated, log_of, pack
+from bridge.core.arrays import Floats, concatenated, log_of
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, listing
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
 from bridge.models.spec import Frozen, Spec
+from bridge.models.variables import Variables
 
 #: exp(x) is a float with full precision for x between this and its negative.
 LARGEST_EXPONENT = 700

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import NotApplicable
-from bridge.graph.chain import Chain
-from bridge.graph.codes import Codes
-from bridge.graph.names import Name, listing
-from bridge.kernels.factors import Floats
-from bridge.kernels.trellis import Trellis
+from bridge.core.arrays import Floats
+from bridge.core.codes import Codes
+from bridge.core.errors import NotApplicable
+from bridge.core.names import Name, listing
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.kernels.trellis import Trellis
 from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM
 from bridge.models.sequences import ChainSpec
@@ -47,7 +47,7 @@ class MarkovChain(ChainSpec):
 
     def probability(self, sequence: Any) -> float:
         """P(sequence). For a long one this underflows to 0; bridge.log_likelihood does not."""
-        from bridge.kernels.chain import filtered
+        from bridge.engines.builtin.kernels.forward_backward import filtered
 
         return float(np.exp(filtered(self.lower(sequence).trellis).log_z[0]))
 

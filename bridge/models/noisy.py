@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bridge.errors import ModelError, OptionError, TooLarge
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError, OptionError, TooLarge
 from bridge.models import checks
 
 MOST_CAUSES = 24

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError
-from bridge.graph.chain import Chain
-from bridge.graph.codes import Codes, Listed
-from bridge.kernels.factors import Ints
-from bridge.kernels.trellis import LogTables, Trellis
+from bridge.core.arrays import Ints
+from bridge.core.codes import Codes, Listed
+from bridge.core.errors import EvidenceError
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.spec import Spec
 
 

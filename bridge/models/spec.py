@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
-from bridge.display import Displayed
-from bridge.errors import ModelError
-from bridge.graph.form import Form
+from bridge.core.display import Displayed
+from bridge.core.errors import ModelError
+from bridge.engines.builtin.form import Form
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.names import Name
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name
 from bridge.models import checks
 from bridge.models.labelled import aligned
 

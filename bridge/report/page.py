@@ -12,11 +12,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from bridge.checking.comparison import Comparison
-from bridge.errors import NotApplicable
+from bridge.core.errors import NotApplicable
+from bridge.core.progress import progress
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.methods import METHODS
 from bridge.formats.disk import PathLike, write_text
-from bridge.graph.chain import Chain
-from bridge.inference.methods import METHODS
-from bridge.progress import progress
 from bridge.report import plots, recipe, style, summary
 from bridge.report.plots.chains import samplers_in
 from bridge.report.plots.sources import checked_comparison

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.graph.chain import Chain
-from bridge.graph.density import Continuous
-from bridge.graph.form import Form
-from bridge.graph.names import Name
-from bridge.graph.variables import Variables
-from bridge.inference.answer import Answer
-from bridge.inference.marginals import Probabilities
-from bridge.kernels.factors import Floats, Ints
+from bridge.answers.answer import Answer
+from bridge.answers.marginals import Probabilities
+from bridge.core.arrays import Floats, Ints
+from bridge.core.names import Name
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.form import Form
+from bridge.models.continuous import Continuous
+from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     from bridge.checking.comparison import Comparison

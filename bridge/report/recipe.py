@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from bridge.checking.comparison import Comparison
-from bridge.errors import FormatError
+from bridge.core.errors import FormatError
+from bridge.core.names import is_missing
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.kernels.factors import Factors
 from bridge.formats.files import save
-from bridge.graph.chain import Chain
-from bridge.graph.names import is_missing
-from bridge.kernels.factors import Factors
 from bridge.models.hmm import Observed
 from bridge.models.spec import Spec
 

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 from bridge.report.sheet import literal
 
 INK, MUTED, FAINT, BLUE, ORANGE = "#22272e", "#66707c", "#e3e7ec", "#0072b2", "#d55e00"

@@ -7,14 +7,14 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.names import Name
-from bridge.graph.variables import Variables
-from bridge.inference.joint import Joint
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import ModelError
+from bridge.core.names import Name
+from bridge.core.options import number
 from bridge.models import checks
 from bridge.models.markov import MarkovNetwork
-from bridge.options import number
+from bridge.models.variables import Variables
+from bridge.queries.joint import Joint
 
 
 def hammersley_clifford(

@@ -6,10 +6,10 @@ from typing import Any
 
 import networkx as nx
 
-from bridge.errors import NotApplicable, OptionError, TooLarge
-from bridge.graph.form import Form
-from bridge.graph.names import Name, Names
-from bridge.kernels.factors import unpack
+from bridge.core.errors import NotApplicable, OptionError, TooLarge
+from bridge.core.names import Name, Names
+from bridge.engines.builtin.form import Form
+from bridge.engines.builtin.kernels.factors import unpack
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, lower

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from bridge.display import Displayed
-from bridge.errors import OptionError, TooLarge
-from bridge.graph.names import Name, Names
-from bridge.inference.joint import joint
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.display import Displayed
+from bridge.core.errors import OptionError, TooLarge
+from bridge.core.names import Name, Names
 from bridge.models.spec import Spec, lower
+from bridge.queries.joint import joint
 from bridge.structure.graphs import Group, moral_graph, network_form, three_groups
 
 #: A dependence below this is rounding.

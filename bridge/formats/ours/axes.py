@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge.core.arrays import Floats
+from bridge.core.names import Names, listing
 from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault, excerpt
 from bridge.formats.ours.document import within
-from bridge.graph.names import Names, listing
-from bridge.kernels.factors import Floats
 
 
 class Axis(NamedTuple):

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-from bridge.errors import ModelError
+from bridge.core.errors import ModelError
+from bridge.core.names import Names
 from bridge.formats.faults import Fault
 from bridge.formats.limits import Allowance
 from bridge.formats.ours.axes import Axis, keys_of_row, named_rows, read_number, read_table
 from bridge.formats.ours.document import within
 from bridge.formats.ours.fields import choice, mapping, names_under, with_keys
-from bridge.graph.names import Names
 from bridge.models.crf import CRF
 from bridge.models.emissions import Categorical, Emissions, Gaussian, Poisson
 from bridge.models.hmm import HMM

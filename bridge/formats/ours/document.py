@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from bridge.errors import BridgeError
+from bridge.core.errors import BridgeError
 from bridge.formats.faults import Fault, excerpt, line_at
 from bridge.formats.limits import MOST_ALIASED, MOST_DEPTH
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bridge.core.names import Name, Names, listing
 from bridge.formats.faults import Fault
 from bridge.formats.ours.document import within
-from bridge.graph.names import Name, Names, listing
 from bridge.models import checks
 
 

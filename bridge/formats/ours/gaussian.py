@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bridge.core.names import Names
 from bridge.formats.faults import Fault
 from bridge.formats.ours.axes import Axis, read_number, read_table
 from bridge.formats.ours.document import within
 from bridge.formats.ours.fields import mapping, names_under, with_keys
-from bridge.graph.names import Names
 from bridge.models.gaussian_field import GaussianField
 
 

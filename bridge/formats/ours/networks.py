@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, Names
 from bridge.formats.faults import Fault
 from bridge.formats.limits import Allowance
 from bridge.formats.ours.axes import Axis, keys_of_row, named_rows, read_table
 from bridge.formats.ours.document import within
 from bridge.formats.ours.fields import mapping, names_under, with_keys
-from bridge.graph.names import Name, Names
 from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork

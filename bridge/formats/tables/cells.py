@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bridge.errors import EvidenceError
+from bridge.core.arrays import Floats
+from bridge.core.errors import EvidenceError
+from bridge.core.names import Name, Names
 from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault, at_line, excerpt
 from bridge.formats.tables.sheet import unguarded
-from bridge.graph.names import Name, Names
-from bridge.kernels.factors import Floats
 
 #: What R, Weka, Hugin and spreadsheets write for a missing value. A state of the same name comes first.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "?", "*"}

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError
+from bridge.core.errors import EvidenceError
+from bridge.core.names import Name, Names, listing
 from bridge.formats.draft import is_number
 from bridge.formats.faults import Fault
 from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import TOP, Sheet
-from bridge.graph.names import Name, Names, listing
 from bridge.models.crf import CRF
 from bridge.models.emissions import Categorical, Gaussian
 from bridge.models.hmm import HMM

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
 
+from bridge.core.names import Names
 from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import TOP, Sheet, plain_cells
-from bridge.graph.names import Names
 
 
 def is_comment(row: list[str]) -> bool:

@@ -11,9 +11,9 @@ from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
+from bridge.core.names import Names
 from bridge.formats.disk import read_text, suffix_of
 from bridge.formats.faults import Fault
-from bridge.graph.names import Names
 
 #: A header is looked for among this many rows.
 TOP = 50

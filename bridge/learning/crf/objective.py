@@ -6,12 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from bridge.errors import ImpossibleEvidence
-from bridge.graph.codes import Listed
-from bridge.kernels.chain import smoothed
-from bridge.kernels.factors import Floats, Ints, starts_of
-from bridge.kernels.features import product, transposed_product
-from bridge.kernels.trellis import LogTables, Trellis
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.codes import Listed
+from bridge.core.errors import ImpossibleEvidence
+from bridge.engines.builtin.kernels.feature_products import product, transposed_product
+from bridge.engines.builtin.kernels.forward_backward import smoothed
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF
 from bridge.models.feature_functions import Weighted, weighted_sum, weights_of
 from bridge.models.features import Vocabulary

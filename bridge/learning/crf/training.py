@@ -9,16 +9,16 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from bridge.errors import EvidenceError, OptionError
-from bridge.graph.codes import Listed
-from bridge.kernels.factors import Floats, Ints
+from bridge.core.arrays import Floats, Ints
+from bridge.core.codes import Listed
+from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.options import number, whole
+from bridge.core.progress import progress
 from bridge.learning.crf.objective import LogLikelihood
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import distinct
 from bridge.models.crf import CRF
 from bridge.models.sequences import listed, naming_the_sequence
-from bridge.options import number, whole
-from bridge.progress import progress
 
 #: Training ends when this many iterations together improve the objective by less than `tolerance` of itself.
 PATIENCE = 5

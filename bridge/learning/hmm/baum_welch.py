@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError, ImpossibleEvidence
-from bridge.graph.names import listing
-from bridge.inference.chains.single import check_room
-from bridge.kernels.chain import Beliefs, filtered, smoothed
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import EvidenceError, ImpossibleEvidence
+from bridge.core.names import listing
+from bridge.core.options import whole
+from bridge.engines.builtin.kernels.forward_backward import Beliefs, filtered, smoothed
+from bridge.engines.builtin.smoothing import check_room
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.emission_steps import CategoricalSteps, EmissionSteps, PoissonSteps
@@ -21,7 +22,6 @@ from bridge.models.emissions import Categorical, Gaussian, Poisson
 from bridge.models.hmm import HMM
 from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
-from bridge.options import whole
 
 STEPS: dict[type, type[EmissionSteps]] = {Categorical: CategoricalSteps, Poisson: PoissonSteps, Gaussian: GaussianSteps}
 

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.diagnostics.convergence import diagnose
-from bridge.diagnostics.traces import as_trace
-from bridge.errors import NotApplicable, OptionError
-from bridge.inference.sampling.driver import CHAINS, pymc_sample
-from bridge.inference.variational.fitting import Schedule, pymc_fit
-from bridge.kernels.factors import Floats
+from bridge.answers.convergence import diagnose
+from bridge.answers.traces import as_trace
+from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.options import whole
+from bridge.core.quiet import quiet
+from bridge.engines.pymc.driver import CHAINS, pymc_sample
+from bridge.engines.pymc.fitting import Schedule, pymc_fit
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import BaumWelch
@@ -20,8 +22,6 @@ from bridge.learning.hmm.posterior import LogPosterior
 from bridge.learning.hmm.priors import Priors, pseudo_counts
 from bridge.learning.hmm.templates import template_and_sequences
 from bridge.models.hmm import HMM
-from bridge.options import whole
-from bridge.quiet import quiet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +60,8 @@ def by_nuts(
     chains, draws, tune = whole("chains", chains, 1), whole("draws", draws, 1), whole("tune", tune)
     posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts)
     with quiet():
-        from bridge.translate.pymc_relaxation import INTERPRETED, POINT, relaxed_model
-        from bridge.translate.pymc_steps import interpreted
+        from bridge.engines.pymc.relaxation import INTERPRETED, POINT, relaxed_model
+        from bridge.engines.pymc.steps import interpreted
 
     size, rng = posterior.density.size, posterior.rng
     starts = [{POINT: rng.normal(size=size)} for _ in range(chains)]
@@ -92,8 +92,8 @@ def by_advi(
     posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts)
     size, rng, schedule = posterior.density.size, posterior.rng, Schedule(last_window=2000, tolerance=0.15, most=most)
     with quiet():
-        from bridge.translate.pymc_relaxation import INTERPRETED, relaxed_model
-        from bridge.translate.pymc_steps import interpreted
+        from bridge.engines.pymc.relaxation import INTERPRETED, relaxed_model
+        from bridge.engines.pymc.steps import interpreted
 
         with interpreted():
             fit = pymc_fit(relaxed_model(posterior.density, size), rng, schedule, start_sd=0.5, mode=INTERPRETED)

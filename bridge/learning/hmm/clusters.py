@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
 
 SAMPLE = 2000
 ROUNDS = 3

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bridge.kernels.factors import Bools, Floats
-from bridge.kernels.moments import moments, symbol_counts
+from bridge.core.arrays import Bools, Floats
 from bridge.learning.hmm.clusters import clustered
 from bridge.learning.tables import NO_DATA, Table
 from bridge.models.emissions import Categorical, Poisson
 from bridge.models.emissions.family import by_dimension
+from bridge.models.emissions.weighted_sums import moments, symbol_counts
 
 
 class EmissionSteps(ABC):

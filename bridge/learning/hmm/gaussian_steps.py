@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.kernels.factors import Bools, Floats, Ints
-from bridge.kernels.moments import moments
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.learning.hmm.clusters import clustered, thinned
 from bridge.learning.hmm.emission_steps import EmissionSteps
 from bridge.learning.tables import NO_DATA
 from bridge.models.emissions import Gaussian
 from bridge.models.emissions.family import by_dimension
 from bridge.models.emissions.gaussian import patterns
+from bridge.models.emissions.weighted_sums import moments
 
 
 class GaussianSteps(EmissionSteps):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
 from bridge.models.emissions import Categorical, Gaussian, Poisson
 from bridge.models.hmm import HMM
 

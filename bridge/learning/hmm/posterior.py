@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from bridge.kernels import densities
-from bridge.kernels.chain import smoothed
-from bridge.kernels.factors import Floats, Ints, log_of
-from bridge.kernels.moments import moments, symbol_counts
-from bridge.kernels.trellis import LogTables, Trellis
+from bridge.core.arrays import Floats, Ints, log_of
+from bridge.engines.builtin.kernels.forward_backward import smoothed
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.learning.hmm.baum_welch import BaumWelch
 from bridge.learning.hmm.parts import Parts, parts_of
 from bridge.learning.hmm.priors import Priors
+from bridge.models.emissions import densities
 from bridge.models.emissions.family import by_dimension
+from bridge.models.emissions.weighted_sums import moments, symbol_counts
 from bridge.models.hmm import HMM
 from bridge.models.sequences import pinned
 

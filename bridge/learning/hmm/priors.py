@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import OptionError
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.errors import OptionError
 from bridge.learning.hmm.baum_welch import BaumWelch
 from bridge.learning.hmm.parts import Parts, parts_of, relabelled
 from bridge.learning.tables import checked_parts

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.display import Displayed
-from bridge.errors import BridgeError, NotApplicable, OptionError
-from bridge.graph.names import Names, listing
-from bridge.inference.methods import options_of
+from bridge.core.display import Displayed
+from bridge.core.errors import BridgeError, NotApplicable, OptionError
+from bridge.core.names import Names, listing
+from bridge.engines.methods import options_of
 from bridge.learning.fit import HMM_FITTERS, fit, fitter
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian import BayesianFit

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import EvidenceError, OptionError
-from bridge.graph.codes import Listed
-from bridge.graph.names import Name, Names, is_missing, listing
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.codes import Listed
+from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.names import Name, Names, is_missing, listing
+from bridge.core.options import whole
 from bridge.learning.hmm.clusters import clustered
 from bridge.models.emissions import Categorical, Emissions, Gaussian, Poisson
 from bridge.models.emissions.family import numeric
 from bridge.models.hmm import HMM, Observed, joined
 from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
-from bridge.options import whole
 
 KINDS = Names(("categorical", "gaussian", "full-gaussian", "poisson"))
 MOST_STATES = 10_000

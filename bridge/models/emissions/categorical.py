@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.codes import Codes, Listed
-from bridge.graph.names import Name, Names
-from bridge.kernels.factors import Floats, Ints, log_of
-from bridge.kernels.trellis import LogTables
+from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.codes import Codes, Listed
+from bridge.core.errors import ModelError
+from bridge.core.names import Name, Names
+from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions
 from bridge.models.labelled import aligned

@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from bridge.errors import EvidenceError, ModelError
-from bridge.graph.codes import Listed
-from bridge.graph.names import Name, Names, is_missing
-from bridge.kernels.factors import Floats, Ints
-from bridge.kernels.trellis import LogTables
+from bridge.core.arrays import Floats, Ints
+from bridge.core.codes import Listed
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Name, Names, is_missing
+from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.labelled import are_names, labels_of, order_of
 from bridge.models.spec import Frozen, Value

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.codes import Listed
-from bridge.graph.names import Names
-from bridge.kernels.factors import Bools, Floats, Ints
-from bridge.kernels.trellis import LogTables
+from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.codes import Listed
+from bridge.core.errors import ModelError
+from bridge.core.names import Names
+from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
 from bridge.models.stochastic import frozen
@@ -77,7 +77,7 @@ class Gaussian(Emissions):
         return values
 
     def log_likelihoods(self, encoded: Floats) -> tuple[LogTables, Ints]:
-        from bridge.kernels import densities
+        from bridge.models.emissions import densities
 
         if not self.correlated:
             logs = densities.independent_normal(encoded, *self._independent)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import ModelError
-from bridge.graph.codes import Listed
-from bridge.graph.names import Names
-from bridge.kernels.factors import Floats, Ints, log_of
-from bridge.kernels.trellis import LogTables
+from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.codes import Listed
+from bridge.core.errors import ModelError
+from bridge.core.names import Names
+from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
 
 
@@ -47,7 +47,7 @@ class Poisson(Emissions):
         return counts
 
     def log_likelihoods(self, encoded: Floats) -> tuple[LogTables, Ints]:
-        from bridge.kernels.densities import poisson
+        from bridge.models.emissions.densities import poisson
 
         return LogTables(poisson(encoded, *self._parameters)), np.arange(len(encoded))
 

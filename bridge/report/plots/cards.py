@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 
-from bridge.graph.names import Name
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
+from bridge.core.names import Name
 from bridge.report.readings import CERTAIN, Readings
 from bridge.report.style import FAINT, INK, MUTED, inches, label
 

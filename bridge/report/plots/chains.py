@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bridge.diagnostics.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
-from bridge.diagnostics.traces import draws_in
-from bridge.errors import NotApplicable, OptionError
-from bridge.graph.names import Name
-from bridge.inference.answer import Answer
-from bridge.kernels.factors import Floats, Ints
-from bridge.quiet import quiet
+from bridge.answers.answer import Answer
+from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
+from bridge.answers.traces import draws_in
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.names import Name
+from bridge.core.quiet import quiet
 from bridge.report.plots.estimates import row_label
 from bridge.report.plots.sources import answers_in
 from bridge.report.readings import readings

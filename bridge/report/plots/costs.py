@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bridge.errors import OptionError
+from bridge.core.errors import OptionError
 from bridge.report.style import colour, figure_of, label, legend_below, marker, panel
 
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bridge.graph.variables import Steps
-from bridge.kernels.factors import Floats, Ints
-from bridge.options import whole
+from bridge.core.arrays import Floats, Ints
+from bridge.core.options import whole
+from bridge.models.variables import Steps
 from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup, Readings
 from bridge.report.style import INK, colour, figure_of, inches, label, legend_below, marker, panel

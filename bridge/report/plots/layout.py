@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from bridge.kernels.factors import Floats
+from bridge.core.arrays import Floats
 
 #: The room in a layer for an arrow that passes through it.
 LANE = 0.14

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bridge.errors import NotApplicable, OptionError
-from bridge.inference.most_probable import most_probable
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.options import whole
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.parts import parts_of
 from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM
-from bridge.options import whole
+from bridge.queries.most_probable import most_probable
 from bridge.report.style import (
     BLUE,
     FAINT,

@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bridge.graph.chain import Chain
-from bridge.graph.form import Form
-from bridge.graph.names import Name
-from bridge.inference.answer import Answer
-from bridge.kernels.factors import Floats
+from bridge.answers.answer import Answer
+from bridge.core.arrays import Floats
+from bridge.core.names import Name
+from bridge.core.options import whole
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.form import Form
 from bridge.models.spec import lower
-from bridge.options import whole
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
 from bridge.report.plots.layout import Layout, layered, spread
 from bridge.report.plots.sources import posterior_of

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from bridge.errors import OptionError
-from bridge.options import whole
+from bridge.core.errors import OptionError
+from bridge.core.options import whole
 from bridge.report.plots.chains import rank, samplers_in, trace
 from bridge.report.plots.estimates import MOST_ROWS, draw_errors, draw_marginals, height_for, keys
 from bridge.report.plots.sources import checked_comparison, lineup_of

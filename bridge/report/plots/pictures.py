@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bridge.diagnostics.traces import draws_in
-from bridge.errors import NotApplicable, OptionError
-from bridge.inference.answer import Answer
-from bridge.inference.continuous.moments import Moments
+from bridge.answers.answer import Answer
+from bridge.answers.moments import Moments
+from bridge.answers.traces import draws_in
+from bridge.core.errors import NotApplicable, OptionError
 from bridge.report.plots.sources import answers_in
 from bridge.report.style import canvas, colour, figure_of, label, legend_below, marker, panel
 

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bridge.errors import NotApplicable
-from bridge.inference.answer import Answer
-from bridge.inference.methods import METHODS
-from bridge.kernels.factors import Floats, Ints
-from bridge.options import number
+from bridge.answers.answer import Answer
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import NotApplicable
+from bridge.core.options import number
+from bridge.engines.methods import METHODS
 from bridge.report.plots.chains import drawn_in, samplers_in
 from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup

@@ -10,15 +10,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bridge.diagnostics.traces import draws_in
-from bridge.errors import OptionError
-from bridge.graph.names import Name, Names
+from bridge.answers.traces import draws_in
+from bridge.core.errors import OptionError
+from bridge.core.names import Name, Names
 from bridge.report.style import INK, METHODS, MUTED, SERIES, canvas, figure_of, label, legend_below, panel
 
 if TYPE_CHECKING:
-    from bridge.inference.answer import Answer
-    from bridge.inference.expectation import Expectation
-    from bridge.inference.sampling.transition_matrix import TransitionMatrix
+    from bridge.answers.answer import Answer
+    from bridge.answers.expectation import Expectation
+    from bridge.queries.transition_matrix import TransitionMatrix
 
 MOST_LABELLED_STATES = 16
 

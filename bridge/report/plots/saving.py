@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from bridge.errors import FormatError, OptionError
+from bridge.core.errors import FormatError, OptionError
 from bridge.formats.disk import PathLike, as_path, replacing
 from bridge.formats.faults import naming
 

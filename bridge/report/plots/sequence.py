@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bridge.errors import NotApplicable, OptionError
-from bridge.graph.chain import Chain
-from bridge.inference.answer import Answer
-from bridge.inference.chains.single import best_path
+from bridge.answers.answer import Answer
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.smoothing import best_path
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import seen_at
 from bridge.report.style import SERIES, figure_of, label, legend_below, panel

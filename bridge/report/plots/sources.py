@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from bridge.answers.answer import Answer
 from bridge.checking.comparison import Comparison
 from bridge.checking.reference import Reference
-from bridge.errors import NotApplicable, OptionError
-from bridge.graph.form import Form
-from bridge.graph.names import Name
-from bridge.inference.answer import Answer
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.names import Name
+from bridge.engines.builtin.form import Form
 from bridge.models.spec import lower
 from bridge.report.readings import Lineup, lineup, readings
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.graph.names import Name
-from bridge.graph.variables import Steps
-from bridge.inference.sampling.sampled import SampledAnswer
-from bridge.kernels.factors import Floats
+from bridge.answers.sampled import SampledAnswer
+from bridge.core.arrays import Floats
+from bridge.core.names import Name
+from bridge.models.variables import Steps
 from bridge.report.readings import MOMENTS, Readings, readings
 from bridge.report.sheet import (
     MOST_ROWS,
@@ -30,10 +30,10 @@ from bridge.report.sheet import (
 )
 
 if TYPE_CHECKING:
-    from bridge.inference.answer import Answer
-    from bridge.inference.best import Best
-    from bridge.inference.expectation import Expectation
-    from bridge.inference.joint import Joint
+    from bridge.answers.answer import Answer
+    from bridge.answers.best import Best
+    from bridge.answers.expectation import Expectation
+    from bridge.queries.joint import Joint
 
 #: With more states than this, a row names its most probable ones and has no column for each.
 MOST_COLUMNS = 8

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from bridge.graph.limits import in_bytes, in_seconds
+from bridge.core.limits import in_bytes, in_seconds
 from bridge.report.sheet import Sheet, Table, counted, from_log, joined, number, prose
 from bridge.report.views.answers import doubt, joint_table
 
 if TYPE_CHECKING:
-    from bridge.graph.plan import Plan
-    from bridge.inference.exact.steps import EliminationSteps, Message
+    from bridge.engines.builtin.plan import Plan
+    from bridge.queries.elimination_steps import EliminationSteps, Message
 
 MOST_ENTRIES = 8
 

@@ -13,11 +13,11 @@ from bridge.report.views.answers import doubt
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bridge.inference.batch import Batch
-    from bridge.inference.chains.sequences import Sequences
-    from bridge.inference.chains.tracking import Forecast
+    from bridge.answers.batch import Batch
+    from bridge.engines.builtin.chain_batches import Sequences
     from bridge.learning.fitted import Fitted
     from bridge.learning.hmm.side_by_side import FitComparison
+    from bridge.queries.tracking import Forecast
 
 MOST_COLUMNS, MOST_STEPS = 8, 12
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bridge.report.sheet import Cell, Doubt, Sheet, Table, counted, joined, number, probability, prose, small
 
 if TYPE_CHECKING:
-    from bridge.inference.sampling.transition_matrix import TransitionMatrix
+    from bridge.queries.transition_matrix import TransitionMatrix
     from bridge.structure.independence import MarkovProperties, Property
 
 #: A transition matrix is printed whole up to this many states.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.graph.names import Name
+from bridge.core.names import Name
 from bridge.models.feature_functions import name_of
 from bridge.report.sheet import Sheet, Table, counted, joined, number, prose
 from bridge.report.views.answers import MOST_COLUMNS, distributions

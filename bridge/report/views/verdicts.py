@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bridge.graph.chain import Chain
+from bridge.engines.builtin.chain import Chain
 from bridge.models.graph_crf import GraphCRF
 from bridge.report.readings import Lineup, Readings, lineup, observed_in, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small

@@ -1,0 +1,1 @@
+"""What engines return, and ArviZ's diagnostics of draws."""

@@ -1,0 +1,64 @@
+"""ArviZ's R-hat, ESS and MCSE, and what they must be for a run to be trusted."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.core.arrays import Floats
+from bridge.core.quiet import quiet
+
+#: The limits that Vehtari and others (2021) recommend for four chains.
+LARGEST_R_HAT = 1.01
+SMALLEST_ESS = 400
+
+#: Chains with a larger R-hat than this have not mixed at all.
+FAR_APART = 1.2
+
+#: Chains shorter than this tell nothing about their own convergence.
+FEWEST_DRAWS = 8
+
+
+class Diagnostics(NamedTuple):
+    """For each quantity: R-hat, and the effective sample size and Monte Carlo standard error of its mean."""
+
+    r_hat: Floats
+    ess: Floats
+    mcse: Floats
+
+    def doubt(self, label: Callable[[int], str], advice: str = "Take more draws.") -> str | None:
+        """Why the run cannot be trusted yet, or None. `label` names a quantity from its position."""
+        if self.r_hat.max(initial=1) > LARGEST_R_HAT:
+            worst = int(self.r_hat.argmax())
+            value = f"{np.ceil(1000 * self.r_hat[worst]) / 1000:.3f}" if self.r_hat[worst] < 100 else "over 100"
+            return f"The chains differ on {label(worst)}: R-hat is {value}, above {LARGEST_R_HAT}. {advice}"
+        if self.ess.min(initial=SMALLEST_ESS) < SMALLEST_ESS:
+            worst = int(self.ess.argmin())
+            return f"The ESS of {label(worst)} is {int(self.ess[worst])}, below {SMALLEST_ESS}. {advice}"
+        return None
+
+
+def diagnose(series: NDArray[Any], r_hat: Literal["split", "rank"] = "split") -> Diagnostics:
+    """Diagnostics of `series[quantity, chain, draw]`. Use "split" for indicators and "rank" for continuous values.
+
+    The ESS is capped at the number of draws. A quantity that is the same in every draw has R-hat 1, full ESS and
+    MCSE 0, so it looks perfect: the caller must decide whether it should have moved.
+    """
+    count, chains, draws = series.shape
+    r_hats, ess = np.ones(count), np.full(count, float(chains * draws if draws >= FEWEST_DRAWS else chains))
+    moving = np.flatnonzero(series.min(axis=(1, 2)) < series.max(axis=(1, 2)))
+    with quiet():
+        import arviz as az
+
+        for quantity in moving if draws >= FEWEST_DRAWS else ():
+            values = series[quantity].astype(np.float64)
+            # ArviZ has no R-hat for one chain, so its halves stand in for two.
+            several = values if chains > 1 else values[:, : draws - draws % 2].reshape(2, -1)
+            r_hats[quantity] = np.nan_to_num(az.rhat(several, method=r_hat), nan=np.inf, posinf=np.inf)
+            if r_hats[quantity] > FAR_APART:  # ArviZ would loop over every lag, to find about this
+                ess[quantity] = min(chains / (1 - r_hats[quantity] ** -2), ess[quantity])
+            else:
+                ess[quantity] = np.fmin(az.ess(values, method="mean"), ess[quantity])
+    spread = series.std(axis=(1, 2), ddof=min(1, chains * draws - 1))
+    return Diagnostics(r_hats, ess, spread / np.sqrt(ess))

@@ -1,0 +1,74 @@
+"""An expected value, and how it is estimated from draws."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bridge.answers.convergence import diagnose
+from bridge.core.arrays import Floats
+from bridge.core.display import Displayed
+from bridge.core.errors import OptionError
+from bridge.core.names import Name, Names
+
+INDEPENDENT = "independent"
+INDEPENDENT_DRAWS = 10_000
+NEVER_VARIED = "f had one value wherever it was tried. If it has another somewhere rare, that was missed."
+
+
+@dataclass(frozen=True)
+class Expectation(Displayed):
+    """E[f], from `draws` draws in all, or exactly. `doubt` says why the standard error cannot be trusted, if so."""
+
+    value: float
+    standard_error: float
+    method: str
+    draws: int | None = None
+    doubt: str | None = None
+
+
+class Unset(BaseException):
+    """f read the variable `args[0]`, which has no value yet. An `except Exception` in f must not catch this."""
+
+
+class LazyState(Mapping[Name, Any]):
+    """The {variable: state} that f sees. `value_of(position)` is called on demand, and None raises Unset."""
+
+    def __init__(self, names: Names, value_of: Callable[[int], Any]) -> None:
+        self._names, self._value_of = names, value_of
+
+    def __getitem__(self, name: Name) -> Any:
+        value = self._value_of(v := self._names.position(name))
+        if value is None:
+            raise Unset(v)
+        return value
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def checked_value(value: Any) -> float:
+    """What the user's f returned, as a float."""
+    number = value[()] if isinstance(value, np.ndarray) else value
+    if not isinstance(number, Real | np.bool_) or not math.isfinite(number):
+        raise OptionError(f"`f` must return one finite number for every state, but it returned {value!r}.")
+    return float(number)
+
+
+def average(values: Floats, method: str, doubt: str | None = None) -> Expectation:
+    """The mean of `values[chain, draw]`. Its error is sd / sqrt(n) for independent draws, else ArviZ's MCSE."""
+    if values.size < 2:
+        raise OptionError("A standard error needs at least 2 draws.")
+    if method == INDEPENDENT:
+        error = values.std(ddof=1) / math.sqrt(values.size)
+    else:
+        diagnostics = diagnose(values[None])
+        error, doubt = diagnostics.mcse[0], doubt or diagnostics.doubt(lambda _: "f")
+    doubt = doubt or (None if np.ptp(values) else NEVER_VARIED)
+    return Expectation(float(values.mean()), float(error), method, values.size, doubt)

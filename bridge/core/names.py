@@ -1,0 +1,102 @@
+"""Names of variables and states, and how a typed name finds its position."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.core.errors import UnknownName
+
+Name = str | int
+
+
+def spelling(typed: object) -> str:
+    """A name as text. Whole floats count as integers, since a blank turns a column of integers into floats."""
+    if isinstance(typed, float | np.floating) and float(typed).is_integer():
+        return str(int(typed))
+    return str(typed)
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, or the NA of pandas."""
+    return (
+        value is None or type(value).__name__ == "NAType" or (isinstance(value, float | np.floating) and value != value)
+    )
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, for a message."""
+    shown = [repr(name) for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def _folded(text: str) -> str:
+    """Without case, surrounding spaces, or the difference between an accented letter and a letter with an accent."""
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+class Names(Sequence[Name]):
+    """Distinct names in order.
+
+    0 and "0" are the same name. So are names that differ only in case or surrounding spaces, unless that would
+    match more than one.
+    """
+
+    def __init__(self, names: Sequence[Name]) -> None:
+        self._names = names
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._names[position]
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._names)
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {str(name): position for position, name in enumerate(self._names)}
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for text, position in self._exact.items():
+            key = _folded(text)
+            found[key] = None if key in found else position
+        return found
+
+    def find(self, typed: object) -> int | None:
+        """The position of a name, or None."""
+        text = str(typed) if type(typed) in (str, int) else spelling(typed)
+        if isinstance(self._names, range):  # a chain's steps, of which there may be millions
+            step = text.strip()
+            return int(step) if step.isdecimal() and len(step) < 19 and int(step) in self._names else None
+        position = self._exact.get(text)
+        if position is None:
+            position = self._loose.get(_folded(text))
+        if position is None and isinstance(typed, bool | np.bool_):
+            position = self._exact.get(str(int(typed)))
+        if position is None and isinstance(typed, float | np.floating):
+            position = self._exact.get(str(typed))
+        return position
+
+    def position(self, typed: object, kind: str = "variable") -> int:
+        """The position of a name. `kind` says what it names in the error, as in "state of 'rain'"."""
+        position = self.find(typed)
+        if position is None:
+            shown = typed.item() if isinstance(typed, np.generic) else typed
+            raise UnknownName(f"No {kind} is called {shown!r}. {self.hint(typed)}")
+        return position
+
+    def hint(self, typed: object) -> str:
+        """A sentence that gives the nearest name, or else the choices."""
+        if isinstance(self._names, range):
+            return f"They are numbered 0 to {len(self) - 1}."
+        folded = {str(name).casefold(): name for name in self._names}
+        near = get_close_matches(spelling(typed).casefold(), folded, n=1)
+        return f"Did you mean {folded[near[0]]!r}?" if near else f"The choices are {listing(self._names)}."

@@ -1,1 +1,0 @@
-"""ArviZ's R-hat, ESS and MCSE, on arrays of draws."""

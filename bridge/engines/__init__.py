@@ -1,0 +1,1 @@
+"""The engines, none of which imports another, and the table of methods."""

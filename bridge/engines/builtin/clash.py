@@ -1,0 +1,45 @@
+"""Which observations make the evidence impossible."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
+from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.posterior import feasible_state
+from bridge.models.evidence import Finding
+
+MOST_NAMED = 12
+
+
+def explain_clash(graph: FactorGraph) -> str:
+    """Name a set of observations that is impossible, and from which none can be left out."""
+
+    def impossible(findings: list[Finding]) -> bool:
+        try:
+            factors = replace(graph, findings=tuple(findings)).posterior.factors
+            feasible_state(factors, np.random.default_rng(0), restarts=8)
+        except ImpossibleEvidence:
+            return True
+        except NoFeasibleState:
+            pass
+        return False
+
+    if not graph.findings or impossible([]):
+        return "The model gives every joint state weight zero, whatever the evidence. Check its tables' zeros."
+    # Each round bisects for the shortest impossible prefix, whose last observation is needed.
+    needed: list[Finding] = []
+    rest = list(graph.findings)
+    while rest and len(needed) < MOST_NAMED and not (needed and impossible(needed)):
+        low, high = 0, len(rest)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if impossible(needed + rest[:middle]) else (middle, high)
+        needed.insert(0, rest[high - 1])
+        rest = rest[: high - 1]
+    named = ", ".join(finding.text for finding in needed)
+    if len(needed) == MOST_NAMED and not impossible(needed):
+        named += " and earlier observations"
+    if len(needed) == 1:
+        return f"The evidence is impossible: the model gives {named} probability zero."
+    return f"The evidence is impossible: {named} cannot hold together. Drop or correct one of them."

@@ -1,0 +1,62 @@
+"""A product of tables, packed into a few flat arrays: what every kernel on a factor graph reads."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bridge.core.arrays import Floats, Ints, concatenated, starts_of
+
+
+class Factors(NamedTuple):
+    """weight(x) = exp(log_constant + sum over f of log_table_f[x on scope_f]).
+
+    Factor f has the scope `scopes[scope_starts[f]:scope_starts[f + 1]]`, of distinct variables, and the C-ordered
+    table `log_tables[table_starts[f]:table_starts[f + 1]]`, where -inf is a zero. Arrays with an entry for each
+    state of each variable are called flat: variable v owns `[state_starts[v]:state_starts[v + 1]]`.
+
+    The arrays are never written to, but stay writable: Numba would compile each kernel again for read-only ones.
+    """
+
+    sizes: Ints
+    state_starts: Ints
+    scope_starts: Ints
+    scopes: Ints
+    table_starts: Ints
+    log_tables: Floats
+    log_constant: float
+
+
+def pack(sizes: ArrayLike, scopes: Sequence[Sequence[int]], log_tables: Floats, log_constant: float = 0.0) -> Factors:
+    """Factors from the number of states of each variable, the scopes, and the concatenated log tables."""
+    counts = np.array(sizes, dtype=np.int64)
+    scope_starts = starts_of([len(scope) for scope in scopes])
+    members = np.fromiter(chain.from_iterable(scopes), dtype=np.int64, count=scope_starts[-1])
+    lengths = np.ones(len(scopes), dtype=np.int64)
+    np.multiply.at(lengths, np.repeat(np.arange(len(scopes)), np.diff(scope_starts)), counts[members])
+    return Factors(
+        counts, starts_of(counts), scope_starts, members, starts_of(lengths), log_tables, float(log_constant)
+    )
+
+
+def unpack(factors: Factors) -> Iterator[tuple[tuple[int, ...], Floats]]:
+    """Each factor's scope, and its log table with one axis per variable of the scope."""
+    sizes, members = factors.sizes.tolist(), factors.scopes.tolist()
+    scope_starts, table_starts = factors.scope_starts.tolist(), factors.table_starts.tolist()
+    for f in range(len(scope_starts) - 1):
+        scope = tuple(members[scope_starts[f] : scope_starts[f + 1]])
+        table = factors.log_tables[table_starts[f] : table_starts[f + 1]]
+        yield scope, table.reshape([sizes[v] for v in scope])
+
+
+def with_tables(factors: Factors, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> Factors:
+    """The same factors, followed by some more."""
+    more = pack(factors.sizes, scopes, concatenated(log_tables))
+    return factors._replace(
+        scope_starts=np.concatenate([factors.scope_starts, more.scope_starts[1:] + factors.scope_starts[-1]]),
+        scopes=np.concatenate([factors.scopes, more.scopes]),
+        table_starts=np.concatenate([factors.table_starts, more.table_starts[1:] + factors.table_starts[-1]]),
+        log_tables=np.concatenate([factors.log_tables, more.log_tables]),
+    )

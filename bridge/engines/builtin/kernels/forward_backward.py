@@ -1,0 +1,75 @@
+"""Inference on a trellis: the one set of functions behind HMMs, CRFs, EM and the gradients for PyMC."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.core.arrays import Floats, Ints, log_of
+from bridge.engines.builtin.kernels import log_passes, scaled_passes
+from bridge.engines.builtin.kernels.trellis import Trellis
+from bridge.engines.builtin.kernels.viterbi import viterbi
+
+_NO_COUNTS = np.zeros((0, 0, 0))
+
+
+class Beliefs(NamedTuple):
+    """`states` [steps, K], each sequence's `log_z`, and the expected counts of `moves`, shaped as the trellis's.
+
+    An impossible sequence has log Z = -inf, and zeros for beliefs.
+    """
+
+    states: Floats
+    log_z: Floats
+    moves: Floats = _NO_COUNTS
+
+
+def filtered(trellis: Trellis) -> Beliefs:
+    """P(state t | steps up to t)."""
+    beliefs, _, log_z, in_logs = _forward(trellis)
+    for n in in_logs:
+        span = beliefs[trellis.starts[n] : trellis.starts[n + 1]]
+        np.exp(span, out=span)
+    return Beliefs(beliefs, log_z)
+
+
+def smoothed(trellis: Trellis, count_moves: bool = False) -> Beliefs:
+    """P(state t | the whole sequence). These and the counts are the gradient of log Z in the log weights."""
+    _, moves, rows, row_of, starts = trellis
+    beliefs, scales, log_z, in_logs = _forward(trellis)
+    counts = np.zeros(moves.logs.shape) if count_moves else _NO_COUNTS
+    scaled_passes.backward(moves.scaled[0], rows.scaled[0], row_of, starts, beliefs, scales, counts)
+    if count_moves:
+        counts *= moves.scaled[0]
+    for n in in_logs:
+        if log_z[n] == -np.inf:
+            beliefs[starts[n] : starts[n + 1]] = 0.0
+        else:
+            log_passes.backward(moves.logs, starts[n], starts[n + 1], beliefs, counts)
+    return Beliefs(beliefs, log_z, counts)
+
+
+def log_filtered(trellis: Trellis) -> Floats:
+    """log P(state t | steps up to t) for a single sequence; all -inf from its first impossible step on."""
+    beliefs, _, _, in_logs = _forward(trellis)
+    return beliefs if in_logs else log_of(beliefs)
+
+
+def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
+    """The state at each step, and each sequence's log weight."""
+    log_start, moves, rows, row_of, starts = trellis
+    path, log_weights = np.empty(len(row_of), dtype=np.int64), np.empty(len(starts) - 1)
+    viterbi(log_start, moves.transposed.logs, rows.logs, row_of, starts, path, log_weights)
+    return path, log_weights
+
+
+def _forward(trellis: Trellis) -> tuple[Floats, Floats, Floats, list[int]]:
+    """Filtered beliefs, their scales, log Z, and the sequences whose beliefs had to be left as logs."""
+    log_start, moves, rows, row_of, starts = trellis
+    beliefs, scales, log_z = np.empty((len(row_of), len(log_start))), np.empty(len(row_of)), np.empty(len(starts) - 1)
+    given_up = scaled_passes.forward(
+        log_start, moves.logs, *moves.transposed.scaled, rows.logs, *rows.scaled, row_of, starts, beliefs, scales, log_z
+    )
+    in_logs = np.flatnonzero(np.isnan(log_z)).tolist() if given_up else []
+    for n in in_logs:
+        log_z[n] = log_passes.forward(log_start, moves.logs, rows.logs, row_of, starts[n], starts[n + 1], beliefs)
+    return beliefs, scales, log_z, in_logs

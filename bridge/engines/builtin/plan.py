@@ -1,0 +1,170 @@
+"""The elimination plan: an order, and a way to run it within the memory limit. Nothing large is allocated here."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bridge.core.display import Displayed
+from bridge.core.errors import TooLarge
+from bridge.core.limits import TIME_LIMIT, in_bytes, in_seconds, memory_allowed
+from bridge.core.names import Name, Names
+from bridge.engines.builtin.kernels.buckets import Tree, postorder, tree_of
+from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.kernels.ordering import WIDEST
+from bridge.engines.builtin.kernels.workspace import Layout, bytes_needed, layout_of
+from bridge.engines.builtin.order import MOST_EFFORT, improved
+
+# A rough cost model, for both passes on one core.
+SECONDS_PER_WORK = 2e-9
+SECONDS_PER_TABLE = 1e-7
+SECONDS_PER_SLICE = 1e-4
+
+# The share of the memory limit that tables may fill. The rest is for the planner, threads and the allocator.
+TABLE_SHARE = 0.9
+
+# Fresh memory is slow to touch, so a plan that needs more bytes than this is made leaner where that costs little.
+COMFORTABLE = 2**31
+
+ADVICE = 'Try method="gibbs" or method="loopy", or fewer targets.'
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Displayed):
+    """How exact inference would run, and what it would cost.
+
+    Where the messages do not all fit in memory, some are computed twice (`layout`). If that is not enough, the
+    model is solved once for each joint state of a few variables (`cutset`), and those slices are summed.
+    """
+
+    names: Names
+    factors: Factors
+    tree: Tree
+    layout: Layout
+    cutset: tuple[int, ...] = ()
+    runs: int = 1
+    memory_limit: float = math.inf
+    time_limit: float = TIME_LIMIT
+
+    @property
+    def order(self) -> tuple[Name, ...]:
+        """The variables in the order they are summed out. Those that the evidence settles are left out."""
+        return tuple(self.names[v] for v in self.tree.order.tolist() if self.tree.sizes[v] > 1)
+
+    @property
+    def conditioned(self) -> tuple[Name, ...]:
+        return tuple(self.names[v] for v in self.cutset)
+
+    @property
+    def slices(self) -> int:
+        return math.prod(int(self.factors.sizes[v]) for v in self.cutset)
+
+    @property
+    def width(self) -> int:
+        """The most variables in any message."""
+        return int(np.diff(self.tree.clique_starts).max()) - 1
+
+    @cached_property
+    def memory(self) -> int:
+        """Bytes, for one slice at a time."""
+        return int(bytes_needed(self.factors, self.tree, self.layout))
+
+    @property
+    def work(self) -> float:
+        """Table entries read or written, over one pass towards the roots in every slice."""
+        return self.tree.work * self.slices * self.runs
+
+    @property
+    def seconds(self) -> float:
+        """An estimate, good to a factor of about three."""
+        repeats = 1.3 if len(self.layout.segment_starts) > 2 else 1.0
+        overhead = len(self.tree.inputs) * SECONDS_PER_TABLE + bool(self.cutset) * SECONDS_PER_SLICE
+        return repeats * self.work * SECONDS_PER_WORK + self.slices * self.runs * overhead
+
+    @property
+    def fits(self) -> bool:
+        return self.memory <= TABLE_SHARE * self.memory_limit
+
+    @property
+    def refusal(self) -> str | None:
+        """Why `infer` would raise TooLarge, or None."""
+        if not self.fits:
+            return (
+                f"Exact inference needs {in_bytes(self.memory / TABLE_SHARE)} (a table over {self.width} variables); "
+                f"the limit is {in_bytes(self.memory_limit)}, and working within it would take more than "
+                f"{in_seconds(self.time_limit)}. {ADVICE} Or raise memory_limit or time_limit."
+            )
+        if self.seconds > self.time_limit:
+            return (
+                f"Exact inference needs about {in_seconds(self.seconds)} and {in_bytes(self.memory)} (a table over "
+                f"{self.width} variables); the limit is {in_seconds(self.time_limit)}. {ADVICE} Or raise time_limit."
+            )
+        return None
+
+    def __repr__(self) -> str:
+        return f"<Plan of width {self.width}: {in_bytes(self.memory)}, about {in_seconds(self.seconds)}>"
+
+
+def found(tree: Tree | None) -> Tree:
+    """The tree, if the search found one."""
+    if tree is None:
+        raise TooLarge(
+            f"Exact inference needs a table over more than {WIDEST} variables ({in_bytes(8 * 2.0**WIDEST)} or more) "
+            f"in every order tried, which is past any limit on memory or time. {ADVICE}"
+        )
+    return tree
+
+
+def plan_of(
+    names: Names,
+    factors: Factors,
+    tree: Tree | None,
+    *,
+    runs: int = 1,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Plan:
+    """Fit a tree to the limits. Where that fails, the plan is the plain one, and its `refusal` says why."""
+    tree = found(tree)
+    layout = layout_of(tree)
+    memory = memory_allowed(memory_limit, bytes_needed(factors, tree, layout) / TABLE_SHARE)
+    seconds = TIME_LIMIT if time_limit is None else time_limit
+    plain = Plan(names, factors, tree, layout, (), runs, memory, seconds)
+    if min(plain.memory, memory) > COMFORTABLE:
+        lean = _fitted(replace(plain, memory_limit=COMFORTABLE, time_limit=min(seconds, 1.5 * plain.seconds)))
+        if lean:
+            return replace(lean, memory_limit=memory, time_limit=seconds)
+    return _fitted(plain) or plain
+
+
+def _fitted(plan: Plan) -> Plan | None:
+    """Trade time for memory until the plan is within both its limits, if it can be."""
+    while not plan.fits and plan.seconds <= plan.time_limit:
+        plan = _recomputing(plan)
+        if plan.fits or plan.width == 0:
+            break
+        plan = _conditioning(plan)
+    return plan if plan.fits and plan.seconds <= plan.time_limit else None
+
+
+def _recomputing(plan: Plan) -> Plan:
+    """With the fewest segments that fit, or else those that need the least memory."""
+    tree = found(tree_of(plan.factors, plan.tree.sizes, plan.tree.order[postorder(plan.tree.parents)]))
+    options = [replace(plan, tree=tree, layout=layout_of(tree, int(1.5**step))) for step in range(1, 16)]
+    return next((option for option in options if option.fits), min(options, key=lambda option: option.memory))
+
+
+def _conditioning(plan: Plan) -> Plan:
+    """With one more variable in the cutset: the one whose removal shrinks the messages most, for its states."""
+    tree = plan.tree
+    shares = np.repeat(tree.messages, np.diff(tree.clique_starts))
+    shares[tree.clique_starts[:-1]] = 0
+    held = np.bincount(tree.cliques, shares, len(tree.sizes))
+    left = tree.messages.sum() - held * (1 - 1 / tree.sizes)
+    variable = int(np.argmin(np.where(held > 0, np.log(left / tree.messages.sum()) / np.log(tree.sizes + 1e-9), 0)))
+    sizes = tree.sizes.copy()
+    sizes[variable] = 1
+    tree = found(tree_of(plan.factors, sizes, tree.order))
+    tree = improved(plan.factors, tree, plan.runs * plan.slices, MOST_EFFORT / 40)
+    return replace(plan, tree=tree, layout=layout_of(tree), cutset=(*plan.cutset, variable))

@@ -1,0 +1,1 @@
+"""Adaptive integration of a density of up to three variables."""

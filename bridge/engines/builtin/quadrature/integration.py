@@ -1,0 +1,130 @@
+"""The exact answer on a density of up to three variables: find its modes, then integrate around them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bridge.answers.moments import CUTS, Moments, Profile, ProfiledAnswer, below
+from bridge.core.arrays import Bools, Floats
+from bridge.core.errors import NotApplicable
+from bridge.core.progress import progress
+from bridge.engines.builtin.quadrature.boxes import batches, nodes_of
+from bridge.engines.builtin.quadrature.cubature import integrate
+from bridge.engines.builtin.quadrature.surface import FIRST_CUTS, Surface
+from bridge.models.continuous import Continuous
+
+#: The relative error that is aimed at, and the largest that passes without a doubt. The second is also the largest
+#: share of the weight, or of a variance, that may lie at the edge of what floats can reach.
+TOLERANCE, ACCEPTABLE = 1e-9, 1e-4
+
+#: Boxes with a smaller share than this of every integral are dropped.
+NEGLIGIBLE = 1e-14
+
+#: An expectation calls f about this often, and only where the log density is within F_DEPTH of its highest.
+F_CALLS, F_DEPTH = 1e6, 120.0
+
+
+def on_density(form: Continuous) -> ProfiledAnswer:
+    """`log_z` is the log of the integral over the free variables."""
+    with progress("Quadrature"):
+        integral = Integral(form)
+    x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
+    scores, (one, other) = (x - means) / sds, form.pairs.T
+    if (weights[integral.at_edge] @ scores[integral.at_edge] ** 2 > ACCEPTABLE).any():
+        raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
+    kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
+    shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
+    profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]))
+    return ProfiledAnswer(Moments.of(form, means, sds), log_z=integral.log_z, doubt=integral.doubt, profile=profile)
+
+
+class Integral:
+    """Boxes that resolve a density and its variances.
+
+    `points[node, variable]` are their nodes, with `weights` that sum to 1. `doubt` says why not to trust them, if so.
+    """
+
+    def __init__(self, form: Continuous) -> None:
+        self.form, self.surface = form, Surface(form)
+        boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget)
+        if error == np.inf:
+            raise NotApplicable("The density is positive only on a set too thin to integrate over.")
+        self.boxes, self.doubt = boxes.only(boxes.relative(boxes.sizes).max(axis=1) > NEGLIGIBLE), unresolved(error)
+        parts = zip(*map(self._nodes, batches(self.boxes.corners)), strict=True)
+        self.points, weights, self.at_edge = map(np.concatenate, parts)
+        self.weights, self.log_z = weights / weights.sum(), float(self.boxes.tops.max() + np.log(weights.sum()))
+        if self.weights[self.at_edge].sum() > ACCEPTABLE:
+            raise NotApplicable(
+                "The density does not fall off towards its bounds, so its integral is infinite or beyond floats. "
+                "Check the sign of the log density, or give tighter bounds."
+            )
+        self.means = self.surface.summit + self.weights @ (self.points - self.surface.summit)
+        self.sds = np.sqrt(self.weights @ (self.points - self.means) ** 2)
+        nearest = np.nan_to_num(form.bounds.gaps(self.means), posinf=0)  # x is reckoned from its nearest bound
+        if (self.sds <= 1e-11 * np.maximum(np.abs(self.means), nearest)).any():
+            raise NotApplicable(
+                "The density is too narrow for floating point, beside its distance from 0 or from its bounds. "
+                "Shift or rescale its variables, and write None for a bound that does not bind."
+            )
+
+    def expectation(self, f: Callable[[Floats], float]) -> tuple[float, float, float]:
+        """E[f(x)], E[|f(x)|], and the error of the first as a share of the second."""
+        top, outermost = self.boxes.tops.max(), [0.0]
+
+        def integrand(t: Floats) -> tuple[Floats, Floats]:
+            x, logs = self.surface.at(t)
+            values, depths = np.zeros(logs.shape), top - np.fmax(logs, -np.inf)
+            values[depths < F_DEPTH] = [f(point) for point in x[depths < F_DEPTH]]
+            outermost.append((np.abs(values) * np.exp(-depths))[(depths > F_DEPTH / 2) | _far(t)].max(initial=0))
+            return -depths, np.stack([np.ones_like(values), values], axis=-1)
+
+        boxes, error = integrate(integrand, self.surface.first_boxes(), TOLERANCE, F_CALLS)
+        (total, signed), (_, size) = np.exp(boxes.tops) @ boxes.sums, np.exp(boxes.tops) @ boxes.sizes
+        # If f grows as fast as the density falls, what lies beyond F_DEPTH is not negligible.
+        return float(signed / total), float(size / total), float(max(error, max(outermost) / max(size, 1e-300)))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """[draw, variable], by rejection under a ceiling over each box. If one proves too low, all starts again."""
+        low, widths = self.boxes.corners[:, 0], self.boxes.widths
+        ceilings, kept = self.boxes.tops + self.boxes.ridges.sum(axis=1) + 0.3, list[Floats]()
+        while sum(map(len, kept)) < count:
+            chances = np.exp(ceilings - ceilings.max()) * widths.prod(axis=1)
+            box = rng.choice(len(chances), 2**16, p=chances / chances.sum())
+            x, logs = self.surface.at(low[box] + widths[box] * rng.random(widths[box].shape))
+            kept.append(x[logs > ceilings[box] - rng.exponential(size=len(box))])
+            if (over := logs > ceilings[box]).any():
+                np.maximum.at(ceilings, box[over], logs[over] + 1)
+                kept = []
+        return np.concatenate(kept)[:count]
+
+    def _spreads(self, t: Floats) -> tuple[Floats, Floats]:
+        x, logs = self.surface.at(t)
+        squares = np.minimum(np.abs(x - self.surface.summit), 1e101) ** 2
+        return np.fmax(logs, -np.inf), np.concatenate([np.ones((*logs.shape, 1)), squares], axis=-1)
+
+    def _nodes(self, corners: Floats) -> tuple[Floats, Floats, Bools]:
+        t, rule = nodes_of(corners)
+        x, logs = self.surface.at(t)
+        for point in x[np.isnan(logs)][:1]:
+            self.doubt = (
+                f"The log density is undefined or overflows at {self.form.described(point)}, next to where it has "
+                "weight; it was taken for zero there. Rule such points out with `bounds` or pymc.math.switch."
+            )
+        weights = rule * np.exp(logs - self.boxes.tops.max())
+        kept = weights > 0
+        return x[kept], weights[kept], self.form.bounds.at_edge(x[kept]) | _far(t[kept])
+
+
+def _far(t: Floats) -> Bools:
+    """[..., axis] to [...]: whether a point is near the end of the boxes."""
+    return np.asarray((np.abs(t) > FIRST_CUTS[-1] - 2).any(axis=-1))
+
+
+def unresolved(error: float) -> str | None:
+    """The doubt that a relative error calls for."""
+    if error <= ACCEPTABLE:
+        return None
+    return (
+        f"Quadrature did not settle: its relative error may be {min(error, 1):.1g}. "
+        "Put sharp edges into `bounds`, change variables, or use a sampler."
+    )

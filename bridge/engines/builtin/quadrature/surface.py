@@ -1,0 +1,81 @@
+"""A density of up to three variables as a surface over unbounded ones, with coordinates fitted to its modes."""
+
+from itertools import pairwise, product
+
+import numpy as np
+
+from bridge.core.arrays import Floats
+from bridge.core.errors import NoFeasibleState, TooLarge
+from bridge.engines.builtin.quadrature.boxes import halves
+from bridge.engines.builtin.quadrature.modes import Modes, find_modes, principal_axes
+from bridge.engines.pymc.continuous_models import log_densities
+from bridge.models.continuous import Continuous
+
+MOST_VARIABLES = 3
+
+#: Points for the search for modes, by dimension, and for integration. A costly density gets fewer: MOST_WORK.
+SCAN_POINTS, MOST_POINTS, MOST_WORK = (100_000, 400_000, 700_000), 1e7, 3e9
+
+#: The first cuts along each axis of t.
+FIRST_CUTS = (-40, -6, -3, -1.5, 0, 1.5, 3, 6, 40)
+
+
+class Surface:
+    """The log density of the unbounded variables y, or without the `jacobian` that of x at y, and its `modes`.
+
+    Integration is over t, where y = mode + axes sinh(t), so that a few boxes reach from the highest mode to 1e17 of
+    its widths.
+    """
+
+    def __init__(self, form: Continuous, *, jacobian: bool = True) -> None:
+        if len(form.free) > MOST_VARIABLES:
+            raise TooLarge(
+                f"Quadrature handles up to {MOST_VARIABLES} unobserved variables, and this density has "
+                f'{len(form.free)}. Try method="nuts".'
+            )
+        self.form, self.jacobian, self.log_densities = form, jacobian, log_densities(form)
+        self.budget = min(MOST_POINTS, MOST_WORK / form.work)
+        with np.errstate(all="ignore"):
+            self.modes = self._modes()
+            self.axes = principal_axes(self.heights, self.modes)
+        self.summit = form.bounds.bounded(self.modes.points[:1])[0][0]
+
+    def heights(self, y: Floats) -> Floats:
+        return np.fmax(self._at_unbounded(y)[1], -np.inf)
+
+    def at(self, t: Floats) -> tuple[Floats, Floats]:
+        """x[..., variable], and the log density of t, which is NaN where the formula is undefined or overflows."""
+        x, logs = self._at_unbounded(self.modes.points[0] + np.sinh(t) @ self.axes.T)
+        return x, logs + np.log(np.cosh(t).prod(axis=-1)) + np.linalg.slogdet(self.axes)[1]
+
+    def first_boxes(self) -> Floats:
+        """The corners of boxes that cover t, and around each mode are no wider than the mode."""
+        corners = np.array(list(product(pairwise(FIRST_CUTS), repeat=len(self.axes)))).swapaxes(1, 2)
+        inverse = np.linalg.inv(self.axes)
+        for point, widths in zip(self.modes.points[1:], self.modes.widths[1:], strict=True):
+            z, reach = inverse @ (point - self.modes.points[0]), 2 * np.abs(inverse) @ widths
+            low, high = np.arcsinh(z - reach), np.arcsinh(z + reach)
+            while True:
+                coarseness = (corners[:, 1] - corners[:, 0]) / np.maximum(high - low, 1e-13)
+                cut = ((corners[:, 0] <= high) & (low <= corners[:, 1])).all(axis=1) & (coarseness.max(axis=1) > 1)
+                if not cut.any():
+                    break
+                corners = np.concatenate([corners[~cut], halves(corners[cut], coarseness[cut].argmax(axis=1))])
+        return corners
+
+    def _at_unbounded(self, y: Floats) -> tuple[Floats, Floats]:
+        x, log_slopes = self.form.bounds.bounded(y)
+        logs = self.log_densities(x.reshape(-1, x.shape[-1])).reshape(log_slopes.shape)
+        return x, np.where(logs < np.inf, logs, np.nan) + (log_slopes if self.jacobian else 0)
+
+    def _modes(self) -> Modes:
+        size, marks = len(self.form.free), np.union1d(self.form.landmarks, -self.form.landmarks)
+        marks = np.union1d(marks, marks[:-1] / 2 + marks[1:] / 2)  # for the likes of switch((a < x) & (x < b), ...)
+        landmarks = [axis[np.isfinite(axis)] for axis in self.form.bounds.unbounded(marks[:, None] + np.zeros(size)).T]
+        modes = find_modes(self.heights, landmarks, min(SCAN_POINTS[size - 1], self.budget / 4))
+        if not len(modes.points):
+            raise NoFeasibleState(
+                "The search found no point of positive density. Check the evidence, give tighter bounds, or write "
+                "the density in logs (pymc.math.logaddexp), so that it does not underflow."
+            )
+        return modes

@@ -1,1 +1,0 @@
-"""The forms that specs lower to, evidence, and the elimination plan."""

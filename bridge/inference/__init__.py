@@ -1,1 +1,0 @@
-"""Answers, the verbs, and the table of methods. The methods themselves are in the folders."""

@@ -1,1 +1,0 @@
-"""Exact inference on chains."""

@@ -1,1 +1,0 @@
-"""Every method on Gaussian fields and densities."""

@@ -1,1 +1,0 @@
-"""Exact methods on factor graphs."""

@@ -1,1 +1,0 @@
-"""Markov chain samplers on factor graphs, and the loop around `pm.sample`."""

@@ -1,1 +1,0 @@
-"""Approximations on factor graphs, and the loop around `pm.fit`."""

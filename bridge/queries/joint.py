@@ -1,0 +1,97 @@
+"""The joint distribution of a few variables."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.core.arrays import Floats
+from bridge.core.display import Displayed
+from bridge.core.errors import EvidenceError, TooLarge
+from bridge.core.limits import in_bytes, memory_allowed
+from bridge.core.names import Name, listing
+from bridge.engines.builtin.kernels.factors import with_tables
+from bridge.engines.builtin.order import best_tree
+from bridge.engines.builtin.plan import plan_of
+from bridge.engines.builtin.relevance import posterior_for
+from bridge.engines.builtin.solving import Task, solve
+from bridge.models.spec import Spec, lower
+from bridge.models.variables import Variables
+from bridge.queries.infer import checked_options, explaining_clashes, positions_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The result, and the junction tree's copies of a factor of the same size.
+BYTES_PER_ENTRY = 64
+MOST_AXES = 64  # NumPy's limit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Joint(Displayed):
+    """`table` has one axis for each of `variables`, along which lie its `states`. `joint["yes", "no"]` is an entry."""
+
+    axes: Variables
+    table: Floats
+    log_z: float
+
+    @property
+    def variables(self) -> tuple[Name, ...]:
+        return tuple(self.axes.names)
+
+    @property
+    def states(self) -> tuple[tuple[Name, ...], ...]:
+        return tuple(self.axes.states)
+
+    def __getitem__(self, states: Any) -> float:
+        if isinstance(states, Mapping):
+            states = tuple(states.get(name) for name in self.variables)
+        states = states if isinstance(states, tuple) else (states,)
+        if len(states) != len(self.axes):
+            raise EvidenceError(f"Give one state for each of {listing(self.variables)}, in that order.")
+        return float(self.table[tuple(self.axes.state_position(axis, state) for axis, state in enumerate(states))])
+
+    def __repr__(self) -> str:
+        return f"<Joint of {listing(self.variables)}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each joint state: a column for each variable, then the probability."""
+        import pandas as pd
+
+        index = pd.MultiIndex.from_product(self.states, names=self.variables)
+        return pd.Series(self.table.ravel(), index, name="probability").reset_index(allow_duplicates=True)
+
+
+def joint(
+    model: Spec,
+    variables: Iterable[Name],
+    evidence: Any = None,
+    *,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Joint:
+    """The exact posterior of several variables together, wherever they lie in the graph."""
+    graph = lower(model, evidence).as_graph()
+    limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})
+    targets = positions_of(graph, variables)
+    axes = graph.variables.only(targets)
+    needed = BYTES_PER_ENTRY * math.prod(map(float, axes.sizes))
+    allowed = memory_allowed(memory_limit, needed)
+    if needed > allowed or len(targets) > MOST_AXES:
+        raise TooLarge(
+            f"The joint table of these {len(targets)} variables needs {in_bytes(needed)}; the limit is "
+            f"{in_bytes(allowed)} and {MOST_AXES} variables. Ask for fewer, or use most_probable or sample."
+        )
+    with explaining_clashes(graph):
+        posterior = posterior_for(graph, targets)
+        # A factor of ones changes nothing but brings the variables into one clique, where its belief is their joint.
+        shape = posterior.factors.sizes[targets]
+        factors = with_tables(posterior.factors, [targets], [np.zeros(shape)])
+        outcome = solve(plan_of(graph.names, factors, best_tree(factors, factors.sizes), **limits), Task(counts=True))
+    possible = posterior.expand(np.ones(len(posterior.kept))) > 0
+    table = np.zeros(axes.sizes)
+    belief = outcome.counts[factors.table_starts[-2] :].reshape(shape)
+    table[np.ix_(*(possible[graph.variables.span(v)] for v in targets))] = belief / belief.sum()
+    return Joint(axes, table, float(outcome.log_z[0]))

@@ -1,0 +1,53 @@
+"""Exact answers for many cases or sequences in one call."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from bridge.answers.batch import Batch
+from bridge.core.errors import OptionError
+from bridge.core.names import Name
+from bridge.models.sequences import ChainSpec
+from bridge.models.spec import Spec, lower
+from bridge.queries.infer import checked_options, explaining_clashes
+
+
+def infer_many(
+    model: Spec,
+    cases: Any,
+    *,
+    targets: Iterable[Name] | Name | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Batch:
+    """The exact marginals for each row of a DataFrame (networks) or each of a list of sequences (chains).
+
+    An impossible case is reported as such, and the others are kept.
+    """
+    if isinstance(model, ChainSpec):
+        from bridge.engines.builtin.chain_batches import infer_sequences
+
+        if targets is not None:
+            raise OptionError("`targets` is for networks. A chain's answers hold every step.")
+        return infer_sequences(model, cases, memory_limit=memory_limit)
+    from bridge.engines.builtin.case_batches import infer_cases
+
+    graph = lower(model).as_graph()
+    options = checked_options(graph, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(graph):
+        return infer_cases(graph, cases, **options)
+
+
+def most_probable_many(
+    model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> Batch:
+    """The most probable joint state for each case, or the best path for each sequence."""
+    if isinstance(model, ChainSpec):
+        from bridge.engines.builtin.chain_batches import best_paths
+
+        return best_paths(model, cases, memory_limit=memory_limit)
+    from bridge.engines.builtin.case_batches import best_cases
+
+    graph = lower(model).as_graph()
+    limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(graph):
+        return best_cases(graph, cases, **limits)

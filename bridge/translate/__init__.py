@@ -1,1 +1,0 @@
-"""Translation between our forms and the models of pgmpy and PyMC."""
