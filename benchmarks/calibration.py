@@ -19,6 +19,7 @@ from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.junction_tree import draw_states
 from bridge.engines.builtin.kernels.factors import unpack
 from bridge.engines.builtin.kernels.sweeps import sweep
+from bridge.engines.builtin.lowering import graph_of
 
 CHAINS = 4
 SHIFT = 0.04
@@ -32,7 +33,7 @@ class Case(NamedTuple):
 
     @property
     def graph(self) -> FactorGraph:
-        return self.model.lower(self.evidence).as_graph()
+        return graph_of(self.model.given(self.evidence))
 
     def status(self, states: Ints) -> str:
         """The verdict on `states[chain, draw, variable]`."""

@@ -17,6 +17,7 @@ from bridge.chapter import weather
 from bridge.core.arrays import Floats
 from bridge.core.quiet import quiet
 from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.lowering import graph_of
 
 SEEDS = range(3)
 
@@ -41,7 +42,7 @@ def _stock(model: Any, evidence: Any, draws: int) -> tuple[Floats, float]:
     import pymc as pm
     import pytensor.tensor as pt
 
-    posterior = model.lower(evidence).as_graph().posterior
+    posterior = graph_of(model.given(evidence)).posterior
     free, sizes = posterior.free, posterior.factors.sizes[posterior.free]
     tables = list(unpack(posterior.factors))
     strides = np.zeros((len(tables), max(len(scope) for scope, _ in tables)), dtype=np.int64)
@@ -85,7 +86,7 @@ def _against_pymc() -> Table:
         with quiet():
             states, seconds = _stock(model, evidence, 2000)
         theirs = _smallest_ess(states) / seconds
-        posterior, exact = model.lower(evidence).as_graph().posterior, bridge.infer(model, evidence).marginals
+        posterior, exact = graph_of(model.given(evidence)).posterior, bridge.infer(model, evidence).marginals
         sizes = posterior.factors.sizes
         found = np.concatenate(
             [np.bincount(s.ravel(), minlength=n) / s.size for s, n in zip(states, sizes[sizes > 1], strict=True)]

@@ -14,9 +14,9 @@ from .core.errors import NoFeasibleState as NoFeasibleState
 from .core.errors import NotApplicable as NotApplicable
 from .core.errors import OptionError as OptionError
 from .core.errors import TooLarge as TooLarge
-from .engines.pgmpy.translation import from_pgmpy as from_pgmpy
-from .engines.pgmpy.translation import to_pgmpy as to_pgmpy
-from .engines.pymc.discrete_models import to_pymc as to_pymc
+from .engines.pgmpy import from_pgmpy as from_pgmpy
+from .engines.pgmpy import to_pgmpy as to_pgmpy
+from .engines.pymc.translation import to_pymc as to_pymc
 from .formats.cases import load_cases as load_cases
 from .formats.evidence import load_evidence as load_evidence
 from .formats.faults import FileNotice as FileNotice

@@ -1,17 +1,11 @@
 """What the variational methods return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from bridge.answers.answer import Answer
 from bridge.core.arrays import Floats
-from bridge.core.errors import NotApplicable, TooLarge
-from bridge.engines.builtin.form import Form
-from bridge.engines.methods import METHODS
-from bridge.queries.infer import run
-
-#: `kl` is None where the exact answer is expected to take more seconds than this.
-KL_TIME_LIMIT = 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -19,23 +13,20 @@ class VariationalAnswer(Answer):
     """An approximation q, fitted in `iterations` sweeps or gradient steps.
 
     `histories` has the course of the ELBO for each start, and `history` is that of the start which was kept.
+    `infer` fills in `exact_log_z`.
     """
 
-    form: Form
     history: Floats
     histories: tuple[Floats, ...]
     iterations: int
+    exact_log_z: Callable[[], float | None] | None = None
 
     @cached_property
     def kl(self) -> float | None:
         """KL(q, posterior) = log Z - ELBO. The exact log Z is computed on first use, if it is affordable."""
-        try:
-            exact = run(METHODS["exact"], self.form, time_limit=KL_TIME_LIMIT)
-        except (TooLarge, NotApplicable):
+        if self.exact_log_z is None or self.elbo is None or (log_z := self.exact_log_z()) is None:
             return None
-        if exact.doubt or exact.log_z is None or self.elbo is None:
-            return None
-        return max(exact.log_z - self.elbo, 0.0)
+        return max(log_z - self.elbo, 0.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

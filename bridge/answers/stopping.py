@@ -18,9 +18,9 @@ from bridge.core.limits import in_bytes, memory_allowed
 from bridge.core.options import whole
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels import support
-from bridge.engines.pymc.discrete_models import STATE
 from bridge.engines.pymc.driver import in_rounds, pymc_sample
 from bridge.engines.pymc.steps import StretchStep, interpreted
+from bridge.engines.pymc.translation import STATE
 
 #: The default budget of a chain: at most this many draws and operations, and its share of this many bytes.
 MOST_DRAWS, MOST_WORK, TRACE_BYTES = 100_000, 6e9, 2**28

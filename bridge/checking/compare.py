@@ -13,10 +13,9 @@ from bridge.checking.reference import Reference
 from bridge.checking.verdict import Verdict
 from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.names import Names
-from bridge.engines.builtin.form import Form
 from bridge.engines.methods import METHODS, Method, method_called, options_of
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, run
+from bridge.models.spec import Problem, Spec
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, run
 
 DEFAULT_METHODS = ("exact", "elimination", "propagation", "gibbs", "single-site", "nuts", "advi", "mean-field")
 
@@ -34,20 +33,20 @@ def compare(
     Each of the `options` of `infer` goes to the methods that take it. One method's failure is its verdict, and loses
     no other answer.
     """
-    form = lower(model, evidence)
-    chosen = _chosen(form, methods)
+    problem = problem_of(model, evidence)
+    chosen = _chosen(problem, methods)
     options = {name: value for name, value in options.items() if value is not None}
-    common = checked_options(form, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
+    common = checked_options(problem, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
     if "targets" in common:  # they may have come as an iterator, and every method reads them
-        options["targets"] = [form.names[v] for v in common["targets"]]
-    shares = _shares(form, chosen, options)
+        options["targets"] = [problem.names[v] for v in common["targets"]]
+    shares = _shares(problem, chosen, options)
 
     # `exact` runs even if it was not asked for, as the reference, and first, since it proves evidence impossible.
     answers: dict[str, Answer] = {}
     verdicts: dict[str, Verdict] = {}
     for name, share in shares.items():
         try:
-            answers[name] = run(METHODS[name], form, seed=common["seed"], **share)
+            answers[name] = run(METHODS[name], problem, seed=common["seed"], **share)
         except Exception as error:
             if isinstance(error, OptionError) or (isinstance(error, ImpossibleEvidence) and not answers):
                 raise
@@ -55,7 +54,7 @@ def compare(
 
     exact = {name: answer for name, answer in answers.items() if METHODS[name].kind == "exact" and not answer.doubt}
     verdicts |= {name: judge_exact(answer, _without(exact, name)) for name, answer in exact.items()}
-    reference = Reference(form, {name: common[name] for name in ("memory_limit", "time_limit") if name in common})
+    reference = Reference(problem, {name: common[name] for name in ("memory_limit", "time_limit") if name in common})
     trusted = next((exact[name] for name in exact if verdicts[name].status != "disagrees"), None)
     if "targets" not in common:
         reference.answer = trusted
@@ -66,12 +65,12 @@ def compare(
             verdicts[name] = _with_distances(verdicts[name], answer, _without(answers, name))
     asked = {method.name: answers[method.name] for method in chosen if method.name in answers}
     in_order = {method.name: verdicts[method.name] for method in chosen}
-    return Comparison(model, evidence, form, common["seed"], options, asked, in_order, trusted)
+    return Comparison(model, evidence, problem, common["seed"], options, asked, in_order, trusted)
 
 
-def _chosen(form: Form, methods: Any) -> list[Method]:
+def _chosen(problem: Problem, methods: Any) -> list[Method]:
     if methods is None:
-        return [METHODS[name] for name in DEFAULT_METHODS if METHODS[name].takes(form)]
+        return [METHODS[name] for name in DEFAULT_METHODS if METHODS[name].takes(problem)]
     names = methods if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
     chosen = {method.name: method for method in map(method_called, names)}
     if not chosen:
@@ -79,12 +78,12 @@ def _chosen(form: Form, methods: Any) -> list[Method]:
     return list(chosen.values())
 
 
-def _shares(form: Form, chosen: list[Method], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _shares(problem: Problem, chosen: list[Method], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The options that each method takes, `exact` first."""
     accepted = {method.name: set(COMMON_OPTIONS) for method in (METHODS["exact"], *chosen)}
     if options.keys() - COMMON_OPTIONS:
         for name in accepted:
-            accepted[name] |= options_of(METHODS[name].runner(form)[0]) if METHODS[name].takes(form) else set()
+            accepted[name] |= options_of(METHODS[name].runner(problem)) if METHODS[name].takes(problem) else set()
     known = sorted(set().union(*accepted.values()))
     for option in options:
         if option not in known:

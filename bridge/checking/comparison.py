@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bridge.answers.answer import Answer
 from bridge.checking.verdict import Verdict
 from bridge.core.display import Displayed
-from bridge.engines.builtin.form import Form
-from bridge.models.spec import Spec
+from bridge.models.spec import Problem, Spec
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +24,7 @@ class Comparison(Displayed):
 
     model: Spec
     evidence: Any
-    form: Form
+    problem: Problem
     seed: int
     options: Mapping[str, Any]
     answers: Mapping[str, Answer]

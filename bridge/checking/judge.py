@@ -16,9 +16,11 @@ from bridge.core.arrays import Ints
 from bridge.core.errors import EvidenceError
 from bridge.core.names import listing
 from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.pymc.discrete_models import STATE
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import checked_options, explaining_clashes
+from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.pymc.translation import STATE
+from bridge.models.continuous import Continuous
+from bridge.models.spec import Spec
+from bridge.queries.infer import checked_options, explaining_clashes, problem_of
 
 
 def judge(
@@ -29,19 +31,19 @@ def judge(
     `draws` is an ArviZ trace or {variable: array[chain, draw]}, of state positions or of continuous values.
     Variables that the evidence fixes may be left out.
     """
-    form = lower(model, evidence)
-    limits = checked_options(form, {"memory_limit": memory_limit, "time_limit": time_limit})
-    with explaining_clashes(form):
-        return judge_trace(Reference(form, limits), draws, chained=False)
+    problem = problem_of(model, evidence)
+    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(problem):
+        return judge_trace(Reference(problem, limits), draws, chained=False)
 
 
 def judge_trace(reference: Reference, trace: Any, *, chained: bool) -> Verdict:
     """`chained` says that the draws are known to come from a Markov chain."""
-    if "density" in reference.form.kinds:
+    if isinstance(reference.problem, Continuous):
         from bridge.checking.moments import judge_draws
 
-        return judge_draws(reference.form, draws_in(trace), reference.answer)
-    graph = reference.form.as_graph()
+        return judge_draws(reference.problem, draws_in(trace), reference.answer)
+    graph = graph_of(reference.problem)
     given, positions = _by_variable(graph, draws_in(trace)), posterior_positions(graph)
     shape = next((states.shape for states in given.values()), (1, 1))
     draws = np.zeros((len(graph.variables), *shape), draw_type(graph))
@@ -58,7 +60,7 @@ def judge_trace(reference: Reference, trace: Any, *, chained: bool) -> Verdict:
 def _impossible(reference: Reference, given: Mapping[int, Ints], states: str) -> Verdict:
     largest = None
     if reference.answer is not None:
-        names, exact = reference.form.names, reference.answer
+        names, exact = reference.problem.names, reference.answer
         errors = []
         for v, positions in given.items():
             probabilities = list(exact[names[v]].values())

@@ -17,7 +17,8 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import listing
 from bridge.engines.pymc.continuous_models import log_densities
-from bridge.engines.pymc.discrete_models import STATE
+from bridge.engines.pymc.translation import STATE
+from bridge.models.continuous import Quadratic
 
 #: How far an approximation's means and sds may be from the exact ones.
 TOLERANCE = 0.05
@@ -46,13 +47,13 @@ def judge_approximation(answer: Answer, reference: Answer) -> Verdict:
     return Verdict("biased", f"It converged, but {place} is {ours:.4g}, not {exact:.4g}: off by {gap:.2g} sd.", gap)
 
 
-def judge_draws(form: Any, draws: Mapping[Any, Any], reference: Answer | None) -> Verdict:
+def judge_draws(problem: Any, draws: Mapping[Any, Any], reference: Answer | None) -> Verdict:
     """Test means, sds, the shapes of the marginals and the correlations of anyone's draws."""
-    names, values = form.free_names, _checked_draws(form, draws)
+    names, values = problem.free_names, _checked_draws(problem, draws)
     spread, profile = spread_of(names, values), reference.profile if isinstance(reference, ProfiledAnswer) else None
     gap = None if profile is None else _gap(np.column_stack(spread[1:3]), np.column_stack(profile[:2]), names)[0]
     verdict, width, count = partial(Verdict, max_error=gap), spread.half_width, values.shape[2]
-    if fault := _ruled_out(form, draws, values):
+    if fault := _ruled_out(problem, draws, values):
         return verdict("disagrees", fault)
     too_wide = max(width, gap or 0) / RESOLUTION
     needed = float(f"{min(1.2 * count * shortfall(too_wide, spread.diagnostics), 1e15):.2g}")
@@ -66,7 +67,7 @@ def judge_draws(form: Any, draws: Mapping[Any, Any], reference: Answer | None) -
         return verdict(
             "unchecked", f"There is no exact answer to test against. Diagnostics pass: ±{width:.3f} sd, {health}."
         )
-    if fault := _worst_fault(form, values, spread, profile):
+    if fault := _worst_fault(problem, values, spread, profile):
         return verdict("disagrees", f"{fault}: more than chance allows, though diagnostics pass ({health}).")
     if too_wide > 1:
         resolved = f"±{too_wide * RESOLUTION:.3f} sd; agreement needs ±{RESOLUTION}"
@@ -76,19 +77,19 @@ def judge_draws(form: Any, draws: Mapping[Any, Any], reference: Answer | None) -
     )
 
 
-def _ruled_out(form: Any, draws: Mapping[Any, Any], values: Floats) -> str | None:
+def _ruled_out(problem: Any, draws: Mapping[Any, Any], values: Floats) -> str | None:
     """Draws that break the evidence or the bounds, or where the density is zero."""
     for name, given in draws.items():
-        v = form.names.find(name)
-        if v is not None and not np.isnan(form.values[v]) and not np.allclose(given, form.values[v], 1e-6, 0):
-            return f"Some draws of {name} differ from its observed value, {form.values[v]:g}."
-    low, high = (bound[:, None, None] for bound in form.bounds)
+        v = problem.names.find(name)
+        if v is not None and not np.isnan(problem.values[v]) and not np.allclose(given, problem.values[v], 1e-6, 0):
+            return f"Some draws of {name} differ from its observed value, {problem.values[v]:g}."
+    low, high = (bound[:, None, None] for bound in problem.bounds)
     for v in np.flatnonzero(((values < low) | (values > high)).any(axis=(1, 2)))[:1]:
-        return f"Some draws of {form.free_names[v]} lie outside its bounds."
-    if "gaussian" not in form.kinds:
+        return f"Some draws of {problem.free_names[v]} lie outside its bounds."
+    if not isinstance(problem, Quadratic):
         points = values.reshape(len(values), -1).T
-        for point in points[(log_densities(form)(points) == -np.inf) & form.bounds.contain(points)][:1]:
-            return f"Some draws lie where the density is zero, as at {form.described(point)}."
+        for point in points[(log_densities(problem)(points) == -np.inf) & problem.bounds.contain(points)][:1]:
+            return f"Some draws lie where the density is zero, as at {problem.described(point)}."
     return None
 
 
@@ -100,10 +101,10 @@ def _gap(ours: Floats, theirs: Floats, names: list[Any]) -> tuple[float, str, tu
     return float(gaps[worst]), f"the {('mean', 'sd')[moment]} of {names[v]}", (ours[worst], theirs[worst])
 
 
-def _worst_fault(form: Any, values: Floats, spread: Spread, profile: Profile) -> str | None:
+def _worst_fault(problem: Any, values: Floats, spread: Spread, profile: Profile) -> str | None:
     """What differs significantly from the exact answer, if anything does. Means come first, then sds."""
     z = critical_value((2 + len(CUTS)) * len(values) + len(profile.correlations))
-    for test in _tests(form, values, spread, profile):
+    for test in _tests(problem, values, spread, profile):
         # Draws that miss a heavy tail understate their own variance, so the exact one is a floor under it.
         miss, variance = abs(test.series.mean() - test.exact), max(test.variance, test.series.var())
         # No ESS exceeds the number of draws, so most tests need no estimate of it.
@@ -113,8 +114,8 @@ def _worst_fault(form: Any, values: Floats, spread: Spread, profile: Profile) ->
     return None
 
 
-def _tests(form: Any, values: Floats, spread: Spread, profile: Profile) -> Iterator[Test]:
-    names, scores = form.free_names, (values - profile.means[:, None, None]) / profile.sds[:, None, None]
+def _tests(problem: Any, values: Floats, spread: Spread, profile: Profile) -> Iterator[Test]:
+    names, scores = problem.free_names, (values - profile.means[:, None, None]) / profile.sds[:, None, None]
 
     def fault(what: str, seen: float, exact: float) -> str:
         return f"The {what} is {seen:.4g} in the draws, but exactly {exact:.4g}"
@@ -123,7 +124,7 @@ def _tests(form: Any, values: Floats, spread: Spread, profile: Profile) -> Itera
         yield Test(fault(f"mean of {name}", spread.means[v], profile.means[v]), scores[v], 0, 1)
     for v, name in enumerate(names):
         yield Test(fault(f"sd of {name}", spread.sds[v], profile.sds[v]), scores[v] ** 2, 1, profile.kurtoses[v] - 1)
-    for (u, v), exact in zip(form.pairs, profile.correlations, strict=True):
+    for (u, v), exact in zip(problem.pairs, profile.correlations, strict=True):
         series, variance = scores[u] * scores[v], (1 + exact**2) * math.sqrt(profile.kurtoses[[u, v]].prod()) / 3
         yield Test(fault(f"correlation of {names[u]} and {names[v]}", series.mean(), exact), series, exact, variance)
     for (v, c), exact in np.ndenumerate(profile.shares):
@@ -131,16 +132,16 @@ def _tests(form: Any, values: Floats, spread: Spread, profile: Profile) -> Itera
         yield Test(fault(f"share of {names[v]} below about {cut:.3g}", series.mean(), exact), series, exact, 0)
 
 
-def _checked_draws(form: Any, draws: Mapping[Any, Any]) -> Floats:
+def _checked_draws(problem: Any, draws: Mapping[Any, Any]) -> Floats:
     """[free variable, chain, draw]. Names that the model lacks are other things that the sampler recorded."""
-    names = form.free_names
+    names = problem.free_names
     if STATE in draws and np.shape(draws[STATE])[2:] == (len(names),):  # sampled from to_pymc
         draws = dict(zip(names, np.moveaxis(draws[STATE], 2, 0), strict=True))
-    given = {form.names.find(name): values for name, values in draws.items()}
-    if missing := [form.names[v] for v in form.free.tolist() if v not in given]:
+    given = {problem.names.find(name): values for name, values in draws.items()}
+    if missing := [problem.names[v] for v in problem.free.tolist() if v not in given]:
         raise EvidenceError(f"There are no draws of {listing(missing)}; each unobserved variable needs them.")
     try:
-        values = np.array([np.atleast_2d(given[v]) for v in form.free.tolist()], dtype=np.float64)
+        values = np.array([np.atleast_2d(given[v]) for v in problem.free.tolist()], dtype=np.float64)
     except (TypeError, ValueError):
         values = np.zeros(0)
     if values.ndim != 3 or not values.size:

@@ -9,9 +9,10 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, TooLarge
-from bridge.engines.builtin.form import Form
 from bridge.engines.builtin.junction_tree import scope_marginals
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.methods import METHODS
+from bridge.models.spec import Problem
 from bridge.queries.infer import run
 
 
@@ -19,13 +20,13 @@ from bridge.queries.infer import run
 class Reference:
     """Each part is worked out on first use, and is None where `limits` do not allow it. `answer` may be preset."""
 
-    form: Form
+    problem: Problem
     limits: dict[str, Any]
 
     @cached_property
     def answer(self) -> Answer | None:
         try:
-            exact = run(METHODS["exact"], self.form, **self.limits)
+            exact = run(METHODS["exact"], self.problem, **self.limits)
         except (TooLarge, NotApplicable):
             return None
         return None if exact.doubt else exact
@@ -33,7 +34,7 @@ class Reference:
     @cached_property
     def probabilities(self) -> Floats | None:
         """Of each event of a discrete model: the posterior's flat states, and then the entries of its tables."""
-        graph = self.form.as_graph()
+        graph = graph_of(self.problem)
         try:
             exact, scopes = scope_marginals(graph, **self.limits)
         except TooLarge:

@@ -36,7 +36,7 @@ def _number(text: str) -> float:
 def intervened(model: Any, texts: Sequence[str]) -> Any:
     if not isinstance(model, bridge.BayesianNetwork):
         raise NotApplicable(f"--do needs a Bayesian network, not a {type(model).__name__}.")
-    names = model.graph.names
+    names = model.numbered.names
     return model.intervene({names[v]: state for v, state in _assignments(texts, names).items()})
 
 

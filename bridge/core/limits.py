@@ -5,6 +5,8 @@ from pathlib import Path
 
 import psutil
 
+from bridge.core.errors import TooLarge
+
 #: Seconds that an exact method may be expected to take, unless the user gives `time_limit`.
 TIME_LIMIT = 300.0
 
@@ -25,6 +27,13 @@ def memory_allowed(memory_limit: float | None, needed: float) -> float:
     if needed <= ALWAYS_AFFORDABLE:
         return ALWAYS_AFFORDABLE
     return min([psutil.virtual_memory().available, *_process_room(), *container_room()]) / 2
+
+
+def require_memory(needed: float, what: str, advice: str, memory_limit: float | None = None) -> None:
+    """Refuse a job of `needed` bytes that would not fit. `what` is a plural, such as "10,000 draws"."""
+    limit = memory_allowed(memory_limit, needed)
+    if needed > limit:
+        raise TooLarge(f"{what} need {in_bytes(needed)}; the limit is {in_bytes(limit)}. {advice}")
 
 
 def _process_room() -> list[int]:

@@ -2,10 +2,12 @@
 
 import inspect
 import math
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 from bridge.core.errors import OptionError
+from bridge.core.names import Names
 
 
 def takes(function: Any, /, *arguments: Any, **keywords: Any) -> bool:
@@ -33,3 +35,19 @@ def number(name: str, value: Any, least: float = 0.0, most: float = math.inf) ->
         bounds = f"{least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
         raise OptionError(f"`{name}` must be a number, {bounds}, not {value!r}.")
     return float(value)
+
+
+def choice(what: str, typed: object, choices: Sequence[str]) -> str:
+    """One of a few names, such as that of a method, in any letter case."""
+    names = Names(choices)
+    position = names.find(typed)
+    if position is None:
+        raise OptionError(f"No {what} is called {typed!r}. {names.hint(typed)}")
+    return choices[position]
+
+
+def refuse_unknown(given: Iterable[str], accepted: Collection[str], subject: str) -> None:
+    """Name the first option that is not accepted. `subject` begins the sentence, as in "The method gibbs"."""
+    for name in given:
+        if name not in accepted:
+            raise OptionError(f"{subject} has no option {name!r}. {Names(sorted(accepted)).hint(name)}")

@@ -9,14 +9,16 @@ from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, TooLarge
 from bridge.core.limits import in_bytes, memory_allowed
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.lowering import graph_of
+from bridge.models.spec import Discrete
 
 #: The most joint states that are summed, unless the user gives `memory_limit`.
 MOST_STATES = 2**26
 
 
-def on_graph(graph: FactorGraph, *, memory_limit: float | None = None) -> Answer:
+def on_discrete(problem: Discrete, *, memory_limit: float | None = None) -> Answer:
+    graph = graph_of(problem)
     variables = graph.variables
     evidence = [graph.log_evidence[variables.span(v)] for v in range(len(variables))]
     allowed = [np.flatnonzero(weights > -np.inf) for weights in evidence]

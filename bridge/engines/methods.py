@@ -4,40 +4,49 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
-from bridge.core.errors import NotApplicable, OptionError
-from bridge.core.names import Names
-from bridge.engines.builtin.form import Form
+from bridge.answers.answer import Answer
+from bridge.core.errors import NotApplicable
+from bridge.core.options import choice
+from bridge.engines import builtin, enumeration, pgmpy, pymc
+from bridge.models.continuous import Continuous, Quadratic
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Discrete, Problem
+
+Result = TypeVar("Result")
+
+Engine = Literal["built-in", "pgmpy", "PyMC", "enumeration"]
+
+#: For each kind of problem, a function that returns the runner, so that an engine is imported only when it is used.
+#: A runner takes the problem, and its options as keyword-only arguments.
+Runners = Mapping[type, Callable[[], Callable[..., Result]]]
+
+
+def runner_for(runners: Runners[Result], problem: Problem) -> Callable[..., Result] | None:
+    """The runner that is listed for the most specific kind of this problem."""
+    for kind in type(problem).__mro__:
+        if kind in runners:
+            return runners[kind]()
+    return None
 
 
 @dataclass(frozen=True)
 class Method:
-    """`runners` maps each kind of form that the method takes to "module:function" in this folder.
-
-    A runner takes the form, and its options as keyword-only arguments, and returns an Answer. A form with no runner
-    of its own is turned into a factor graph.
-    """
-
     name: str
     kind: Literal["exact", "sampler", "approximation"]
-    engine: str
-    runners: Mapping[str, str]
+    engine: Engine
+    runners: Runners[Answer]
 
-    def runner(self, form: Form) -> tuple[Callable[..., Any], Form]:
-        """The function to call, and the form to call it on."""
-        for kind in form.kinds:
-            if kind in self.runners:
-                return imported(self.runners[kind]), form
-        if self.takes(form):
-            return imported(self.runners["graph"]), form.as_graph()
-        others = [name for name, method in METHODS.items() if method.takes(form)]
-        raise NotApplicable(f"{self.name} does not apply to this kind of model. Try {', '.join(others)}.")
+    def takes(self, problem: Problem) -> bool:
+        return isinstance(problem, tuple(self.runners))
 
-    def takes(self, form: Form) -> bool:
-        unrolls = "graph" in self.runners and "density" not in form.kinds
-        return unrolls or any(kind in self.runners for kind in form.kinds)
+    def runner(self, problem: Problem) -> Callable[..., Answer]:
+        runner = runner_for(self.runners, problem)
+        if runner is None:
+            others = [name for name, method in METHODS.items() if method.takes(problem)]
+            raise NotApplicable(f"{self.name} does not apply to this kind of model. Try {', '.join(others)}.")
+        return runner
 
 
 METHODS = {
@@ -46,62 +55,58 @@ METHODS = {
         Method(
             "exact",
             "exact",
-            "kernels",
+            "built-in",
             {
-                "graph": "exact.junction_tree:on_graph",
-                "chain": "chains.single:smooth",
-                "gaussian": "continuous.gaussian:exact",
-                "density": "continuous.quadrature:on_density",
+                Discrete: lambda: builtin.junction_tree.on_discrete,
+                ChainProblem: lambda: builtin.smoothing.smooth,
+                Quadratic: lambda: builtin.gaussian.exact,
+                Continuous: lambda: builtin.quadrature.on_density,
             },
         ),
-        Method("enumeration", "exact", "NumPy", {"graph": "exact.enumeration:on_graph"}),
-        Method("elimination", "exact", "pgmpy", {"graph": "exact.elimination:on_graph"}),
-        Method("propagation", "exact", "pgmpy", {"graph": "exact.propagation:on_graph"}),
-        Method("gibbs", "sampler", "PyMC", {"graph": "sampling.gibbs:on_graph", "gaussian": "continuous.walks:gibbs"}),
+        Method("enumeration", "exact", "enumeration", {Discrete: lambda: enumeration.on_discrete}),
+        Method("elimination", "exact", "pgmpy", {Discrete: lambda: pgmpy.elimination.on_discrete}),
+        Method("propagation", "exact", "pgmpy", {Discrete: lambda: pgmpy.propagation.on_discrete}),
+        Method(
+            "gibbs",
+            "sampler",
+            "built-in",
+            {Discrete: lambda: builtin.gibbs.on_discrete, Quadratic: lambda: builtin.gaussian.gibbs},
+        ),
         Method(
             "metropolis",
             "sampler",
             "PyMC",
-            {"graph": "sampling.metropolis:on_graph", "density": "continuous.walks:metropolis"},
+            {Discrete: lambda: pymc.metropolis.on_discrete, Continuous: lambda: pymc.walks.metropolis},
         ),
         Method(
             "single-site",
             "sampler",
             "PyMC",
-            {"graph": "sampling.single_site:on_graph", "density": "continuous.walks:single_site"},
+            {Discrete: lambda: pymc.single_site.on_discrete, Continuous: lambda: pymc.walks.single_site},
         ),
-        Method("nuts", "sampler", "PyMC", {"density": "continuous.nuts:on_density"}),
+        Method("nuts", "sampler", "PyMC", {Continuous: lambda: pymc.nuts.on_density}),
         Method(
             "advi",
             "approximation",
             "PyMC",
-            {"graph": "variational.advi:on_graph", "density": "continuous.advi:on_density"},
+            {Discrete: lambda: pymc.discrete_advi.on_discrete, Continuous: lambda: pymc.continuous_advi.on_density},
         ),
         Method(
             "mean-field",
             "approximation",
-            "kernels",
-            {"graph": "variational.mean_field:on_graph", "gaussian": "continuous.gaussian:mean_field"},
+            "built-in",
+            {Discrete: lambda: builtin.mean_field.on_discrete, Quadratic: lambda: builtin.gaussian.mean_field},
         ),
-        Method("loopy", "approximation", "kernels", {"graph": "variational.loopy:on_graph"}),
+        Method("loopy", "approximation", "built-in", {Discrete: lambda: builtin.loopy.on_discrete}),
     )
 }
-_NAMES = Names(list(METHODS))
 
 
 def method_called(name: object) -> Method:
-    position = _NAMES.find(name)
-    if position is None:
-        raise OptionError(f"No method is called {name!r}. {_NAMES.hint(name)}")
-    return METHODS[_NAMES[position]]
+    return METHODS[name if type(name) is str and name in METHODS else choice("method", name, list(METHODS))]
 
 
 @cache
-def options_of(runner: Callable[..., Any]) -> frozenset[str]:
+def options_of(runner: Callable[..., object]) -> frozenset[str]:
     parameters = inspect.signature(runner).parameters.values()
     return frozenset(parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY)
-
-
-@cache
-def imported(place: str) -> Callable[..., Any]:
-    return resolve_name(f"bridge.inference.{place}")

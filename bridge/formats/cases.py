@@ -12,8 +12,9 @@ from bridge.formats.tables import cells
 from bridge.formats.tables.header import first_full_row
 from bridge.formats.tables.sheet import Sheet, filled_width, plain_cells, read_sheet
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec, discrete
 from bridge.models.variables import Variables
+from bridge.queries.infer import problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,7 @@ def load_cases(path: PathLike, model: Spec | None = None, *, encoding: str | Non
 
     if isinstance(model, ChainSpec):
         raise NotApplicable("This model reads sequences, not cases. Use bridge.load_sequences.")
-    path, variables = as_path(path), None if model is None else lower(model).as_graph().variables
+    path, variables = as_path(path), None if model is None else discrete(problem_of(model)).variables
     with naming(path, of_data=True):
         sheet = read_sheet(path, encoding)
         if variables is None:

@@ -6,8 +6,6 @@ from typing import Any
 
 from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, listing
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.form import Form
 from bridge.formats import uai
 from bridge.formats.cases import state_columns
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
@@ -19,8 +17,9 @@ from bridge.formats.ours.fields import mapping, with_keys
 from bridge.formats.tables import cells
 from bridge.formats.tables.sheet import Sheet, plain_cells, read_sheet
 from bridge.models.evidence import finding
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Discrete, Problem, Spec
 from bridge.models.variables import Variables
+from bridge.queries.infer import problem_of
 
 _PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
 
@@ -40,20 +39,20 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
         return _one_sequence(path, model, encoding, layout)
     if layout:
         raise OptionError(f"{listing(layout)} would describe a table of sequences, which this evidence is not.")
-    form = None if is_chain else lower(model)
+    problem = None if is_chain else problem_of(model)
     with naming(path, of_data=True):
         if suffix_of(path) in _PARSERS:
             text = read_text(path, encoding)
             with located(text):
                 data = _PARSERS[suffix_of(path)](text, _Bare if is_chain else str)
-                evidence = _sequence(data, model) if form is None else _findings(data, form)
-                lower(model, evidence)
+                evidence = _sequence(data, model) if problem is None else _findings(data, problem)
+                problem_of(model, evidence)
                 return evidence
-        if not isinstance(form, FactorGraph):
+        if not isinstance(problem, Discrete):
             raise Fault("Evidence on continuous variables is read from .yaml or .json, as `variable: value`.")
         if suffix_of(path) in (".csv", ".tsv"):
-            return _one_case(read_sheet(path, encoding), form.variables)
-        return uai.read_evidence(read_text(path, encoding), form.variables)
+            return _one_case(read_sheet(path, encoding), problem.variables)
+        return uai.read_evidence(read_text(path, encoding), problem.variables)
 
 
 def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[str, Any]) -> Any:
@@ -76,17 +75,17 @@ def _is_null(value: Any, names: Sequence[Name] = ()) -> bool:
     return value is None or (value in ("null", "~") and value not in names)
 
 
-def _findings(data: Any, form: Form) -> dict[Name, Any]:
+def _findings(data: Any, problem: Problem) -> dict[Name, Any]:
     evidence: dict[Name, Any] = {}
     for key, known in mapping(data, "the evidence").items():
         with within(key):
-            v = form.names.position(key)
-            if form.names[v] in evidence:
-                raise EvidenceError(f"The evidence names {form.names[v]!r} twice.")
-            if isinstance(form, FactorGraph):
-                evidence[form.names[v]] = _finding(known, form.variables, v)
+            v = problem.names.position(key)
+            if problem.names[v] in evidence:
+                raise EvidenceError(f"The evidence names {problem.names[v]!r} twice.")
+            if isinstance(problem, Discrete):
+                evidence[problem.names[v]] = _finding(known, problem.variables, v)
             else:
-                evidence[form.names[v]] = None if _is_null(known) else read_number(known)
+                evidence[problem.names[v]] = None if _is_null(known) else read_number(known)
     return {name: known for name, known in evidence.items() if known is not None}
 
 

@@ -15,7 +15,8 @@ from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec
+from bridge.queries.infer import problem_of
 
 HMM_FITTERS = {"em": "hmm.baum_welch:fit_hmm", "nuts": "hmm.bayesian:by_nuts", "advi": "hmm.bayesian:by_advi"}
 
@@ -61,7 +62,7 @@ def fitter(template: Any, method: str | None) -> tuple[str, Callable[..., Fitted
         if isinstance(template, type):
             raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
         if not isinstance(template, Spec):
-            lower(template)  # says what to pass instead
+            problem_of(template)  # says what to pass instead
         raise NotApplicable(
             f"fit takes a BayesianNetwork, an HMM, a MarkovChain or a CRF, not a {type(template).__name__}."
         )

@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from bridge.core.arrays import Floats, concatenated, log_of, starts_of
+from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, listing
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
-from bridge.models.spec import Frozen, Spec
+from bridge.models.spec import Frozen, NetworkSpec
 from bridge.models.variables import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesianNetwork(Spec):
+class BayesianNetwork(NetworkSpec):
     """P(x) = the product over variables of P(variable | its parents).
 
     `variables` maps each name to its states. `parents` may leave out variables that have none. A table's axes are
@@ -28,7 +26,6 @@ class BayesianNetwork(Spec):
     variables: Mapping[Name, Sequence[Name]]
     parents: Mapping[Name, Sequence[Name]] = field(default_factory=dict)
     tables: Mapping[Name, Any] = field(default_factory=dict)
-    graph: FactorGraph = field(init=False)
 
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
@@ -51,26 +48,25 @@ class BayesianNetwork(Spec):
             for v, name in enumerate(names)
         ]
         entries = _distributions(variables, scopes, tables)
-        factors = pack(variables.sizes, scopes, log_of(entries))
-        views = checks.frozen_views(entries, [table.shape for table in tables], factors.table_starts)
+        views = checks.frozen_views(
+            entries, [table.shape for table in tables], starts_of([table.size for table in tables])
+        )
         self._settle(
             variables=Frozen(zip(names, variables.states, strict=True)),
             parents=Frozen((names[scope[-1]], tuple(names[v] for v in scope[:-1])) for scope in scopes),
             tables=Frozen(zip(names, views, strict=True)),
-            graph=FactorGraph(variables, factors, directed=True),
+            numbered=variables,
+            scopes=tuple(map(tuple, scopes)),
         )
 
     def __repr__(self) -> str:
         return f"<BayesianNetwork over {listing(self.variables)}>"
 
-    def lower(self, evidence: Any = None) -> FactorGraph:
-        return self.graph.given(evidence)
-
     def intervene(self, settings: Mapping[Name, Name]) -> "BayesianNetwork":
         """A new network in which each of these variables is set to a state, and cut from its parents."""
         if not isinstance(settings, Mapping):
             raise EvidenceError("Give an intervention as a mapping such as {'variable': 'state'}.")
-        variables, parents, tables = self.graph.variables, dict(self.parents), dict(self.tables)
+        variables, parents, tables = self.numbered, dict(self.parents), dict(self.tables)
         chosen: dict[int, Name] = {}
         for typed, state in settings.items():
             v = variables.names.position(typed)

@@ -4,15 +4,15 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names
-from bridge.engines.builtin.form import Form
 from bridge.models.bounds import Bounds
+from bridge.models.spec import Problem, Spec
 
 if TYPE_CHECKING:
     from bridge.engines.builtin.precision import Cholesky
@@ -22,11 +22,10 @@ ALL_PAIRS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Continuous(Form):
+class Continuous(Problem):
     """`values` has the value of each observed variable and NaN for the free ones, which `bounds` are about."""
 
-    kinds: ClassVar[tuple[str, ...]] = ("density",)
-
+    spec: Spec
     variables: Names
     values: Floats
     bounds: Bounds
@@ -56,9 +55,6 @@ class Continuous(Form):
 
     def described(self, x: Floats) -> str:
         return ", ".join(f"{name} = {value:g}" for name, value in self.named(x).items())
-
-    def why_impossible(self) -> str:
-        return "The density is zero at the observed values."
 
     @abstractmethod
     def log_density(self, x: Any) -> Any:
@@ -120,8 +116,6 @@ class Formula(Continuous):
 @dataclass(frozen=True, eq=False)
 class Quadratic(Continuous):
     """log density = constant + shift'd - d' precision d / 2, where d = x - centre. `precision` is a csr_array."""
-
-    kinds = ("gaussian", "density")
 
     centre: Floats
     precision: Any

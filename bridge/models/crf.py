@@ -1,6 +1,6 @@
 """Conditional random fields on a chain."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -8,17 +8,16 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, listing
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
-from bridge.models.feature_functions import checked_functions, name_of, tabulated, weighted_sum, weights_of
+from bridge.models.feature_functions import checked_functions, name_of, tabulated
 from bridge.models.features import LARGEST, Vocabulary
-from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, starts_of_one
+from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen, of_shape
 
@@ -76,14 +75,14 @@ class CRF(ChainSpec):
         """Whether each step of the input lists its features."""
         return bool(self.weights) or not self.has_functions
 
-    def lower(self, evidence: Any = None) -> Chain:
+    def given(self, evidence: Any = None) -> "CRFProblem":
         steps = self.input(evidence)
-        return Chain(self.codes, self._trellis([steps], steps, starts_of_one(len(steps))), "step {}".format, False)
+        return self._problem([steps], steps, starts_of_one(len(steps)))
 
-    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
-        with naming_the_sequence(sequences, self.lower):
+    def given_many(self, sequences: Sequence[Any]) -> "CRFProblem":
+        with naming_the_sequence(sequences, self.given):
             inputs = list(map(self.input, sequences))
-            return self._trellis(inputs, list(chain.from_iterable(inputs)), starts_of(list(map(len, inputs))))
+            return self._problem(inputs, list(chain.from_iterable(inputs)), starts_of(list(map(len, inputs))))
 
     def input(self, sequence: Any) -> Listed:
         """One sequence, checked. Feature functions may also read a string, letter by letter."""
@@ -129,34 +128,27 @@ class CRF(ChainSpec):
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.weights)
 
-    @cached_property
-    def _weigh(self) -> Callable[..., Floats]:
-        """From encoded steps to their log weights. Importing at each call would be felt on short sentences."""
-        from bridge.engines.builtin.kernels.feature_products import product
-
-        return lambda starts, entries, table=self.table: product(starts, entries, table)
-
-    @cached_property
-    def _dynamics(self) -> tuple[Floats, LogTables]:
+    def _problem(self, inputs: Sequence[Listed], steps: Listed, starts: Ints) -> "CRFProblem":
+        """`steps` is the inputs, end to end."""
         if not self.labels:
             raise ModelError(
                 "This CRF has no labels. Give some, or train it: bridge.fit(crf, sequences, labels).model."
             )
-        return np.zeros(len(self.labels)), LogTables(self.transitions[None].copy())
+        features = self._vocabulary.encode(steps) if self.reads_features else None
+        return CRFProblem(self, starts, features, self.function_values(inputs) if self.has_functions else None)
 
-    def _trellis(self, inputs: Sequence[Listed], steps: Listed, starts: Ints) -> Trellis:
-        """`steps` is the inputs, end to end."""
-        log_start, moves = self._dynamics
-        if self.reads_features:
-            rows = self._weigh(*self._vocabulary.encode(steps))
-        else:
-            rows = np.zeros((starts[-1], len(self.labels)))
-        if self.has_functions:
-            status, pairs = self.function_values(inputs)
-            rows += weighted_sum(status, weights_of(self.status_features))
-            if self.transition_features:
-                moves = LogTables(self.transitions + weighted_sum(pairs, weights_of(self.transition_features)))
-        return Trellis(log_start, moves, LogTables(rows), np.arange(len(rows)), starts)
+
+@dataclass(eq=False)
+class CRFProblem(ChainProblem):
+    """`features` is what `Vocabulary.encode` gives, with columns that number the rows of `spec.table`.
+
+    `function_values` is what `CRF.function_values` gives. Each is None if the CRF has no features of that kind.
+    """
+
+    spec: CRF
+    starts: Ints
+    features: tuple[Ints, NDArray[Any]] | None
+    function_values: tuple[Floats, Floats] | None
 
 
 def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, float]]:

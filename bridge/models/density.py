@@ -45,13 +45,13 @@ class Density(Spec):
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.bounds)
 
-    def lower(self, evidence: Any = None) -> Formula:
+    def given(self, evidence: Any = None) -> Formula:
         names = Names(self.variables)
         values, (low, high) = observed_values(names, evidence), np.array(list(self.bounds.values())).T
         for v in np.flatnonzero((values < low) | (values > high))[:1]:
             raise ImpossibleEvidence(f"{names[v]} = {values[v]:g} lies outside its bounds, {low[v]:g} to {high[v]:g}.")
         free = np.isnan(values)
-        return Formula(names, values, Bounds(low[free], high[free]), *self._traced)
+        return Formula(self, names, values, Bounds(low[free], high[free]), *self._traced)
 
 
 def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:

@@ -58,14 +58,16 @@ class GaussianField(Spec):
     def _arguments(self) -> tuple[Any, ...]:
         return self.variables, self.mean, self._matrix.indptr, self._matrix.indices, self._matrix.data
 
-    def lower(self, evidence: Any = None) -> Quadratic:
+    def given(self, evidence: Any = None) -> Quadratic:
         names = Names(self.variables)
         values = observed_values(names, evidence)
         free, deviation = np.flatnonzero(np.isnan(values)), np.nan_to_num(values - self.mean)
         pull, endless = self._matrix @ deviation, np.full(len(free), np.inf)
         constant = self._log_normalizer - float((deviation * pull).sum()) / 2
         precision = self._matrix[free][:, free]
-        return Quadratic(names, values, Bounds(-endless, endless), self.mean[free], precision, -pull[free], constant)
+        return Quadratic(
+            self, names, values, Bounds(-endless, endless), self.mean[free], precision, -pull[free], constant
+        )
 
 
 def _checked_mean(given: Any, names: Sequence[Name]) -> Floats:

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.core.arrays import concatenated
+from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, listing
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
-from bridge.models.feature_functions import checked_functions, tabulated, weighted_sum, weights_of
+from bridge.models.evidence import Finding, findings_of
+from bridge.models.feature_functions import checked_functions, tabulated
 from bridge.models.hmm import Observed
-from bridge.models.spec import Spec
+from bridge.models.spec import Discrete, Spec
 from bridge.models.variables import Variables
 
 
@@ -54,19 +53,32 @@ class GraphCRF(Spec):
     def __repr__(self) -> str:
         return f"<GraphCRF over {listing(self.nodes)}>"
 
-    def lower(self, evidence: Any = None) -> FactorGraph:
+    def given(self, evidence: Any = None) -> "GraphCRFProblem":
         x, known = (evidence.observations, evidence.states) if isinstance(evidence, Observed) else (evidence, None)
         variables = Variables(self.nodes, [tuple(self.labels)] * len(self.nodes))
         scopes = [[v] for v in range(len(variables))] + [list(map(variables.names.position, e)) for e in self.edges]
         parts = ((self.status_features, 1, self.nodes), (self.transition_features, 2, self.edges))
         try:
-            tables = [
-                weighted_sum(tabulated(each, self.labels, arity, x, at), weights_of(each)) for each, arity, at in parts
-            ]
+            status, pairs = (tabulated(functions, self.labels, arity, x, at) for functions, arity, at in parts)
         except ModelError as error:
             if x is None:
                 raise EvidenceError(
                     "This CRF needs its input. Pass it as the evidence of a verb such as infer."
                 ) from error
             raise
-        return FactorGraph(variables, pack(variables.sizes, scopes, concatenated(tables))).given(known)
+        return GraphCRFProblem(self, variables, scopes, findings_of(variables, known), status, pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphCRFProblem(Discrete):
+    """The values of the feature functions: `status` is [nodes, K, features], and `pairs` is [edges, K, K, features].
+
+    `scopes` lists the nodes, and then the edges.
+    """
+
+    spec: GraphCRF
+    variables: Variables
+    scopes: Sequence[Sequence[int]]
+    findings: Sequence[Finding]
+    status: Floats
+    pairs: Floats

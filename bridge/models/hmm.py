@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints, log_of, starts_of
+from bridge.core.arrays import Ints, log_of, starts_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, is_missing, listing
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models import checks
 from bridge.models.emissions import Emissions
+from bridge.models.evidence import Finding
 from bridge.models.labelled import in_columns
-from bridge.models.sequences import ChainSpec, listed, naming_the_sequence, pinned, starts_of_one
+from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Value
 from bridge.models.stochastic import checked_dynamics
 
@@ -28,14 +26,6 @@ class Observed(Value):
 
     observations: Any
     states: Any = field(default_factory=dict)
-
-
-class Record(NamedTuple):
-    """Checked sequences, end to end. `pins` has the known state of each step, or K; it is None if none is known."""
-
-    values: Any
-    starts: Ints
-    pins: Ints | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,40 +64,27 @@ class HMM(ChainSpec):
     def __repr__(self) -> str:
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
 
-    def lower(self, evidence: Any = None) -> Chain:
+    def given(self, evidence: Any = None) -> "HMMProblem":
         observations, pins = self.split(evidence)
         values = self.emissions.encode(observations, self.codes.names)
-        trellis = self.trellis(Record(values, starts_of_one(len(values)), pins))
-        return Chain(self.codes, trellis, partial(_describe, observations, pins, self.states), True)
+        return HMMProblem(self, observations, values, starts_of_one(len(values)), pins)
 
-    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
-        return self.trellis(self.record(sequences))
-
-    def record(self, sequences: Sequence[Any]) -> Record:
-        """Check and encode many sequences at once. The result suits any HMM with these states and symbols."""
-        with naming_the_sequence(sequences, self.lower):
+    def given_many(self, sequences: Sequence[Any]) -> "HMMProblem":
+        """Check and encode many sequences at once."""
+        with naming_the_sequence(sequences, self.given):
             pins: Sequence[Ints | None] = ()
             if self.columns or Observed in set(map(type, sequences)):
                 pieces, pins = zip(*map(self.split, sequences), strict=True)
             else:
                 pieces = tuple(map(listed, sequences))
-            values = self.emissions.encode(joined(pieces), self.codes.names)
+            observations = joined(pieces)
+            values = self.emissions.encode(observations, self.codes.names)
         starts = starts_of(list(map(len, pieces)))
         if all(known is None for known in pins):
-            return Record(values, starts, None)
+            return HMMProblem(self, observations, values, starts, None)
         unknown = np.full(starts[-1], len(self.states))
         known = [unknown[: len(piece)] if each is None else each for piece, each in zip(pieces, pins, strict=True)]
-        return Record(values, starts, np.concatenate(known))
-
-    def trellis(self, record: Record) -> Trellis:
-        rows, row_of = self.emissions.log_likelihoods(record.values)
-        if record.pins is not None:
-            rows, row_of = pinned(rows, row_of, record.pins)
-        return Trellis(*self._dynamics, rows, row_of, record.starts)
-
-    @cached_property
-    def _dynamics(self) -> tuple[Floats, LogTables]:
-        return log_of(self.start), LogTables(log_of(self.transitions[None]))
+        return HMMProblem(self, observations, values, starts, np.concatenate(known))
 
     def split(self, evidence: Any) -> tuple[Listed, Ints | None]:
         """The observations and the pins."""
@@ -128,13 +105,34 @@ class HMM(ChainSpec):
         return observations, self.codes.encode(known, "state")
 
 
+@dataclass(eq=False)
+class HMMProblem(ChainProblem):
+    """`values` is the `observations`, encoded by the emissions with a row for each step.
+
+    `pins` has the known state of each step, or K; it is None if none is known.
+    """
+
+    spec: HMM
+    observations: Listed
+    values: Any
+    starts: Ints
+    pins: Ints | None
+
+    @property
+    def findings(self) -> Sequence[Finding]:  # type: ignore[override]
+        if self.pins is None:
+            return ()
+        only = log_of(np.eye(len(self.spec.states)))
+        return [Finding(t, only[pin], self.describe(t)) for t, pin in enumerate(self.pins.tolist()) if pin < len(only)]
+
+    def describe(self, step: int) -> str:
+        states, pins, seen = self.spec.states, self.pins, self.observations[step]
+        shown = "" if is_missing(seen) else f" = {seen}"
+        known = f" in state {states[pins[step]]}" if pins is not None and pins[step] < len(states) else ""
+        return f"step {step}{shown}{known}"
+
+
 def joined(pieces: Sequence[Listed]) -> Listed:
     """Sequences end to end: an array if all are arrays of one kind, and else a list."""
     kinds = {(piece.dtype, piece.shape[1:]) if type(piece) is np.ndarray else None for piece in pieces}
     return np.concatenate(pieces) if len(kinds) == 1 and None not in kinds else list(chain.from_iterable(pieces))
-
-
-def _describe(observations: Listed, pins: Ints | None, states: Sequence[Name], step: int) -> str:
-    shown = "" if is_missing(observations[step]) else f" = {observations[step]}"
-    known = f" in state {states[pins[step]]}" if pins is not None and pins[step] < len(states) else ""
-    return f"step {step}{shown}{known}"

@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bridge.core.arrays import Floats, concatenated, log_of
+from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, listing
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.factors import pack
 from bridge.models import checks
-from bridge.models.spec import Frozen, Spec
+from bridge.models.spec import Frozen, NetworkSpec
 from bridge.models.variables import Variables
 
 #: exp(x) is a float with full precision for x between this and its negative.
@@ -24,7 +22,7 @@ LARGEST_ENERGY = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarkovNetwork(Spec):
+class MarkovNetwork(NetworkSpec):
     """P(x) = the product of the factors, over Z.
 
     `variables` maps each name to its states. A factor is a pair (scope, table), with the table's axes in the
@@ -33,7 +31,6 @@ class MarkovNetwork(Spec):
 
     variables: Mapping[Name, Sequence[Name]]
     factors: Sequence[tuple[Sequence[Name], Any]] = ()
-    graph: FactorGraph = field(init=False)
 
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
@@ -48,12 +45,14 @@ class MarkovNetwork(Spec):
                 "potentials must be finite, and 0 or more.",
                 factor=f,
             )
-        factors = pack(variables.sizes, scopes, log_of(entries))
-        views = checks.frozen_views(entries, [table.shape for table in tables], factors.table_starts)
+        views = checks.frozen_views(
+            entries, [table.shape for table in tables], starts_of([table.size for table in tables])
+        )
         self._settle(
             variables=Frozen(zip(names, variables.states, strict=True)),
             factors=tuple((tuple(names[v] for v in scope), view) for scope, view in zip(scopes, views, strict=True)),
-            graph=FactorGraph(variables, factors),
+            numbered=variables,
+            scopes=tuple(map(tuple, scopes)),
         )
 
     @classmethod
@@ -82,9 +81,6 @@ class MarkovNetwork(Spec):
 
     def __repr__(self) -> str:
         return f"<MarkovNetwork over {listing(self.variables)}>"
-
-    def lower(self, evidence: Any = None) -> FactorGraph:
-        return self.graph.given(evidence)
 
 
 def _checked_factors(variables: Variables, factors: Any) -> tuple[list[list[int]], list[Floats]]:

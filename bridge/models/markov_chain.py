@@ -11,10 +11,8 @@ from bridge.core.arrays import Floats
 from bridge.core.codes import Codes
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, listing
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.kernels.trellis import Trellis
 from bridge.models.emissions import Categorical
-from bridge.models.hmm import HMM
+from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainSpec
 from bridge.models.stochastic import checked_dynamics
 
@@ -39,17 +37,17 @@ class MarkovChain(ChainSpec):
         """The same model, as an HMM in which each state shows its own name."""
         return HMM(self.states, self.start, self.transitions, Categorical(self.states, np.eye(len(self.states))))
 
-    def lower(self, evidence: Any = None) -> Chain:
-        return self.hmm.lower(evidence)
+    def given(self, evidence: Any = None) -> HMMProblem:
+        return self.hmm.given(evidence)
 
-    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
-        return self.hmm.lower_many(sequences)
+    def given_many(self, sequences: Sequence[Any]) -> HMMProblem:
+        return self.hmm.given_many(sequences)
 
     def probability(self, sequence: Any) -> float:
         """P(sequence). For a long one this underflows to 0; bridge.log_likelihood does not."""
-        from bridge.engines.builtin.kernels.forward_backward import filtered
+        from bridge.queries.tracking import log_likelihood
 
-        return float(np.exp(filtered(self.lower(sequence).trellis).log_z[0]))
+        return float(np.exp(log_likelihood(self, sequence)))
 
     def stationary(self) -> dict[Name, float]:
         """The one distribution p with p @ transitions = p: the long-run share of time in each state."""

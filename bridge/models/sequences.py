@@ -11,9 +11,9 @@ import numpy as np
 from bridge.core.arrays import Ints
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
-from bridge.models.spec import Spec
+from bridge.models.evidence import Finding
+from bridge.models.spec import Discrete, Spec
+from bridge.models.variables import Steps, steps_of
 
 
 class ChainSpec(Spec):
@@ -24,16 +24,42 @@ class ChainSpec(Spec):
     codes: Codes
 
     @abstractmethod
-    def lower(self, evidence: Any = None) -> Chain: ...
+    def given(self, evidence: Any = None) -> "ChainProblem": ...
 
     @abstractmethod
-    def lower_many(self, sequences: Sequence[Any]) -> Trellis:
+    def given_many(self, sequences: Sequence[Any]) -> "ChainProblem":
         """Many sequences, end to end."""
+
+
+class ChainProblem(Discrete):
+    """A chain with a variable for each step. Sequence n owns the steps `starts[n]:starts[n + 1]`.
+
+    Methods take one sequence. Only the exact queries on batches, and fits, take several.
+    """
+
+    spec: ChainSpec
+    starts: Ints
+
+    @property
+    def variables(self) -> Steps:  # type: ignore[override]
+        return steps_of(self.starts.item(-1), self.spec.codes.listed)
+
+    @property
+    def scopes(self) -> Sequence[Sequence[int]]:  # type: ignore[override]
+        return [(0,), *((t - 1, t) for t in range(1, len(self.variables)))]
+
+    @property
+    def findings(self) -> Sequence[Finding]:  # type: ignore[override]
+        return ()
+
+    def describe(self, step: int) -> str:
+        """What is known at a step, as in "step 2 = home"."""
+        return f"step {step}"
 
 
 @lru_cache(maxsize=256)
 def starts_of_one(steps: int) -> Ints:
-    """The `starts` of a trellis that holds one sequence. They are shared, and never written to."""
+    """The `starts` of a problem that holds one sequence. They are shared, and never written to."""
     return np.array((0, steps))
 
 
@@ -73,13 +99,3 @@ def naming_the_sequence(sequences: Sequence[Any], check: Any) -> Iterator[None]:
             except EvidenceError as error:
                 raise EvidenceError(f"In sequence {n}: {error}") from None
         raise
-
-
-def pinned(rows: LogTables, row_of: Ints, pins: Ints) -> tuple[LogTables, Ints]:
-    """Give each step whose pin is below K a row of its own, in which the other states have weight zero."""
-    size = rows.logs.shape[1]
-    steps = np.flatnonzero(pins < size)
-    extra = np.where(pins[steps, None] == np.arange(size), rows.logs[row_of[steps]], -np.inf)
-    row_of = row_of.copy()
-    row_of[steps] = len(rows.logs) + np.arange(len(steps))
-    return LogTables(np.concatenate([rows.logs, extra])), row_of

@@ -1,16 +1,23 @@
-"""What all specs share: they are frozen values that compare by content and lower themselves."""
+"""Specs, which are frozen values that compare by content, and problems, which are specs with their evidence.
+
+A problem is all that the engines share. It holds no product of tables, no order and no emission density: each engine
+works those out for itself.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import fields
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
+from bridge.core.derived import Derives
 from bridge.core.display import Displayed
-from bridge.core.errors import ModelError
-from bridge.engines.builtin.form import Form
+from bridge.core.errors import ModelError, NotApplicable
+from bridge.core.names import Names
+from bridge.models.evidence import Finding, findings_of
+from bridge.models.variables import Variables
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -28,7 +35,7 @@ class Frozen(dict[Key, Item]):
         return Frozen, (dict(self),)
 
 
-class Value:
+class Value(Derives):
     """A frozen dataclass (declared with `eq=False`) that holds arrays, and equals another with the same content."""
 
     def _settle(self, **checked: Any) -> None:
@@ -60,12 +67,71 @@ class Spec(Value, Displayed, ABC):
     reads_sequences: ClassVar[bool] = False
 
     @abstractmethod
-    def lower(self, evidence: Any = None) -> Form:
-        """The model and a user's evidence, in the form that methods read."""
+    def given(self, evidence: Any = None) -> "Problem":
+        """This model with a user's evidence, checked against it."""
 
 
-def lower(model: Any, evidence: Any = None) -> Form:
-    """Lower whatever a user passed as a model."""
+class Problem(Derives, ABC):
+    """A spec, and evidence whose names are resolved to positions."""
+
+    spec: Spec
+
+    @property
+    @abstractmethod
+    def names(self) -> Names:
+        """The variables that an answer covers."""
+
+
+class Discrete(Problem):
+    """A problem over discrete variables, which are numbered as in `variables`.
+
+    `findings` is what the evidence says of those variables directly. `scopes` lists the variables of each of the
+    model's tables.
+    """
+
+    variables: Variables
+    scopes: Sequence[Sequence[int]]
+    findings: Sequence[Finding]
+
+    @property
+    def names(self) -> Names:
+        return self.variables.names
+
+    @cached_property
+    def observed(self) -> dict[int, int]:
+        """The position of the state of each variable that the evidence fixes."""
+        allowed = {found.variable: np.flatnonzero(found.log_likelihood > -np.inf) for found in self.findings}
+        return {v: int(states[0]) for v, states in allowed.items() if len(states) == 1}
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkProblem(Discrete):
+    """`scopes` follows the order of the spec's tables."""
+
+    spec: "NetworkSpec"
+    variables: Variables
+    scopes: Sequence[Sequence[int]]
+    findings: Sequence[Finding]
+
+
+class NetworkSpec(Spec):
+    """A spec with a fixed list of tables. `numbered` holds its discrete variables, and `scopes` those of each table."""
+
+    numbered: Variables
+    scopes: Sequence[Sequence[int]]
+
+    def given(self, evidence: Any = None) -> NetworkProblem:
+        return NetworkProblem(self, self.numbered, self.scopes, findings_of(self.numbered, evidence))
+
+
+def discrete(problem: Problem) -> Discrete:
+    if not isinstance(problem, Discrete):
+        raise NotApplicable("This needs a model with discrete variables.")
+    return problem
+
+
+def checked_spec(model: object) -> Spec:
+    """Whatever a user passed as a model, or an error that says what to pass instead."""
     if not isinstance(model, Spec):
         advice = "Pass a spec, such as a BayesianNetwork"
         if isinstance(model, tuple):
@@ -77,7 +143,7 @@ def lower(model: Any, evidence: Any = None) -> Form:
         elif isinstance(getattr(model, "model", None), Spec):
             advice = "Pass its .model"
         raise ModelError(f"A {type(model).__name__} is not a model. {advice}.")
-    return model.lower(evidence)
+    return model
 
 
 def _same(one: Any, other: Any) -> bool:

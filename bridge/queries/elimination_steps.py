@@ -15,12 +15,13 @@ from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.buckets import tree_of
 from bridge.engines.builtin.kernels.factors import Factors, with_tables
 from bridge.engines.builtin.kernels.restrict import restrict
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.order import best_tree
 from bridge.engines.builtin.plan import found
 from bridge.engines.pgmpy.buckets import Buckets, bucket_seconds, clique_entries, refuse_costly
 from bridge.engines.pgmpy.log_factors import log_factor, log_table, probabilities, product
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import explaining_clashes, positions_of
+from bridge.models.spec import Spec
+from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 from bridge.queries.joint import Joint
 
 
@@ -61,17 +62,18 @@ def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence
 
     Evidence joins as a factor on its variable, so an observed variable is summed out like any other.
     """
-    graph = lower(model, evidence).as_graph()
+    problem = problem_of(model, evidence)
+    graph = graph_of(problem)
     factors = _with_evidence(graph)
     planned = found(best_tree(factors, factors.sizes))
-    first = planned.order[:-1].tolist() if order is None else positions_of(graph, order)
+    first = planned.order[:-1].tolist() if order is None else positions_of(problem, order)
     left = sorted(set(range(len(graph.variables))).difference(first))
     if not left:
         raise OptionError("The order sums out every variable. Leave out those whose marginal you want.")
     tree = found(tree_of(factors, factors.sizes, np.array(first + left)))
     widening = max(1.0, math.prod(map(float, factors.sizes[left])) / clique_entries(tree).max())
     refuse_costly("this elimination", tree, bucket_seconds(tree).sum(), widening, None, None)
-    with explaining_clashes(graph):
+    with explaining_clashes(problem):
         buckets = Buckets(factors, tree)
     remaining = [
         table

@@ -25,11 +25,12 @@ from bridge.core.names import Name, Names, listing
 from bridge.core.options import takes
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.junction_tree import draw_states
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec
 from bridge.models.variables import Variables
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, run
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
 from bridge.queries.joint import joint
 
 Function = Callable[[Any], Any]
@@ -44,7 +45,7 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     `method` is "exact", "independent" (exact, independent draws) or a sampler, whose `options` are those of `infer`.
     "exact" sums over the joint states of just the variables that f reads.
     """
-    form = lower(model, evidence)
+    problem = problem_of(model, evidence)
     if not takes(f, "state"):
         raise OptionError(f"`f` must be a function of {{variable: state}}, not {f!r}. The evidence comes after it.")
     choices = Names(["exact", INDEPENDENT, *(name for name in METHODS if METHODS[name].kind == "sampler")])
@@ -52,20 +53,20 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
         raise OptionError(f"`expect` has no method {method!r}. The choices are {listing(choices)}.")
     if "targets" in options:
         raise OptionError("`expect` takes no `targets`: f reads the variables that it needs.")
-    method, options = choices[position], checked_options(form, options)
+    method, options = choices[position], checked_options(problem, options)
     unknown = [name for name in options if name not in COMMON_OPTIONS]
     if unknown and method in ("exact", INDEPENDENT):
         raise OptionError(f"The method {method} has no option {unknown[0]!r}. {Names(COMMON_OPTIONS).hint(unknown[0])}")
-    if isinstance(form, Continuous):
+    if isinstance(problem, Continuous):
         from bridge.engines.builtin import continuous_queries as continuous
 
-        return continuous.expect(form, f, method, **options)
-    graph = form.as_graph()
+        return continuous.expect(problem, f, method, **options)
+    graph = graph_of(problem)
     if method not in ("exact", INDEPENDENT):
-        answer = run(METHODS[method], form, **options)
+        answer = run(METHODS[method], problem, **options)
         return average(_values(graph, f, _states_in(graph, answer.trace)), method, answer.doubt)
     limits = {name: options.get(name) for name in ("memory_limit", "time_limit")}
-    with explaining_clashes(form):
+    with explaining_clashes(problem):
         if method == "exact":
             return _exact(graph, f, lambda names: joint(model, names, evidence, **limits).table)
         count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)

@@ -3,18 +3,23 @@
 import math
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bridge.answers.answer import Answer
-from bridge.core.errors import BridgeError, ImpossibleEvidence, OptionError
-from bridge.core.names import Name, Names
-from bridge.core.options import number, whole
-from bridge.engines.builtin.form import Form
-from bridge.engines.methods import Method, imported, method_called, options_of
-from bridge.models.spec import Spec, lower
+from bridge.answers.approximate import VariationalAnswer
+from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
+from bridge.core.names import Name
+from bridge.core.options import number, refuse_unknown, whole
+from bridge.engines.methods import METHODS, Method, Result, Runners, method_called, options_of, runner_for
+from bridge.models.spec import Problem, Spec, checked_spec
 
 #: Options that every method accepts, and ignores if it has no use for them.
 COMMON_OPTIONS = ("targets", "memory_limit", "time_limit", "seed", "chains", "draws")
+
+#: An approximation's `kl` is None where the exact answer is expected to take more seconds than this.
+KL_TIME_LIMIT = 2.0
 
 
 def infer(
@@ -38,42 +43,55 @@ def infer(
     """
     options.update(targets=targets, memory_limit=memory_limit, time_limit=time_limit)
     options.update(seed=seed, chains=chains, draws=draws)
-    return run(method_called(method), lower(model, evidence), **options)
+    return run(method_called(method), problem_of(model, evidence), **options)
 
 
-def run(method: Method, form: Form, **options: Any) -> Answer:
-    """Run a method on a lowered model. An option that is None takes the runner's default.
+def problem_of(model: object, evidence: Any = None) -> Problem:
+    """Whatever a user passed as a model, with the evidence."""
+    return checked_spec(model).given(evidence)
+
+
+def run(method: Method, problem: Problem, **options: Any) -> Answer:
+    """Run a method on a problem. An option that is None takes the runner's default.
 
     A runner that takes `targets` gets their positions. It returns all variables, but may leave the others zero.
     """
-    runner, form = method.runner(form)
+    runner = method.runner(problem)
     accepted = options_of(runner)
-    given = checked_options(form, options)
-    for name in given:
-        if name not in accepted and name not in COMMON_OPTIONS:
-            choices = Names(sorted(accepted.union(COMMON_OPTIONS)))
-            raise OptionError(f"The method {method.name} has no option {name!r}. {choices.hint(name)}")
+    given = checked_options(problem, options)
+    if given:
+        refuse_unknown(given, accepted.union(COMMON_OPTIONS), f"The method {method.name}")
     started = time.perf_counter()
-    with explaining_clashes(form):
-        answer = runner(form, **{name: value for name, value in given.items() if name in accepted})
+    with explaining_clashes(problem):
+        answer = runner(problem, **{name: value for name, value in given.items() if name in accepted})
     marginals = answer.marginals.only(given["targets"]) if "targets" in given else answer.marginals
     if not marginals.is_finite() or not math.isfinite((answer.log_z or 0.0) + (answer.elbo or 0.0)):
         raise BridgeError(f"The method {method.name} reached no finite answer on this model. Try another.")
-    # Nobody else holds the answer yet, and a copy would cost as much as smoothing a short sequence.
-    vars(answer).update(marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
-    return answer
+    if isinstance(answer, VariationalAnswer):
+        answer = replace(answer, exact_log_z=partial(_exact_log_z, problem))
+    return replace(answer, marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
 
 
-def run_verb(runners: Mapping[str, str], form: Form, *arguments: Any, **options: Any) -> Any:
-    """Call the runner listed for this form's most general kind, with those of the common options that it takes."""
-    runner, given = imported(runners[form.kinds[-1]]), checked_options(form, options)
+def _exact_log_z(problem: Problem) -> float | None:
+    try:
+        exact = run(METHODS["exact"], problem, time_limit=KL_TIME_LIMIT)
+    except (TooLarge, NotApplicable):
+        return None
+    return None if exact.doubt else exact.log_z
+
+
+def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **options: Any) -> Result:
+    """Call the runner that is listed for this problem, with those of the common options that it takes."""
+    runner, given = runner_for(runners, problem), checked_options(problem, options)
+    if runner is None:
+        raise NotApplicable(f"This does not apply to a {type(problem.spec).__name__}.")
     if given:
         given = {name: value for name, value in given.items() if name in options_of(runner)}
-    with explaining_clashes(form):
-        return runner(form, *arguments, **given)
+    with explaining_clashes(problem):
+        return runner(problem, *arguments, **given)
 
 
-def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:
+def checked_options(problem: Problem, options: dict[str, Any]) -> dict[str, Any]:
     """The options that are not None, with the common ones checked and `targets` as positions."""
     given = {name: value for name, value in options.items() if value is not None}
     if not given:
@@ -85,16 +103,16 @@ def checked_options(form: Form, options: dict[str, Any]) -> dict[str, Any]:
         if name in given:
             given[name] = number(name, given[name])
     if "targets" in given:
-        given["targets"] = positions_of(form, given["targets"])
+        given["targets"] = positions_of(problem, given["targets"])
     return given
 
 
-def positions_of(form: Form, names: Any) -> list[int]:
+def positions_of(problem: Problem, names: Any) -> list[int]:
     """The positions of one variable or several, each once."""
     if isinstance(names, Mapping) and any(isinstance(value, str | int) for value in names.values()):
         raise OptionError("Give the variables as a list of names. What is observed goes in the evidence.")
     several = isinstance(names, Iterable) and not isinstance(names, str)
-    positions = [form.names.position(name) for name in (names if several else [names])]
+    positions = [problem.names.position(name) for name in (names if several else [names])]
     if not positions:
         raise OptionError("The list of variables is empty. Name at least one.")
     return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))
@@ -103,12 +121,14 @@ def positions_of(form: Form, names: Any) -> list[int]:
 class explaining_clashes:
     """Methods raise a bare ImpossibleEvidence; inside this context, it says which observations clash."""
 
-    def __init__(self, form: Form) -> None:
-        self.form = form
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: type | None, *details: object) -> None:
         if kind is ImpossibleEvidence:
-            raise ImpossibleEvidence(self.form.why_impossible()) from None
+            from bridge.engines.builtin.clash import why_impossible
+
+            raise ImpossibleEvidence(why_impossible(self.problem)) from None

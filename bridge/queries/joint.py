@@ -13,13 +13,14 @@ from bridge.core.errors import EvidenceError, TooLarge
 from bridge.core.limits import in_bytes, memory_allowed
 from bridge.core.names import Name, listing
 from bridge.engines.builtin.kernels.factors import with_tables
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.order import best_tree
 from bridge.engines.builtin.plan import plan_of
 from bridge.engines.builtin.relevance import posterior_for
 from bridge.engines.builtin.solving import Task, solve
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec
 from bridge.models.variables import Variables
-from bridge.queries.infer import checked_options, explaining_clashes, positions_of
+from bridge.queries.infer import checked_options, explaining_clashes, positions_of, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,9 +74,10 @@ def joint(
     time_limit: float | None = None,
 ) -> Joint:
     """The exact posterior of several variables together, wherever they lie in the graph."""
-    graph = lower(model, evidence).as_graph()
-    limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})
-    targets = positions_of(graph, variables)
+    problem = problem_of(model, evidence)
+    graph = graph_of(problem)
+    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    targets = positions_of(problem, variables)
     axes = graph.variables.only(targets)
     needed = BYTES_PER_ENTRY * math.prod(map(float, axes.sizes))
     allowed = memory_allowed(memory_limit, needed)
@@ -84,7 +86,7 @@ def joint(
             f"The joint table of these {len(targets)} variables needs {in_bytes(needed)}; the limit is "
             f"{in_bytes(allowed)} and {MOST_AXES} variables. Ask for fewer, or use most_probable or sample."
         )
-    with explaining_clashes(graph):
+    with explaining_clashes(problem):
         posterior = posterior_for(graph, targets)
         # A factor of ones changes nothing but brings the variables into one clique, where its belief is their joint.
         shape = posterior.factors.sizes[targets]

@@ -6,9 +6,10 @@ from typing import Any
 from bridge.answers.batch import Batch
 from bridge.core.errors import OptionError
 from bridge.core.names import Name
+from bridge.engines.builtin.lowering import graph_of
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import checked_options, explaining_clashes
+from bridge.models.spec import Spec
+from bridge.queries.infer import checked_options, explaining_clashes, problem_of
 
 
 def infer_many(
@@ -31,9 +32,10 @@ def infer_many(
         return infer_sequences(model, cases, memory_limit=memory_limit)
     from bridge.engines.builtin.case_batches import infer_cases
 
-    graph = lower(model).as_graph()
-    options = checked_options(graph, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
-    with explaining_clashes(graph):
+    problem = problem_of(model)
+    graph = graph_of(problem)
+    options = checked_options(problem, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(problem):
         return infer_cases(graph, cases, **options)
 
 
@@ -47,7 +49,8 @@ def most_probable_many(
         return best_paths(model, cases, memory_limit=memory_limit)
     from bridge.engines.builtin.case_batches import best_cases
 
-    graph = lower(model).as_graph()
-    limits = checked_options(graph, {"memory_limit": memory_limit, "time_limit": time_limit})
-    with explaining_clashes(graph):
+    problem = problem_of(model)
+    graph = graph_of(problem)
+    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    with explaining_clashes(problem):
         return best_cases(graph, cases, **limits)

@@ -7,15 +7,21 @@ import numpy as np
 from bridge.core.errors import OptionError, TooLarge
 from bridge.core.limits import in_bytes, memory_allowed
 from bridge.core.options import whole
-from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines import builtin
+from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.methods import Runners
+from bridge.models.continuous import Continuous
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import run_verb
+from bridge.models.spec import Discrete, Spec
+from bridge.queries.infer import problem_of, run_verb
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RUNNERS = {"graph": "sample:draw_frame", "density": "continuous.verbs:independent_draws"}
+RUNNERS: "Runners[pd.DataFrame]" = {
+    Discrete: lambda: draw_frame,
+    Continuous: lambda: builtin.continuous_queries.independent_draws,
+}
 
 
 def sample(
@@ -39,14 +45,14 @@ def sample(
         from bridge.engines.builtin.chain_batches import sample_sequences
 
         return sample_sequences(model, count, steps, evidence, rng)
-    form = lower(model, evidence)
+    problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")
-    return run_verb(RUNNERS, form, count, rng, memory_limit=memory_limit, time_limit=time_limit)
+    return run_verb(RUNNERS, problem, count, rng, memory_limit=memory_limit, time_limit=time_limit)
 
 
 def draw_frame(
-    graph: FactorGraph,
+    problem: Discrete,
     count: int,
     rng: np.random.Generator,
     *,
@@ -56,6 +62,7 @@ def draw_frame(
     from bridge.engines.builtin.junction_tree import draw_states
     from bridge.models.cases import frame_of
 
+    graph = graph_of(problem)
     needed = 16.0 * count * len(graph.variables)
     if needed > (allowed := memory_allowed(None, needed)):
         raise TooLarge(f"{count:,} draws need {in_bytes(needed)}; the limit is {in_bytes(allowed)}. Ask for fewer.")

@@ -10,12 +10,13 @@ from bridge.answers.marginals import Probabilities
 from bridge.core.display import Displayed
 from bridge.core.errors import ImpossibleEvidence, NotApplicable
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.chain import Chain, chain_of
 from bridge.engines.builtin.kernels.forward_backward import filtered
 from bridge.engines.builtin.smoothing import check_room
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import Spec, lower
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Spec, checked_spec
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,6 +70,8 @@ def forecast(model: Spec, sequence: Any, steps: int = 1) -> Forecast:
 def _chain(model: Spec, sequence: Any) -> Chain:
     if isinstance(model, Spec) and not isinstance(model, HMM | MarkovChain):
         raise NotApplicable(f"This takes an HMM or a MarkovChain, not a {type(model).__name__}. Try bridge.infer.")
-    chain: Any = lower(model, sequence)
+    problem = checked_spec(model).given(sequence)
+    assert isinstance(problem, ChainProblem)
+    chain = chain_of(problem)
     check_room(*chain.shape)
     return chain

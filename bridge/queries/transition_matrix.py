@@ -13,8 +13,9 @@ from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names, listing
 from bridge.core.options import whole
-from bridge.models.spec import Spec, lower
-from bridge.queries.infer import explaining_clashes
+from bridge.engines.builtin.lowering import graph_of
+from bridge.models.spec import Spec
+from bridge.queries.infer import explaining_clashes, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,11 +111,11 @@ def transition_matrix(
         raise OptionError(f"`transition_matrix` has no method {method!r}. The choices are {listing(methods)}.")
     if scan not in ("ordered", "random"):
         raise OptionError(f'`scan` must be "ordered" or "random", not {scan!r}.')
-    method, form = methods[position], lower(model, evidence)
+    method, problem = methods[position], problem_of(model, evidence)
     if method != "metropolis" and (proposal_probability is not None or not hastings):
         raise OptionError('`proposal_probability` and `hastings` belong to method="metropolis".')
-    graph = form.as_graph()
-    with explaining_clashes(form):
+    graph = graph_of(problem)
+    with explaining_clashes(problem):
         space = moves.state_space(graph)
     if method == "gibbs":
         sweeps = moves.gibbs(space, blocks, np.random.default_rng(whole("seed", seed)))

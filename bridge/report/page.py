@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from bridge.checking.comparison import Comparison
 from bridge.core.errors import NotApplicable
 from bridge.core.progress import progress
-from bridge.engines.builtin.chain import Chain
 from bridge.engines.methods import METHODS
 from bridge.formats.disk import PathLike, write_text
+from bridge.models.sequences import ChainProblem
 from bridge.report import plots, recipe, style, summary
 from bridge.report.plots.chains import samplers_in
 from bridge.report.plots.sources import checked_comparison
@@ -54,7 +54,7 @@ def save_html(comparison: Comparison, path: PathLike) -> None:
         headline=summary.headline(result),
         cautions=summary.cautions(result),
         methods=[_method(result, name) for name in result.verdicts],
-        table=lined and _table(lined, "step" if isinstance(result.form, Chain) else "variable"),
+        table=lined and _table(lined, "step" if isinstance(result.problem, ChainProblem) else "variable"),
         tones=style.VERDICTS,
         link=link,
         file=recipe.MODEL_FILE,

@@ -12,9 +12,9 @@ from bridge.answers.answer import Answer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats, Ints
 from bridge.core.names import Name
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.form import Form
 from bridge.models.continuous import Continuous
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Problem, discrete
 from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
@@ -116,14 +116,16 @@ def lineup(result: "Comparison") -> Lineup | None:
     return Lineup(methods, None if result.reference is None else readings(result.reference)) if methods else None
 
 
-def observed_in(form: Form) -> dict[Name, str]:
+def observed_in(problem: Problem) -> dict[Name, str]:
     """For each variable of a network or density that has evidence, that evidence in words."""
-    if isinstance(form, Continuous):
-        return {name: f"{name} = {x:g}" for name, x in zip(form.names, form.values, strict=True) if not np.isnan(x)}
-    return {form.names[finding.variable]: finding.text for finding in form.as_graph().findings}
+    if isinstance(problem, Continuous):
+        return {
+            name: f"{name} = {x:g}" for name, x in zip(problem.names, problem.values, strict=True) if not np.isnan(x)
+        }
+    return {problem.names[finding.variable]: finding.text for finding in discrete(problem).findings}
 
 
-def seen_at(chain: Chain, step: int) -> str:
+def seen_at(chain: ChainProblem, step: int) -> str:
     """The observation at a step, and in brackets its state if that is known; blank if nothing is."""
     text = re.sub(" in state (.*)", r" (\1)", chain.describe(step).removeprefix(f"step {step}").removeprefix(" ="))
     return re.sub(r"\d+\.\d{6,}", lambda digits: f"{float(digits[0]):.4g}", text).strip()

@@ -15,10 +15,10 @@ import numpy as np
 from bridge.checking.comparison import Comparison
 from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
-from bridge.engines.builtin.chain import Chain
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.formats.files import save
 from bridge.models.hmm import Observed
+from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Spec
 
 MODEL_FILE = "model.json.gz"
@@ -66,7 +66,7 @@ def versions() -> dict[str, str]:
 
 def _evidence(result: Comparison) -> Any:
     """A row of a DataFrame is evidence by name for a network, but a sequence for a chain."""
-    by_name = hasattr(result.evidence, "items") and not isinstance(result.form, Chain)
+    by_name = hasattr(result.evidence, "items") and not isinstance(result.problem, ChainProblem)
     return dict(result.evidence.items()) if by_name else result.evidence
 
 

@@ -8,11 +8,12 @@ import networkx as nx
 
 from bridge.core.errors import NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name, Names
-from bridge.engines.builtin.form import Form
-from bridge.engines.builtin.kernels.factors import unpack
+from bridge.models.bayesian import BayesianNetwork
+from bridge.models.continuous import Quadratic
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Problem, Spec, discrete
+from bridge.queries.infer import problem_of
 
 #: One variable, or several.
 Group = Name | Iterable[Name]
@@ -24,27 +25,26 @@ def graph(model: Spec) -> nx.Graph:
     """The model's graph in NetworkX: a DiGraph for a Bayesian network, and else undirected."""
     if isinstance(model, GraphCRF):  # only its features need an input
         model = GraphCRF(model.labels, model.nodes, model.edges)
-    return graph_of(network_form(model))
+    return graph_of(network_problem(model))
 
 
-def network_form(model: Spec) -> Form:
+def network_problem(model: Spec) -> Problem:
     if isinstance(model, ChainSpec):
         raise NotApplicable(
             "This takes a network. The graph of a chain model is a path as long as its sequence, on which each "
             "step's neighbours are the step before and the step after."
         )
-    return lower(model)
+    return problem_of(model)
 
 
-def graph_of(form: Form) -> nx.Graph:
-    names = list(form.names)
+def graph_of(problem: Problem) -> nx.Graph:
+    names = list(problem.names)
     edges: Iterable[tuple[int, int]]
-    if "gaussian" in form.kinds:
-        gaussian: Any = form
+    if isinstance(problem, Quadratic):
+        gaussian: Any = problem
         directed, edges = False, [(u, v) for u, v in zip(*gaussian.precision.nonzero(), strict=True) if u < v]
     else:
-        factor_graph = form.as_graph()
-        directed, scopes = factor_graph.directed, [scope for scope, _ in unpack(factor_graph.factors)]
+        directed, scopes = isinstance(problem.spec, BayesianNetwork), discrete(problem).scopes
         if directed:
             edges = [(parent, scope[-1]) for scope in scopes for parent in scope[:-1]]
         else:

@@ -13,9 +13,10 @@ from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError, TooLarge
 from bridge.core.names import Name, Names
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec, discrete
+from bridge.queries.infer import problem_of
 from bridge.queries.joint import joint
-from bridge.structure.graphs import Group, moral_graph, network_form, three_groups
+from bridge.structure.graphs import Group, moral_graph, network_problem, three_groups
 
 #: A dependence below this is rounding.
 TOLERANCE = 1e-9
@@ -50,7 +51,7 @@ class MarkovProperties(Displayed):
 
 def dependence(model: Spec, a: Group, b: Group, given: Group = (), evidence: Any = None) -> float:
     """The largest |P(a, b | given) - P(a | given) P(b | given)| over all states. It is 0 for independence."""
-    one, other, known = three_groups(lower(model, evidence).names, a, b, given)
+    one, other, known = three_groups(problem_of(model, evidence).names, a, b, given)
     table = joint(model, [*one, *other, *known], evidence).table
     axes, split = range(table.ndim), len(one) + len(other)
     return _dependence(table, axes[: len(one)], axes[len(one) : split], axes[split:])
@@ -58,7 +59,7 @@ def dependence(model: Spec, a: Group, b: Group, given: Group = (), evidence: Any
 
 def markov_properties(model: Spec, edges: Iterable[tuple[Name, Name]] | None = None) -> MarkovProperties:
     """Test every independence that the moral graph claims, or that the undirected graph with these `edges` does."""
-    variables = network_form(model).as_graph().variables
+    variables = discrete(network_problem(model)).variables
     if len(variables) + np.log2(variables.sizes).sum() > math.log2(MOST_WORK):
         raise TooLarge(
             f"The global property of {len(variables):,} variables is too much to check; the limit is about 12 binary "

@@ -46,7 +46,7 @@ def test_exact_is_the_conditional_normal(seed):
     assert [answer[v].sd ** 2 for v in answer] == pytest.approx(covariance.diagonal(), abs=1e-9)
     likelihood = stats.multivariate_normal(model.mean[seen], prior[np.ix_(seen, seen)]) if seen else None
     assert answer.log_z == pytest.approx(likelihood.logpdf(list(evidence.values())) if seen else 0, abs=1e-9)
-    form, profile = model.lower(evidence), answer.profile
+    form, profile = model.given(evidence), answer.profile
     linked = covariance[*form.free[form.pairs].T]
     assert profile.correlations * profile.sds[form.pairs].prod(axis=1) == pytest.approx(linked, abs=1e-9)
     assert list(bridge.most_probable(model, evidence).states.values()) == pytest.approx(mean, abs=1e-9)

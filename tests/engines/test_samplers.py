@@ -17,6 +17,7 @@ from bridge.core.quiet import quiet
 from bridge.engines.builtin import blocks
 from bridge.engines.builtin.junction_tree import draw_states
 from bridge.engines.builtin.kernels.sweeps import sweep
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.steps import StretchStep
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
@@ -60,7 +61,7 @@ def test_a_sweep_of_small_blocks_leaves_the_posterior_unchanged(seed):
     """One sweep from each of many exact draws. Unlike a long run, this also holds where the chain cannot mix."""
     model, evidence = random_case(seed, most=8)
     assume(BruteForce(model, evidence).log_z > -math.inf)
-    graph, rng = model.lower(evidence), np.random.default_rng(seed)
+    graph, rng = graph_of(model.given(evidence)), np.random.default_rng(seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "TABLE_LIMITS", (6,))
         blocking = next(blocks.growing_blocks(graph.posterior.factors, rng))
@@ -77,7 +78,7 @@ def test_a_sweep_of_small_blocks_leaves_the_posterior_unchanged(seed):
 
 
 def test_blocks_partition_the_variables_within_the_table_limit():
-    factors = ising(12, 0.5, np.random.default_rng(0)).graph.posterior.factors
+    factors = graph_of(ising(12, 0.5, np.random.default_rng(0)).given()).posterior.factors
     levels = list(blocks.growing_blocks(factors, np.random.default_rng(0)))
     assert len(levels) > 2
     for limit, blocking in zip(blocks.TABLE_LIMITS, levels, strict=False):

@@ -1,7 +1,7 @@
 """A table of cases on a network, answered with one plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from bridge.answers.batch import Batch
 from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats, Ints
+from bridge.engines.builtin.clash import explain_clash
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.order import best_tree
@@ -19,6 +20,7 @@ from bridge.engines.builtin.posterior import Posterior
 from bridge.engines.builtin.relevance import posterior_for
 from bridge.engines.builtin.solving import Outcome, Task, flat_states, solve_cases
 from bridge.models.cases import BLANK, as_frame, frame_of, state_positions
+from bridge.models.evidence import findings_of
 from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
@@ -105,7 +107,9 @@ def best_cases(graph: FactorGraph, cases: Any, **limits: Any) -> CaseBests:
 
 def why_case_is_impossible(graph: FactorGraph, positions: Ints) -> str:
     known = np.flatnonzero(positions != BLANK).tolist()
-    return graph.given(graph.variables.only(known).named(positions[known])).why_impossible()
+    return explain_clash(
+        replace(graph, findings=findings_of(graph.variables, graph.variables.only(known).named(positions[known])))
+    )
 
 
 def plan_for_cases(graph: FactorGraph, factors: Factors, rows: Ints, **limits: Any) -> Plan:

@@ -14,13 +14,14 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.display import Displayed
 from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import steps_of
+from bridge.engines.builtin.chain import chain_of, trellis_of
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
 from bridge.engines.builtin.kernels.trellis import Trellis
 from bridge.engines.builtin.smoothing import check_room, draw_paths
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, Observed
 from bridge.models.sequences import ChainSpec, listed
+from bridge.models.variables import steps_of
 from bridge.queries.infer import explaining_clashes
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class _ChainBatch(Batch):
     def why_impossible(self, case: int) -> str:
         if self.log_z[case] > -np.inf:
             raise OptionError(f"Sequence {case} is possible.")
-        return self.model.lower(self.sequences[case]).why_impossible()
+        return chain_of(self.model.given(self.sequences[case])).why_impossible()
 
     def _frame(self, values: Any, columns: Any) -> "pd.DataFrame":
         """A row for each step of each possible sequence."""
@@ -102,7 +103,7 @@ def _lowered(model: ChainSpec, sequences: Any, memory_limit: float | None) -> tu
         raise EvidenceError("A chain takes a list of sequences, not a table. Split it, for example with groupby.")
     keys = list(sequences) if isinstance(sequences, Mapping) else None
     sequences = list(listed(sequences if keys is None else sequences.values(), "sequences", "sequence"))
-    trellis = model.lower_many(sequences)
+    trellis = trellis_of(model.given_many(sequences))
     check_room(len(trellis.row_of), len(trellis.log_start), memory_limit)
     return sequences, keys, trellis
 
@@ -143,10 +144,10 @@ def sample_sequences(model: Any, count: int, steps: int | None, evidence: Any, r
         evidence = _extended(hmm, evidence, steps)
     elif evidence is None and hmm is not None:
         raise OptionError("Say how long the sequences are, as in steps=7, or give evidence.")
-    chain = model.lower(evidence)
-    with explaining_clashes(chain):
-        paths = draw_paths(chain, count, rng)
-    shown = None if hmm is None else hmm.emissions.draw(paths, hmm.record([evidence]).values, rng)
+    problem = model.given(evidence)
+    with explaining_clashes(problem):
+        paths = draw_paths(chain_of(problem), count, rng)
+    shown = None if hmm is None else hmm.emissions.draw(paths, problem.values, rng)
     return Sequences(model.codes.array[paths], shown)
 
 

@@ -5,11 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
+from bridge.engines.builtin.chain import chain_of
 from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.posterior import feasible_state
 from bridge.models.evidence import Finding
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Discrete, Problem
 
 MOST_NAMED = 12
+
+
+def why_impossible(problem: Problem) -> str:
+    """Which observations clash. Called once the evidence is known to have probability zero."""
+    if isinstance(problem, ChainProblem):
+        return chain_of(problem).why_impossible()
+    if isinstance(problem, Discrete):
+        return explain_clash(graph_of(problem))
+    return "The density is zero at the observed values."
 
 
 def explain_clash(graph: FactorGraph) -> str:

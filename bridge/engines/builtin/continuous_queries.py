@@ -131,4 +131,6 @@ def _marginal(form: Quadratic, variables: list[int]) -> Quadratic:
     places, zeros = np.searchsorted(form.free, variables), np.zeros(len(variables))
     covariance = form.cholesky.solve(np.equal.outer(np.arange(len(form.free)), places) * 1.0)[places]
     names, bounds = Names([form.names[v] for v in variables]), Bounds(zeros - np.inf, zeros + np.inf)
-    return Quadratic(names, zeros * np.nan, bounds, form.mean[places], csr_array(np.linalg.inv(covariance)), zeros, 0.0)
+    return Quadratic(
+        form.spec, names, zeros * np.nan, bounds, form.mean[places], csr_array(np.linalg.inv(covariance)), zeros, 0.0
+    )

@@ -46,8 +46,10 @@ def mean_field(form: Quadratic, *, max_iterations: int = 20_000, tolerance: floa
         Moments.of(form, form.centre + deviation, sds),
         elbo=history[-1],
         doubt=still_moving(course) if moving else None,
-        form=form,
         history=course,
         histories=(course,),
         iterations=len(course) - 1,
     )
+
+
+from bridge.engines.pymc.walks import gibbs as gibbs  # noqa: E402

@@ -14,11 +14,12 @@ from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError
 from bridge.core.parallel import in_parallel
 from bridge.engines.builtin.blocks import Blocking, growing_blocks, single_variables
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.kernels.sweeps import sweep
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.driver import CHAINS
 from bridge.engines.pymc.steps import side_by_side
+from bridge.models.spec import Discrete
 
 #: The sweeps of a trial of one size of block. The trials are also the warm-up.
 TRIAL = 300
@@ -31,8 +32,8 @@ POOR_MIXING = 0.02
 THREADED_WORK = 2e7
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     seed: int | None = None,
     chains: int = CHAINS,
@@ -41,6 +42,7 @@ def on_graph(
     blocks: bool = True,
 ) -> SampledAnswer:
     """Draw each block of variables from its conditional given the others; with `blocks=False`, each variable."""
+    graph = graph_of(problem)
     rng, factors, events = np.random.default_rng(seed), graph.posterior.factors, Events(graph)
     states = dispersed_starts(graph, chains, rng)
     for blocking in blockings(factors, blocks, rng):

@@ -11,10 +11,12 @@ from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats, Ints
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import Plan, plan_of
 from bridge.engines.builtin.posterior import Posterior
 from bridge.engines.builtin.relevance import ancestors, posterior_for
 from bridge.engines.builtin.solving import Outcome, Task, flat_states, solve
+from bridge.models.spec import Discrete
 
 # Draws are made in batches of at most this many states, to bound the memory beyond the result's own.
 BATCH_ENTRIES = 2**24
@@ -24,13 +26,14 @@ def plan_for(graph: FactorGraph, posterior: Posterior, **limits: Any) -> Plan:
     return plan_of(graph.names, posterior.factors, posterior.tree, **limits)
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     targets: Sequence[int] | None = None,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> Answer:
+    graph = graph_of(problem)
     posterior = posterior_for(graph, targets)
     plan = plan_for(graph, posterior, memory_limit=memory_limit, time_limit=time_limit)
     task = Task(np.arange(len(graph.variables)) if targets is None else np.sort(targets))
@@ -52,7 +55,8 @@ def _answer(graph: FactorGraph, posterior: Posterior, task: Task, outcome: Outco
     return Answer(Probabilities(graph.variables, flat), log_z=float(outcome.log_z[0]))
 
 
-def best_state(graph: FactorGraph, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+def best_state(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+    graph = graph_of(problem)
     plan = plan_for(graph, graph.posterior, memory_limit=memory_limit, time_limit=time_limit)
     outcome = solve(plan, Task(maximize=True))
     state = graph.posterior.model_states(outcome.states[0, :, 0])

@@ -12,17 +12,18 @@ from bridge.core.errors import OptionError
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.engines.builtin import product
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import Factors, pack, unpack
 from bridge.engines.builtin.kernels.message_passing import Messages, factor_log_sums, propagate, uniform_messages
 from bridge.engines.builtin.kernels.terms import padded_scopes
+from bridge.engines.builtin.lowering import graph_of
+from bridge.models.spec import Discrete
 
 #: Unless the user sets the damping, there is none for this many sweeps, and then this much.
 UNDAMPED_SWEEPS, LATE_DAMPING = 100, 0.5
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     damping: float | None = None,
     max_iterations: int = 1000,
@@ -30,6 +31,7 @@ def on_graph(
     seed: int = 0,
 ) -> LoopyAnswer:
     """Exact on a tree. `damping` is the share of its old value that a log message keeps in an update."""
+    graph = graph_of(problem)
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
     stages = _stages(damping, most)
     factors = _without_repeats(graph.posterior.factors)

@@ -11,11 +11,12 @@ from bridge.core.options import number, whole
 from bridge.core.parallel import in_parallel
 from bridge.core.progress import progress
 from bridge.engines.builtin import product
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.groups import checked_groups, grouped, singletons, spread
 from bridge.engines.builtin.kernels.coordinate_ascent import Groups, ascend, expected_log_weight
 from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.posterior import feasible_state
+from bridge.models.spec import Discrete
 
 #: The default restarts are as many as hold this many variables between them, from 1 to MOST_RESTARTS. On a larger
 #: model each start is good in some places and bad in others, so that the best of many is little better.
@@ -52,8 +53,8 @@ class Ascent:
         return self
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     groups: Any = (),
     restarts: int | None = None,
@@ -63,6 +64,7 @@ def on_graph(
     seed: int = 0,
 ) -> VariationalAnswer:
     """The best of one uniform start and `restarts` random ones. Each of `groups` lists variables to keep joint."""
+    graph = graph_of(problem)
     named, factors = checked_groups(graph.names, groups), graph.posterior.factors
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
     if restarts is None:
@@ -82,7 +84,6 @@ def on_graph(
         Probabilities(graph.variables, graph.posterior.expand(best.marginals)),
         elbo=float(best.history[-1]),
         doubt=None if best.converged else still_moving(best.history),
-        form=graph,
         history=best.history,
         histories=tuple(histories),
         iterations=len(best.history) - 1,

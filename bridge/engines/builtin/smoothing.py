@@ -10,19 +10,22 @@ from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Ints
 from bridge.core.errors import ImpossibleEvidence, TooLarge
 from bridge.core.limits import in_bytes, memory_allowed
-from bridge.engines.builtin.chain import Chain
+from bridge.engines.builtin.chain import Chain, chain_of
 from bridge.engines.builtin.kernels import log_passes
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, log_filtered, smoothed
+from bridge.models.sequences import ChainProblem
 
 
-def smooth(chain: Chain, *, memory_limit: float | None = None) -> Answer:
+def smooth(problem: ChainProblem, *, memory_limit: float | None = None) -> Answer:
     """P(state at each step | the whole sequence)."""
+    chain = chain_of(problem)
     check_room(*chain.shape, memory_limit)
     beliefs, log_z, _ = smoothed(chain.trellis)
     return Answer(Probabilities(chain.variables, beliefs.ravel()), possible(log_z.item()))
 
 
-def best_path(chain: Chain, *, memory_limit: float | None = None) -> Best:
+def best_path(problem: ChainProblem, *, memory_limit: float | None = None) -> Best:
+    chain = chain_of(problem)
     check_room(*chain.shape, memory_limit)
     path, log_weights = heaviest_paths(chain.trellis)
     return Best(chain.codes.named(path), possible(log_weights.item()))

@@ -8,19 +8,21 @@ from bridge.answers.answer import Answer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats
 from bridge.core.progress import progress
-from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import found
 from bridge.engines.pgmpy.buckets import Buckets, bucket_seconds, refuse_costly
 from bridge.engines.pgmpy.log_factors import probabilities, product, summed_onto
+from bridge.models.spec import Discrete
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     targets: Sequence[int] | None = None,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> Answer:
+    graph = graph_of(problem)
     posterior = graph.posterior
     factors, tree = posterior.factors, found(posterior.tree)
     asked = [v for v in (range(len(tree.order)) if targets is None else targets) if factors.sizes[v] > 1]

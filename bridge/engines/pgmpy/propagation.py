@@ -5,13 +5,15 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.answers.marginals import Probabilities
 from bridge.core.progress import progress
-from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import found
 from bridge.engines.pgmpy.buckets import Buckets, bucket_seconds, refuse_costly
 from bridge.engines.pgmpy.log_factors import DiscreteFactor, probabilities, product, quotient, summed_onto
+from bridge.models.spec import Discrete
 
 
-def on_graph(graph: FactorGraph, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+def on_discrete(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    graph = graph_of(problem)
     posterior = graph.posterior
     factors, tree = posterior.factors, found(posterior.tree)
     refuse_costly("propagation", tree, 3 * bucket_seconds(tree).sum(), 1, memory_limit, time_limit)

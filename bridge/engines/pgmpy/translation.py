@@ -11,9 +11,10 @@ from bridge.core.errors import ModelError, NotApplicable
 from bridge.core.names import Name, listing, spelling
 from bridge.core.quiet import quiet
 from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.lowering import graph_of
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec, checked_spec
 
 with quiet():
     from pgmpy import models
@@ -82,7 +83,7 @@ def _markov(model: MarkovNetwork) -> Any:
 
 
 def _unrolled(model: Spec, evidence: Any) -> MarkovNetwork:
-    graph = lower(model, evidence).as_graph()
+    graph = graph_of(checked_spec(model).given(evidence))
     names = graph.names
     logs = [*unpack(graph.factors), *(((found.variable,), found.log_likelihood) for found in graph.findings)]
     factors = []

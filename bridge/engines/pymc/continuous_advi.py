@@ -51,7 +51,6 @@ def on_density(
         elbo=float(history[len(history) // 2 :].mean()) if len(history) else None,
         doubt=fit.doubt,
         notes=(NOTE,),
-        form=form,
         history=history,
         histories=(history,),
         iterations=len(history),

@@ -9,9 +9,9 @@ import numpy as np
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
 from bridge.core.quiet import quiet
-from bridge.engines.pymc.discrete_models import LOG_WEIGHTS, STATE
 from bridge.engines.pymc.steps import interpreted
-from bridge.models.continuous import Continuous
+from bridge.engines.pymc.translation import LOG_WEIGHTS, STATE
+from bridge.models.continuous import Continuous, Quadratic
 
 with quiet():
     import pymc as pm
@@ -34,7 +34,7 @@ def density_model(form: Continuous, *, named: bool = True) -> Any:
     """
     names = [str(name) for name in (form.free_names if named else form.free)]
     with quiet(), pm.Model() as model:
-        if "gaussian" in form.kinds:
+        if isinstance(form, Quadratic):
             model.add_coord("variable", names)
             x = pm.Flat(STATE, dims="variable")
         else:

@@ -16,13 +16,14 @@ from bridge.core.errors import OptionError
 from bridge.core.options import number, whole
 from bridge.core.quiet import quiet
 from bridge.engines.builtin import product
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.groups import singletons
 from bridge.engines.builtin.kernels.coordinate_ascent import expected_log_weight
 from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.mean_field import Ascent
 from bridge.engines.builtin.posterior import Posterior, condition
 from bridge.engines.pymc.fitting import Schedule, pymc_fit
+from bridge.models.spec import Discrete
 
 SHARPNESS = 1e6
 
@@ -46,8 +47,8 @@ class Climb(NamedTuple):
     doubt: str | None
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     full_rank: bool = False,
     restarts: int | None = None,
@@ -56,6 +57,7 @@ def on_graph(
     seed: int | None = None,
 ) -> VariationalAnswer:
     """Converged means that no coordinate update would move a probability by more than `tolerance`."""
+    graph = graph_of(problem)
     if full_rank:
         raise OptionError(
             '`full_rank` is for continuous models. To keep discrete variables joint, use "mean-field" with `groups`.'
@@ -78,7 +80,6 @@ def on_graph(
         elbo=product.elbo(factors, marginals),
         doubt=climb.doubt,
         notes=(NOTE,),
-        form=graph,
         history=climb.histories[climb.best],
         histories=tuple(climb.histories),
         iterations=climb.histories.shape[1],

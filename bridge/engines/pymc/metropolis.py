@@ -16,7 +16,9 @@ from bridge.core.errors import OptionError, UnknownName
 from bridge.core.names import Name
 from bridge.core.options import takes
 from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.steps import MANY_CHAINS, density_work, log_terms, side_by_side
+from bridge.models.spec import Discrete
 
 #: From {variable: state} to the new state, and log q(new to old) - log q(old to new).
 Proposal = Callable[[dict[Name, Name], np.random.Generator], tuple[Mapping[Name, Name], float]]
@@ -27,8 +29,8 @@ Offer = Callable[[States, np.random.Generator], tuple[States, Floats]]
 WARM_UP = 1000
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     seed: int | None = None,
     chains: int = MANY_CHAINS,
@@ -40,6 +42,7 @@ def on_graph(
 
     Variables that the proposal leaves out keep their states. The default redraws about two variables uniformly.
     """
+    graph = graph_of(problem)
     rng, factors = np.random.default_rng(seed), graph.posterior.factors
     offer = partial(_redraw, factors.sizes, redraw_chance(graph)) if proposal is None else _by_name(graph, proposal)
     starts = dispersed_starts(graph, chains, rng)

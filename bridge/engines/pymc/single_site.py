@@ -10,11 +10,12 @@ import numpy as np
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.stopping import Sampler, dispersed_starts, run_chains
 from bridge.core.arrays import Floats, Ints, starts_of
-from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.kernels.support import incidence
 from bridge.engines.builtin.kernels.terms import neighbours_of
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.steps import MANY_CHAINS, density_work, log_terms, side_by_side
+from bridge.models.spec import Discrete
 
 #: The chance that a variable sits a sweep out. Without it, fair coins would all flip in lockstep.
 REST = 0.2
@@ -31,8 +32,8 @@ class _Colour(NamedTuple):
     owners: Ints
 
 
-def on_graph(
-    graph: FactorGraph,
+def on_discrete(
+    problem: Discrete,
     *,
     seed: int | None = None,
     chains: int = MANY_CHAINS,
@@ -40,6 +41,7 @@ def on_graph(
     max_draws: int | None = None,
 ) -> SampledAnswer:
     """Offer each variable in turn one of its other states, and accept with probability min(1, p(x') / p(x))."""
+    graph = graph_of(problem)
     rng, factors = np.random.default_rng(seed), graph.posterior.factors
     starts = dispersed_starts(graph, chains, rng)
     model, colours = side_by_side(factors, starts), _with_terms(factors, colouring(factors))

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.core.arrays import Floats, Ints
 from bridge.core.quiet import quiet
 from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.pymc.discrete_models import STATE, discrete_model
+from bridge.engines.pymc.translation import STATE, discrete_model
 
 with quiet():
     import pytensor

@@ -44,7 +44,7 @@ def fit_crf(
     if not isinstance(all_pairs, bool):
         raise OptionError(f"`all_pairs` is True or False, not {all_pairs!r}.")
     template, inputs, gold = _labelled(template, listed(data, "sequences", "sequence"), labels)
-    with naming_the_sequence(inputs, template.lower):
+    with naming_the_sequence(inputs, template.given):
         likelihood = LogLikelihood(template, inputs, gold, all_pairs)
     # BLAS threads slow L-BFGS's vector sums down, and would make the last digits depend on the number of cores.
     with threadpool_limits(1, "blas"):

@@ -10,6 +10,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.names import listing
 from bridge.core.options import whole
+from bridge.engines.builtin.chain import chain_of, hmm_trellis
 from bridge.engines.builtin.kernels.forward_backward import Beliefs, filtered, smoothed
 from bridge.engines.builtin.smoothing import check_room
 from bridge.learning.em import Outcome, Problem, run_em
@@ -79,7 +80,7 @@ def fit_markov_chain(
 
 class BaumWelch(Problem[HMM, Beliefs]):
     def __init__(self, template: HMM, sequences: Sequence[Any], fixed: Any, priors: Any) -> None:
-        self.template, self.sequences, self.record = template, sequences, template.record(sequences)
+        self.template, self.sequences, self.record = template, sequences, template.given_many(sequences)
         kind = STEPS[type(template.emissions)]
         tables = ["start", "transitions", *(["emissions"] if kind is CategoricalSteps else [])]
         self.fixed = checked_parts(fixed, "fixed", list(dict.fromkeys([*tables, "emissions", *kind.parts])))
@@ -106,16 +107,16 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return self.record.pins is not None and int(self.record.pins.max()) < len(self.template.states)
 
     def expect(self, model: HMM) -> tuple[float, Beliefs]:
-        beliefs = smoothed(model.trellis(self.record), count_moves=True)
+        beliefs = smoothed(hmm_trellis(model, self.record), count_moves=True)
         return self._total(model, beliefs.log_z), beliefs
 
     def log_likelihood(self, model: HMM) -> float:
-        return self._total(model, filtered(model.trellis(self.record)).log_z)
+        return self._total(model, filtered(hmm_trellis(model, self.record)).log_z)
 
     def _total(self, model: HMM, log_z: Floats) -> float:
         if log_z.min() == -np.inf:
             n = int(log_z.argmin())
-            reason = model.lower(self.sequences[n]).why_impossible()
+            reason = chain_of(model.given(self.sequences[n])).why_impossible()
             raise ImpossibleEvidence(f"The template's zeros rule out sequence {n}, and zeros stay zero. {reason}")
         return float(log_z.sum())
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
+from bridge.engines.builtin.chain import pinned
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.learning.hmm.baum_welch import BaumWelch
@@ -12,7 +13,6 @@ from bridge.models.emissions import densities
 from bridge.models.emissions.family import by_dimension
 from bridge.models.emissions.weighted_sums import moments, symbol_counts
 from bridge.models.hmm import HMM
-from bridge.models.sequences import pinned
 
 
 class LogPosterior:
@@ -72,7 +72,7 @@ class LogPosterior:
 
     def _trellis(self, parts: Parts) -> Trellis:
         """As `HMM.trellis`, without the checks on building a spec, which would take longer than all else here."""
-        values, starts, pins = self.record
+        values, starts, pins = self.record.values, self.record.starts, self.record.pins
         row_of = np.arange(len(values))
         if "emissions" in parts:
             logs, row_of = np.vstack([np.log(parts["emissions"].T), np.zeros(len(parts["start"]))]).copy(), values

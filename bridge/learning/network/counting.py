@@ -11,6 +11,7 @@ from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
 from bridge.core.names import listing
 from bridge.engines.builtin.case_batches import plan_for_cases, why_case_is_impossible
 from bridge.engines.builtin.kernels.factors import unpack
+from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.solving import Task, solve_cases
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
@@ -50,7 +51,7 @@ class _Tables(Problem[list[Floats], Floats]):
     """A model is a table for each variable. The counts are flat, laid out like the factors' tables."""
 
     def __init__(self, template: BayesianNetwork, data: Any, fixed: Any, priors: Any) -> None:
-        frame, graph = as_frame(data), template.graph
+        frame, graph = as_frame(data), graph_of(template.given())
         self.template, self.labels, self.positions = template, frame.index, state_positions(graph.variables, frame)
         self.start = list(template.tables.values())
         self.scopes = [scope for scope, _ in unpack(graph.factors)]
@@ -73,7 +74,7 @@ class _Tables(Problem[list[Floats], Floats]):
         return concatenated(counts)
 
     def _by_table(self, counts: Floats) -> list[Floats]:
-        return [table for _, table in unpack(self.template.graph.factors._replace(log_tables=counts))]
+        return [table for _, table in unpack(graph_of(self.template.given()).factors._replace(log_tables=counts))]
 
     def expect(self, model: list[Floats]) -> tuple[float, Floats]:
         logs, counts = log_of(concatenated(model)), self.counted
@@ -87,7 +88,7 @@ class _Tables(Problem[list[Floats], Floats]):
         return float(log_likelihood), counts
 
     def _first_impossible_case(self) -> str:
-        graph = self.template.graph
+        graph = graph_of(self.template.given())
         plan = plan_for_cases(graph, graph.factors, self.positions)
         case = int(np.argmin(solve_cases(plan, Task(), self.positions, np.ones(len(self.positions))).log_z))
         return (
@@ -105,7 +106,7 @@ class _Tables(Problem[list[Floats], Floats]):
         return sum(map(Table.log_prior, self.learners, model))
 
     def outcome(self, model: list[Floats], counts: Floats) -> Outcome:
-        variables, notes = self.template.graph.variables, []
+        variables, notes = graph_of(self.template.given()).variables, []
         hidden = [variables.names[v] for v in np.flatnonzero((self.positions == BLANK).all(axis=0))]
         if hidden:
             notes.append(f"The data never shows {listing(hidden)}: the states of a hidden variable may be relabelled.")
@@ -132,7 +133,7 @@ def _distinct(rows: Ints) -> tuple[Ints, Floats]:
 
 
 def _learners(template: BayesianNetwork, fixed: Any, priors: Any) -> list[Table]:
-    names = template.graph.names
+    names = graph_of(template.given()).names
     if hasattr(fixed, "items"):
         raise OptionError("`fixed` lists the variables whose tables stay. Put their numbers in the template.")
     several = isinstance(fixed, Iterable) and not isinstance(fixed, str)

@@ -11,7 +11,6 @@ from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names
-from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions
 from bridge.models.labelled import aligned
@@ -52,11 +51,11 @@ class Categorical(Emissions):
         return Codes(tuple(self.symbols))
 
     @cached_property
-    def _rows(self) -> LogTables:
+    def _rows(self) -> Floats:
         """A row for each symbol, then one for a missing step."""
         logs = np.zeros((len(self.symbols) + 1, self.state_count))
         logs[:-1] = log_of(self.probabilities.T)
-        return LogTables(logs)
+        return logs
 
     def encode(self, observations: Listed, states: Names) -> Ints:
         def advise(value: Any, step: int) -> str | None:
@@ -69,7 +68,7 @@ class Categorical(Emissions):
 
         return self._codes.encode(observations, "symbol", advise)
 
-    def log_likelihoods(self, encoded: Ints) -> tuple[LogTables, Ints]:
+    def log_likelihoods(self, encoded: Ints) -> tuple[Floats, Ints]:
         return self._rows, encoded
 
     def draw(self, paths: Ints, encoded: Ints, rng: np.random.Generator) -> Any:

@@ -11,7 +11,6 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, is_missing
-from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.labelled import are_names, labels_of, order_of
 from bridge.models.spec import Frozen, Value
@@ -55,7 +54,7 @@ class Emissions(Value, ABC):
         """A user's observations, checked, as an array with a row for each step. `states` is for messages."""
 
     @abstractmethod
-    def log_likelihoods(self, encoded: Any) -> tuple[LogTables, Ints]:
+    def log_likelihoods(self, encoded: Any) -> tuple[Floats, Ints]:
         """Rows of log P(observation | state), and the row of each step. A missing step has zeros."""
 
     @abstractmethod

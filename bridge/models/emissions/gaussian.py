@@ -11,7 +11,6 @@ from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import ModelError
 from bridge.core.names import Names
-from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
 from bridge.models.stochastic import frozen
@@ -76,7 +75,7 @@ class Gaussian(Emissions):
         refuse_values(values, np.abs(values) > LARGEST, f"an observation must lie within ±{LARGEST:g}")
         return values
 
-    def log_likelihoods(self, encoded: Floats) -> tuple[LogTables, Ints]:
+    def log_likelihoods(self, encoded: Floats) -> tuple[Floats, Ints]:
         from bridge.models.emissions import densities
 
         if not self.correlated:
@@ -87,7 +86,7 @@ class Gaussian(Emissions):
             logs = np.zeros((len(encoded), self.state_count))
             for seen, steps in patterns(encoded):
                 logs[steps] = densities.correlated_normal(encoded[steps].compress(seen, axis=1), *self._marginal(seen))
-        return LogTables(logs), np.arange(len(encoded))
+        return logs, np.arange(len(encoded))
 
     @cached_property
     def _independent(self) -> tuple[Floats, Floats, Floats]:

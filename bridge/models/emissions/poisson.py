@@ -10,7 +10,6 @@ from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.codes import Listed
 from bridge.core.errors import ModelError
 from bridge.core.names import Names
-from bridge.engines.builtin.kernels.trellis import LogTables
 from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
 
 
@@ -46,10 +45,10 @@ class Poisson(Emissions):
         refuse_values(counts, wrong, "a count is a whole number from 0 to 9e15")
         return counts
 
-    def log_likelihoods(self, encoded: Floats) -> tuple[LogTables, Ints]:
+    def log_likelihoods(self, encoded: Floats) -> tuple[Floats, Ints]:
         from bridge.models.emissions.densities import poisson
 
-        return LogTables(poisson(encoded, *self._parameters)), np.arange(len(encoded))
+        return poisson(encoded, *self._parameters), np.arange(len(encoded))
 
     def draw(self, paths: Ints, encoded: Floats, rng: np.random.Generator) -> Ints:
         known = encoded.reshape(len(encoded), *self.rates.shape[1:])

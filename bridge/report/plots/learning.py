@@ -61,7 +61,7 @@ def regimes(model: HMM, sequence: Any, *, times: Any = None, dimension: int = 0,
     if whole("dimension", dimension) >= model.emissions.width:
         raise OptionError(f"`dimension` must be below {model.emissions.width}.")
     path = model.codes.encode(most_probable(model, sequence).states, "state")
-    values, parts = model.record([sequence]).values[:, dimension], parts_of(model)
+    values, parts = model.given_many([sequence]).values[:, dimension], parts_of(model)
     means = parts["means" if "means" in parts else "rates"][:, dimension]
     at: Any = np.arange(len(path)) if times is None else np.asarray(times)
     if at.shape != path.shape:

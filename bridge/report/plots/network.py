@@ -13,9 +13,11 @@ from bridge.answers.answer import Answer
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import Chain
-from bridge.engines.builtin.form import Form
-from bridge.models.spec import lower
+from bridge.models.continuous import Continuous
+from bridge.models.hmm import HMMProblem
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Problem
+from bridge.queries.infer import problem_of
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
 from bridge.report.plots.layout import Layout, layered, spread
 from bridge.report.plots.sources import posterior_of
@@ -41,18 +43,18 @@ def graph(
     Of a large model it shows the `most` variables nearest to `around`: by default the one on which the methods
     differ most, or else one with evidence.
     """
-    form, answer, worst = posterior_of(model, evidence, answer)
+    problem, answer, worst = posterior_of(model, evidence, answer)
     most, read = whole("most", most, 1), None if answer is None else readings(answer)
-    if isinstance(form, Chain):
-        centre = 0 if around is None else form.names.position(around, "step")
-        shown, layout, cards, part = _unrolled(form, read, centre, min(most, MOST_STEPS))
+    if isinstance(problem, ChainProblem):
+        centre = 0 if around is None else problem.names.position(around, "step")
+        shown, layout, cards, part = _unrolled(problem, read, centre, min(most, MOST_STEPS))
     else:
         # A continuous form keeps the edges of its free variables only, so the graph is taken from the model.
-        full = graph_of(lower(getattr(model, "model", model)) if "density" in form.kinds else form)
-        shown, layout, cards, part = _network(form, full, read, worst if around is None else around, most)
+        full = graph_of(problem_of(getattr(model, "model", model)) if isinstance(problem, Continuous) else problem)
+        shown, layout, cards, part = _network(problem, full, read, worst if around is None else around, most)
     width = max(card.width for card in cards.values())
     pitch = np.array([width, max(card.height for card in cards.values())]) + GAP
-    if not (shown.is_directed() or isinstance(form, Chain)):
+    if not (shown.is_directed() or isinstance(problem, ChainProblem)):
         pitch += 0.2
     points = pitch * np.array([*layout.centres.values(), *(p for bends in layout.bends.values() for p in bends)])
     reach = np.zeros_like(points) + 0.05
@@ -76,10 +78,10 @@ def graph(
 
 
 def _network(
-    form: Form, full: nx.Graph, read: Readings | None, around: Name | None, most: int
+    problem: Problem, full: nx.Graph, read: Readings | None, around: Name | None, most: int
 ) -> tuple[Any, Layout, Any, str]:
-    observed = observed_in(form)
-    centre = form.names[form.names.position(around)] if around is not None else (*observed, form.names[0])[0]
+    observed = observed_in(problem)
+    centre = problem.names[problem.names.position(around)] if around is not None else (*observed, problem.names[0])[0]
     near = set(islice(_outwards(full.to_undirected(), [centre, *observed, *full]), most))
     shown = full.copy()
     shown.remove_nodes_from(set(full) - near)
@@ -96,16 +98,16 @@ def _outwards(undirected: nx.Graph, starts: Iterable[Name]) -> Iterable[Name]:
             yield from layer
 
 
-def _unrolled(form: Chain, read: Readings | None, centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+def _unrolled(problem: ChainProblem, read: Readings | None, centre: int, most: int) -> tuple[Any, Layout, Any, str]:
     """A row of steps, with what was seen at each below it."""
-    first = max(min(centre - most // 2, len(form.names) - most), 0)
-    steps = range(first, min(first + most, len(form.names)))
-    shown = nx.path_graph(steps, nx.DiGraph if form.directed else nx.Graph)
+    first = max(min(centre - most // 2, len(problem.names) - most), 0)
+    steps = range(first, min(first + most, len(problem.names)))
+    shown = nx.path_graph(steps, nx.DiGraph if isinstance(problem, HMMProblem) else nx.Graph)
     cards: dict[Any, Card] = {step: card_of(step, f"step {step}", read, False) for step in steps}
     centres: dict[Any, Floats] = {step: np.array([step, 0.0]) for step in steps}
-    for step in filter(lambda step: seen_at(form, step), steps):
+    for step in filter(lambda step: seen_at(problem, step), steps):
         shown.add_edge(step, ("seen", step))
-        cards["seen", step] = Card(label(seen_at(form, step), 20), observed=True)
+        cards["seen", step] = Card(label(seen_at(problem, step), 20), observed=True)
         centres["seen", step] = np.array([step, 0.8])
-    part = f"\nSteps {steps[0]:,} to {steps[-1]:,} of {len(form.names):,}" if len(steps) < len(form.names) else ""
+    part = f"\nSteps {steps[0]:,} to {steps[-1]:,} of {len(problem.names):,}" if len(steps) < len(problem.names) else ""
     return shown, Layout(centres, {}), cards, part

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bridge.answers.answer import Answer
 from bridge.core.errors import NotApplicable, OptionError
-from bridge.engines.builtin.chain import Chain
 from bridge.engines.builtin.smoothing import best_path
+from bridge.models.sequences import ChainProblem
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import seen_at
 from bridge.report.style import SERIES, figure_of, label, legend_below, panel
@@ -37,21 +37,27 @@ def chain(
 
     It takes a model and its sequence, or a comparison. Of a long chain it shows `steps`, by default the first 500.
     """
-    form, answer, _ = posterior_of(model, evidence, answer)
-    if not isinstance(form, Chain):
+    problem, answer, _ = posterior_of(model, evidence, answer)
+    if not isinstance(problem, ChainProblem):
         raise NotApplicable("This plot takes an HMM, a Markov chain or a CRF. For a network, use plots.graph.")
-    count = len(form.names)
+    count = len(problem.names)
     if answer is None or len(answer) != count:
         raise NotApplicable("This plot needs an answer for every step of the sequence.")
     steps = range(min(count, MOST_STEPS)) if steps is None else steps
     if not isinstance(steps, range) or steps.step != 1 or not 0 <= steps.start < steps.stop <= count:
         raise OptionError(f"`steps` must be a range of consecutive steps within range({count}), not {steps!r}.")
     beliefs = np.array([list(answer[step].values()) for step in steps])
-    path: Any = best_path(form).states
-    on_path = np.array([[path[step] == state for state in form.states] for step in steps])
-    named = np.sort(np.argsort(-beliefs.sum(axis=0), kind="stable")[: len(SERIES) - (len(form.states) > len(SERIES))])
-    bands = [(label(form.states[s], 16), shade, [s]) for s, shade in zip(named, SHADES, strict=False)]
-    if rest := sorted(set(range(len(form.states))).difference(named)):
+    path: Any = best_path(problem).states
+    on_path = np.array([[path[step] == state for state in problem.variables.shared_states] for step in steps])
+    named = np.sort(
+        np.argsort(-beliefs.sum(axis=0), kind="stable")[
+            : len(SERIES) - (len(problem.variables.shared_states) > len(SERIES))
+        ]
+    )
+    bands = [
+        (label(problem.variables.shared_states[s], 16), shade, [s]) for s, shade in zip(named, SHADES, strict=False)
+    ]
+    if rest := sorted(set(range(len(problem.variables.shared_states))).difference(named)):
         bands.append((f"{len(rest):,} other states", OTHERS, rest))
     edges, floor = np.arange(steps.start, steps.stop + 1) - 0.5, np.zeros(len(steps))
     with panel(ax, 6.0, 3.0) as ax:
@@ -61,7 +67,7 @@ def chain(
             strip = np.where(on_path[:, members].any(axis=1), STRIP[1], STRIP[0])
             ax.stairs(strip, edges, baseline=STRIP[0], fill=True, color=shade, lw=0)
             floor = top
-        _label_steps(ax, form, steps)
+        _label_steps(ax, problem, steps)
         ax.set_yticks([sum(STRIP) / 2, 0, 0.5, 1], ["best path", "0", "0.5", "1"])
         part = f": steps {steps[0]:,} to {steps[-1]:,} of {count:,}" if len(steps) < count else ""
         ax.set(xlim=edges[[0, -1]], ylim=(STRIP[0], 1), title=f"{heading_of(answer)} at each step{part}")
@@ -70,8 +76,8 @@ def chain(
         return figure_of(ax)
 
 
-def _label_steps(ax: Axes, form: Chain, steps: range) -> None:
-    seen = [seen_at(form, step) for step in steps] if len(steps) <= MOST_LABELS else []
+def _label_steps(ax: Axes, problem: ChainProblem, steps: range) -> None:
+    seen = [seen_at(problem, step) for step in steps] if len(steps) <= MOST_LABELS else []
     if not any(seen):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("step")

@@ -7,8 +7,8 @@ from bridge.checking.comparison import Comparison
 from bridge.checking.reference import Reference
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
-from bridge.engines.builtin.form import Form
-from bridge.models.spec import lower
+from bridge.models.spec import Problem
+from bridge.queries.infer import problem_of
 from bridge.report.readings import Lineup, lineup, readings
 
 #: Seconds that a plot may be expected to spend on an exact answer that it was not given.
@@ -47,7 +47,7 @@ def most_trusted(result: Comparison) -> Answer | None:
     return min(result.answers.values(), key=lambda answer: answer.doubt is not None, default=None)
 
 
-def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Form, Answer | None, Name | None]:
+def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Problem, Answer | None, Name | None]:
     """From a comparison or a model: the form, the answer to draw, and the variable on which methods differ most."""
     if answer is not None and not isinstance(answer, Answer):
         raise OptionError(f"`answer` must be what bridge.infer returns, not a {type(answer).__name__}.")
@@ -58,13 +58,17 @@ def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Form
             raise OptionError("A comparison brings its own evidence. Leave `evidence` out.")
         lined = lineup(model)
         worst = lined.first.label(lined.worst(1)[0])[0] if lined else None
-        return model.form, most_trusted(model) if answer is None else _fitting(answer, model.form), worst
-    form = lower(model, evidence)
-    return form, Reference(form, {"time_limit": TIME_LIMIT}).answer if answer is None else _fitting(answer, form), None
+        return model.problem, most_trusted(model) if answer is None else _fitting(answer, model.problem), worst
+    problem = problem_of(model, evidence)
+    return (
+        problem,
+        Reference(problem, {"time_limit": TIME_LIMIT}).answer if answer is None else _fitting(answer, problem),
+        None,
+    )
 
 
-def _fitting(answer: Answer, form: Form) -> Answer:
-    stranger = next((name for name in answer if form.names.find(name) is None), None)
+def _fitting(answer: Answer, problem: Problem) -> Answer:
+    stranger = next((name for name in answer if problem.names.find(name) is None), None)
     if stranger is not None:
         raise OptionError(f"The answer is for another model: this one has no variable {stranger!r}.")
     return answer

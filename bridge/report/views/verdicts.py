@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bridge.engines.builtin.chain import Chain
 from bridge.models.graph_crf import GraphCRF
+from bridge.models.sequences import ChainProblem
 from bridge.report.readings import Lineup, Readings, lineup, observed_in, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
 from bridge.report.views import sheet_of
@@ -32,7 +32,7 @@ def comparison(result: Comparison) -> Sheet:
             f"Evidence: {evidence_in(result, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
-            side_by_side(lined, "step" if isinstance(result.form, Chain) else "variable") if lined else None,
+            side_by_side(lined, "step" if isinstance(result.problem, ChainProblem) else "variable") if lined else None,
             Table(["method", "note"], notes) if notes else None,
         ],
     )
@@ -40,14 +40,14 @@ def comparison(result: Comparison) -> Sheet:
 
 def evidence_in(result: Comparison, most: int) -> str:
     """The first findings in words. A chain's are listed step by step, with a question mark where nothing is known."""
-    form = result.form
-    if isinstance(form, Chain):
-        count = len(form.names)
-        seen = [seen_at(form, step) for step in range(min(count, most))]
+    problem = result.problem
+    if isinstance(problem, ChainProblem):
+        count = len(problem.names)
+        seen = [seen_at(problem, step) for step in range(min(count, most))]
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
     given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
-    return joined([*given, *observed_in(form).values()], most) or "none"
+    return joined([*given, *observed_in(problem).values()], most) or "none"
 
 
 def remarks(result: Comparison, method: str) -> list[str]:

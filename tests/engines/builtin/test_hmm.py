@@ -13,6 +13,7 @@ from scipy import stats
 import bridge
 from benchmarks.hmm import in_hmmlearn
 from bridge.chapter import weather
+from bridge.engines.builtin.chain import trellis_of
 from bridge.engines.builtin.kernels.exponential import exponentiate
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, with_gaps
@@ -80,7 +81,7 @@ def test_every_answer_equals_brute_force(seed):
         answer = bridge.infer(model, evidence, method)
         assert answer.log_z == approx(truth.log_z, rel=1e-11, abs=1e-11)
         assert answer.to_numpy() == approx(truth.beliefs, abs=1e-9)
-    assert smoothed(model.lower(evidence).trellis, count_moves=True).moves[0] == approx(truth.moves, abs=1e-9)
+    assert smoothed(trellis_of(model.given(evidence)), count_moves=True).moves[0] == approx(truth.moves, abs=1e-9)
     best = bridge.most_probable(model, evidence)
     own_weight = truth.log_weights[tuple(map(model.states.index, best.states))]
     assert [best.log_weight, own_weight] == approx([truth.best] * 2, rel=1e-11, abs=1e-11)
@@ -221,7 +222,7 @@ def test_compare_takes_every_kind_of_emissions(kind):
 def test_specs_and_chains_pickle():
     model, week = weather(pinned=True)
     assert pickle.loads(pickle.dumps(model)) == model
-    assert pickle.loads(pickle.dumps(model.lower(week))).describe(2) == "step 2 in state sunny"
+    assert pickle.loads(pickle.dumps(model.given(week))).describe(2) == "step 2 in state sunny"
 
 
 def test_the_visible_chain():

@@ -165,7 +165,8 @@ def test_container_limits_are_read(tmp_path):
 
 def test_the_hash_seed_changes_nothing():
     script = (
-        "import bridge; from tests.test_plan import grid; model = grid(9, 9); evidence = {'4,4': {0, 1}, '2,2': 0};"
+        "import bridge; from tests.engines.builtin.test_plan import grid;"
+        "model = grid(9, 9); evidence = {'4,4': {0, 1}, '2,2': 0};"
         "print(bridge.plan(model, evidence).order, bridge.infer(model, evidence).to_numpy().tolist(),"
         "bridge.sample(model, 3, evidence, seed=1).to_numpy().tolist())"
     )

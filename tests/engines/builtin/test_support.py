@@ -6,6 +6,7 @@ from hypothesis import given, settings
 
 import bridge
 from bridge.chapter import asia
+from bridge.engines.builtin.lowering import graph_of
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 
@@ -14,7 +15,7 @@ from tests.random_models import random_case, seeds
 @given(seeds)
 def test_search_finds_a_feasible_state_exactly_when_there_is_one(seed):
     model, evidence = random_case(seed)
-    graph = model.lower(evidence)
+    graph = graph_of(model.given(evidence))
     if BruteForce(model, evidence).log_z == -math.inf:
         with pytest.raises(bridge.ImpossibleEvidence):
             graph.posterior.feasible_state(np.random.default_rng(seed))

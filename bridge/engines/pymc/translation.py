@@ -7,10 +7,12 @@ import numpy as np
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ImpossibleEvidence
 from bridge.core.quiet import quiet
+from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.kernels.terms import padded_scopes, with_own_terms
+from bridge.engines.builtin.lowering import graph_of
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Spec, lower
+from bridge.models.spec import Spec, checked_spec
 
 #: The one random variable of a discrete model, and its potential.
 STATE, LOG_WEIGHTS = "state", "log_weights"
@@ -22,16 +24,16 @@ def to_pymc(model: Spec, evidence: Any = None) -> Any:
     A discrete model has one random variable, "state": the position of every variable's state, along the dimension
     "variable". It starts at a state of positive probability.
     """
-    form = lower(model, evidence)
+    form = checked_spec(model).given(evidence)
     if isinstance(form, Continuous):
         from bridge.engines.pymc.continuous_models import density_model
 
         return density_model(form)
-    graph = form.as_graph()
+    graph = graph_of(form)
     try:
         start = graph.posterior.model_states(graph.posterior.feasible_state(np.random.default_rng(0)))
     except ImpossibleEvidence:
-        raise ImpossibleEvidence(form.why_impossible()) from None
+        raise ImpossibleEvidence(why_impossible(form)) from None
     return discrete_model(graph.factors, graph.log_evidence, start, {"variable": [str(name) for name in graph.names]})
 
 

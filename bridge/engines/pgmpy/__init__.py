@@ -1,0 +1,8 @@
+"""The pgmpy engine: a translation, and pgmpy's own exact algorithms.
+
+The modules listed in `__init__.pyi` are imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
