@@ -1,5 +1,6 @@
 """Emissions that are symbols."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,6 +71,20 @@ class Categorical(Emissions):
 
     def log_likelihoods(self, encoded: Ints) -> tuple[Floats, Ints]:
         return self._rows, encoded
+
+    def scipy_log_likelihoods(self, encoded: Ints) -> Floats:
+        from scipy.special import xlogy
+
+        logs = np.zeros((len(encoded), self.state_count))
+        seen = encoded < len(self.symbols)
+        logs[seen] = xlogy(1.0, self.probabilities[:, encoded[seen]]).T
+        return logs
+
+    def log_density(self, value: int, state: int) -> float:
+        if value == len(self.symbols):
+            return 0.0
+        probability = self.probabilities[state, value]
+        return math.log(probability) if probability else -math.inf
 
     def draw(self, paths: Ints, encoded: Ints, rng: np.random.Generator) -> Any:
         drawn = np.empty_like(paths)

@@ -58,6 +58,14 @@ class Emissions(Value, ABC):
         """Rows of log P(observation | state), and the row of each step. A missing step has zeros."""
 
     @abstractmethod
+    def scipy_log_likelihoods(self, encoded: Any) -> Floats:
+        """The same densities as [steps, K], by SciPy. For the pgmpy and PyMC engines."""
+
+    @abstractmethod
+    def log_density(self, value: Any, state: int) -> float:
+        """The same for one encoded step, by the textbook formula. For enumeration and the checker."""
+
+    @abstractmethod
     def draw(self, paths: Ints, encoded: Any, rng: np.random.Generator) -> Any:
         """Observations for paths [count, steps]: those of `encoded`, with the missing ones drawn."""
 

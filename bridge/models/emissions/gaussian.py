@@ -1,5 +1,6 @@
 """Emissions that are real numbers or vectors."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,6 +88,36 @@ class Gaussian(Emissions):
             for seen, steps in patterns(encoded):
                 logs[steps] = densities.correlated_normal(encoded[steps].compress(seen, axis=1), *self._marginal(seen))
         return logs, np.arange(len(encoded))
+
+    def scipy_log_likelihoods(self, encoded: Floats) -> Floats:
+        from scipy import stats
+
+        values = np.reshape(encoded, (len(encoded), self.width))
+        means, blank = self.means.reshape(self.state_count, -1), np.isnan(values)
+        if self.covariances.ndim < 3:
+            with np.errstate(over="ignore"):
+                logs = stats.norm.logpdf(values[:, None], means, np.sqrt(self.covariances).reshape(means.shape))
+            return logs.sum(axis=2, where=~blank[:, None])
+        logs = np.zeros((len(values), self.state_count))
+        kinds, kind = np.unique(~blank, axis=0, return_inverse=True)
+        for number, seen in enumerate(kinds):
+            steps = kind.ravel() == number
+            for state in range(self.state_count if seen.any() else 0):
+                # Given the matrix itself, SciPy would take columns in very different units for a singular one.
+                root = np.linalg.cholesky(self.covariances[state][np.ix_(seen, seen)])
+                normal = stats.multivariate_normal(means[state, seen], stats.Covariance.from_cholesky(root))
+                with np.errstate(over="ignore"):
+                    logs[steps, state] = normal.logpdf(values[np.ix_(steps, seen)])
+        return logs
+
+    def log_density(self, value: Floats | float, state: int) -> float:
+        gap = np.ravel(value) - np.ravel(self.means[state])
+        seen = ~np.isnan(gap)
+        given = self.covariances[state]
+        covariance = (given if given.ndim == 2 else np.diag(np.ravel(given)))[np.ix_(seen, seen)]
+        with np.errstate(over="ignore"):
+            distance = gap[seen] @ np.linalg.solve(covariance, gap[seen])
+        return -0.5 * float(distance + np.linalg.slogdet(2 * math.pi * covariance)[1])
 
     @cached_property
     def _independent(self) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,6 @@
 """Emissions that are counts."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,6 +50,23 @@ class Poisson(Emissions):
         from bridge.models.emissions.densities import poisson
 
         return poisson(encoded, *self._parameters), np.arange(len(encoded))
+
+    def scipy_log_likelihoods(self, encoded: Floats) -> Floats:
+        from scipy.stats import poisson
+
+        counts = np.reshape(encoded, (len(encoded), 1, self.width))
+        logs = poisson.logpmf(np.nan_to_num(counts), self.rates.reshape(self.state_count, -1))
+        return logs.sum(axis=2, where=~np.isnan(counts))
+
+    def log_density(self, value: Floats | float, state: int) -> float:
+        total = 0.0
+        for count, rate in zip(np.ravel(value).tolist(), np.ravel(self.rates[state]).tolist(), strict=True):
+            if math.isnan(count):
+                continue
+            if count and not rate:
+                return -math.inf
+            total += count * math.log(rate or 1.0) - rate - math.lgamma(count + 1)
+        return total
 
     def draw(self, paths: Ints, encoded: Floats, rng: np.random.Generator) -> Ints:
         known = encoded.reshape(len(encoded), *self.rates.shape[1:])
