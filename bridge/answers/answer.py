@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from bridge.answers.marginals import Marginals
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
+from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, listing
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ class Answer(Displayed, Mapping[Name, Any]):
 
     `log_z` is the natural log of the weight that agrees with the evidence, where the method gives it. `doubt` is
     None when the run's own diagnostics pass; otherwise it says what is wrong and what to change. `infer` fills in
-    `method` and `seconds`.
+    `method`, `seconds` and `title`, which names the model and any intervention on it.
     """
 
     marginals: Marginals
@@ -30,6 +31,7 @@ class Answer(Displayed, Mapping[Name, Any]):
     notes: tuple[str, ...] = ()
     method: str = ""
     seconds: float = 0.0
+    title: str = ""
 
     def __getitem__(self, name: Name) -> Any:
         return self.marginals[name]
@@ -48,3 +50,7 @@ class Answer(Displayed, Mapping[Name, Any]):
 
     def to_numpy(self) -> Floats:
         return self.marginals.to_numpy()
+
+    def summary(self) -> "pd.DataFrame":
+        """ArviZ's summary of a sampler's draws."""
+        raise NotApplicable(f"A summary describes draws, and {self.method} makes none. Use to_frame(), or a sampler.")

@@ -1,5 +1,6 @@
 """Names of variables and states, and how a typed name finds its position."""
 
+import math
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -37,6 +38,24 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 def _folded(text: str) -> str:
     """Without case, surrounding spaces, or the difference between an accented letter and a letter with an accent."""
     return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def as_number(typed: object) -> float | None:
+    """The finite number that a value is, or spells."""
+    try:
+        number = float(spelling(typed))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _nearest_number(typed: object, names: Sequence[Name]) -> Name | None:
+    """Where the names are numbers, the nearest to `typed` by value and not by spelling."""
+    wanted = as_number(typed)
+    if wanted is None:
+        return None
+    numbers = {number: name for name in names if (number := as_number(name)) is not None}
+    return numbers[min(numbers, key=lambda number: abs(number - wanted))] if len(numbers) == len(names) > 2 else None
 
 
 class Names(Sequence[Name]):
@@ -97,6 +116,8 @@ class Names(Sequence[Name]):
         """A sentence that gives the nearest name, or else the choices."""
         if isinstance(self._names, range):
             return f"They are numbered 0 to {len(self) - 1}."
+        if (nearest := _nearest_number(typed, self._names)) is not None:
+            return f"Did you mean {nearest!r}?"
         folded = {str(name).casefold(): name for name in self._names}
         near = get_close_matches(spelling(typed).casefold(), folded, n=1)
         return f"Did you mean {folded[near[0]]!r}?" if near else f"The choices are {listing(self._names)}."

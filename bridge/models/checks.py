@@ -1,5 +1,6 @@
 """Checks on the names and numbers that specs are built from."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -15,21 +16,33 @@ from bridge.models.variables import Variables
 #: A row may miss 1 by this much, which covers tables printed to three decimals.
 ROUNDING = 0.005
 
+#: This word stands for a table whose entries are all equal.
+UNIFORM = "uniform"
+
 
 def checked_names(names: Any, what: str, **place: Any) -> tuple[Name, ...]:
-    """One or more distinct strings or integers. `what` reads as "the states of 'rain'"."""
+    """One or more distinct names. `what` reads as "the states of 'rain'"."""
     if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
         raise ModelError(f"Give {what} as a list of names, in order, not as {names!r}.", **place)
-    checked = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
-    for name in checked:
-        if not isinstance(name, str | int) or isinstance(name, bool):
-            raise ModelError(f"Among {what}, {name!r} is not a string or an integer.", **place)
+    checked = tuple(name if type(name) is str else _as_name(name, what, place) for name in names)
     if not checked:
         raise ModelError(f"The list of {what} is empty.", **place)
     if len(set(map(str, checked))) < len(checked):
         twice = Counter(map(str, checked)).most_common(1)[0][0]
         raise ModelError(f"Among {what}, {twice!r} appears twice (1 and '1' are the same name).", **place)
     return checked
+
+
+def _as_name(value: object, what: str, place: Mapping[str, Any]) -> Name:
+    """A whole number is an integer. A truth value, any other number and an interval of pandas go by their text."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() else str(value)
+    if isinstance(value, bool) or type(value).__name__ == "Interval":
+        return str(value)
+    if isinstance(value, str | int):
+        return value
+    raise ModelError(f"Among {what}, {value!r} is not a string or a number.", **place)
 
 
 def checked_variables(variables: Any) -> Variables:
@@ -74,6 +87,8 @@ def numbers(table: Any, what: str, **place: Any) -> Floats:
 def shaped(table: Any, variables: Variables, scope: Sequence[int], what: str, **place: Any) -> Floats:
     """A table with one axis for each variable of the scope."""
     states = [variables.states[v] for v in scope]
+    if isinstance(table, str) and table == UNIFORM:
+        return np.full(tuple(map(len, states)), 1 / len(states[-1]) if states else 1.0)
     if hasattr(table, "columns") and [table.columns.name, table.index.name] == [variables.names[v] for v in scope]:
         table = table.T
     array, shape = numbers(aligned(table, states, what, **place), what, **place), tuple(map(len, states))

@@ -1,15 +1,18 @@
-"""Evidence on a network: a state, a set of states, or a likelihood for each state."""
+"""Evidence on a network: a state, a set of states, a likelihood for each state, or a measured value."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import EvidenceError
-from bridge.core.names import is_missing, listing
+from bridge.core.names import Name, Names, as_number, is_missing, listing
 from bridge.models.variables import Variables
+
+if TYPE_CHECKING:
+    from bridge.models.emissions.family import Emissions
 
 
 class Finding(NamedTuple):
@@ -20,24 +23,66 @@ class Finding(NamedTuple):
     text: str
 
 
-def findings_of(variables: Variables, evidence: Any) -> tuple[Finding, ...]:
-    """Check a user's evidence. A variable mapped to None or NaN is unobserved."""
+class Measurement(NamedTuple):
+    """A number that depends on discrete `parents`. `value` is NaN if it is unobserved.
+
+    `family` has one state for each joint state of the parents, with the last parent varying fastest.
+    """
+
+    name: Name
+    parents: tuple[int, ...]
+    family: "Emissions"
+    value: float = math.nan
+
+    @property
+    def observed(self) -> bool:
+        return not math.isnan(self.value)
+
+    @property
+    def encoded(self) -> Floats:
+        """The value as a sequence of one step, which is what the family's densities take."""
+        return np.array([[self.value]])
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} = {self.value:g}"
+
+    def at(self, known: object) -> "Measurement":
+        """The same measurement with a user's value, checked."""
+        value = None if isinstance(known, bool | np.bool_) else as_number(known)
+        if value is None:
+            raise EvidenceError(f"{self.name!r} is a measurement, so its evidence is one finite number, not {known!r}.")
+        try:
+            self.family.encode([value], Names(()))
+        except EvidenceError:
+            kind = type(self.family).__name__
+            raise EvidenceError(f"{self.name!r} is a {kind} measurement, which cannot be {value:g}.") from None
+        return self._replace(value=value)
+
+
+def known_by_position(names: Names, evidence: Any) -> dict[int, Any]:
+    """What a user's evidence says of each variable, in the variables' order. None and NaN say nothing."""
     if evidence is None:
-        return ()
+        return {}
     if not hasattr(evidence, "items"):
         raise EvidenceError(
             f"Evidence for a network is a mapping such as {{'variable': 'state'}}, not a {type(evidence).__name__}."
         )
     if hasattr(evidence, "columns"):
         raise EvidenceError("The evidence is a table of cases. Use infer_many or most_probable_many for those.")
-    found: dict[int, Finding] = {}
+    found = {}
     for name, known in evidence.items():
-        variable = variables.names.position(name)
+        variable = names.position(name)
         if variable in found:
-            raise EvidenceError(f"The evidence names {variables.names[variable]!r} twice.")
+            raise EvidenceError(f"The evidence names {names[variable]!r} twice.")
         if not is_missing(known):
-            found[variable] = finding(variables, variable, known)
-    return tuple(found[variable] for variable in sorted(found))
+            found[variable] = known
+    return dict(sorted(found.items()))
+
+
+def findings_of(variables: Variables, evidence: Any) -> tuple[Finding, ...]:
+    """Check a user's evidence on discrete variables."""
+    return tuple(finding(variables, v, known) for v, known in known_by_position(variables.names, evidence).items())
 
 
 def finding(variables: Variables, variable: int, known: Any) -> Finding:
@@ -54,7 +99,8 @@ def finding(variables: Variables, variable: int, known: Any) -> Finding:
         return Finding(variable, log_likelihood, f"{name} = {states[position]}")
     if len(known) == 0:
         raise EvidenceError(f"The evidence allows {name!r} no state. Leave it out if nothing is known.")
-    if any(isinstance(state, float | np.floating) and str(state) not in states for state in known):
+    fractions = (state for state in known if isinstance(state, float | np.floating) and str(state) not in states)
+    if variable not in variables.bins and next(fractions, None) is not None:
         raise EvidenceError(
             f"A list in the evidence on {name!r} means 'one of these states'. "
             f"Give a likelihood as a mapping with a number for each of {listing(states)}."

@@ -51,6 +51,7 @@ class MarkovNetwork(NetworkSpec):
         self._settle(
             variables=Frozen(zip(names, variables.states, strict=True)),
             factors=tuple((tuple(names[v] for v in scope), view) for scope, view in zip(scopes, views, strict=True)),
+            potentials=tuple(views),
             numbered=variables,
             scopes=tuple(map(tuple, scopes)),
         )

@@ -8,15 +8,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import numpy as np
 
+from bridge.core.arrays import Floats
 from bridge.core.derived import Derives
 from bridge.core.display import Displayed
 from bridge.core.errors import ModelError, NotApplicable
 from bridge.core.names import Names
-from bridge.models.evidence import Finding, findings_of
+from bridge.models.evidence import Finding, Measurement, finding, known_by_position
 from bridge.models.variables import Variables
 
 Key = TypeVar("Key")
@@ -63,12 +64,26 @@ class Value(Derives):
 class Spec(Value, Displayed, ABC):
     """A model as plain data, checked once when it is built."""
 
+    #: What a file or the chapter calls the model. It is shown with results, and is not part of the value.
+    name: str = ""
+
     #: Whether evidence is a sequence, which also sets the number of variables.
     reads_sequences: ClassVar[bool] = False
 
     @abstractmethod
     def given(self, evidence: Any = None) -> "Problem":
         """This model with a user's evidence, checked against it."""
+
+    def named(self, name: str) -> Self:
+        """The same model under a name."""
+        renamed = object.__new__(type(self))
+        renamed.__dict__.update(self.__dict__, name=name)
+        return renamed
+
+    @property
+    def title(self) -> str:
+        """What results are about, such as "alarm" or "alarm under do(BP = LOW)". It may be empty."""
+        return self.name
 
 
 class Problem(Derives, ABC):
@@ -86,16 +101,24 @@ class Discrete(Problem):
     """A problem over discrete variables, which are numbered as in `variables`.
 
     `findings` is what the evidence says of those variables directly. `scopes` lists the variables of each of the
-    model's tables.
+    model's tables over them. `measurements` are the continuous leaves, whose names follow the others in `names`.
     """
 
     variables: Variables
     scopes: Sequence[Sequence[int]]
     findings: Sequence[Finding]
+    measurements: Sequence[Measurement] = ()
 
     @property
     def names(self) -> Names:
         return self.variables.names
+
+    def discrete_only(self, positions: Sequence[int], verb: str) -> Sequence[int]:
+        """Refuse a position in `names` that is a measurement's."""
+        for v in positions:
+            if v >= len(self.variables):
+                raise NotApplicable(f"{verb} takes discrete variables, but {self.names[v]!r} is a measurement.")
+        return positions
 
     @cached_property
     def observed(self) -> dict[int, int]:
@@ -112,16 +135,35 @@ class NetworkProblem(Discrete):
     variables: Variables
     scopes: Sequence[Sequence[int]]
     findings: Sequence[Finding]
+    measurements: Sequence[Measurement] = ()
+
+    @property
+    def names(self) -> Names:
+        return self.spec.names
 
 
 class NetworkSpec(Spec):
-    """A spec with a fixed list of tables. `numbered` holds its discrete variables, and `scopes` those of each table."""
+    """A spec with a fixed list of tables.
+
+    `numbered` holds its discrete variables. `potentials` are its tables over them, as they were written, and `scopes`
+    lists the variables of each. `measurements` are its continuous leaves, none observed.
+    """
 
     numbered: Variables
     scopes: Sequence[Sequence[int]]
+    potentials: Sequence[Floats]
+    measurements: Sequence[Measurement] = ()
+
+    @cached_property
+    def names(self) -> Names:
+        """The discrete variables, and then the measurements."""
+        return Names([*self.numbered.names, *(measurement.name for measurement in self.measurements)])
 
     def given(self, evidence: Any = None) -> NetworkProblem:
-        return NetworkProblem(self, self.numbered, self.scopes, findings_of(self.numbered, evidence))
+        known, count = known_by_position(self.names, evidence), len(self.numbered)
+        findings = tuple(finding(self.numbered, v, known[v]) for v in known if v < count)
+        measured = tuple(each.at(known[v]) if v in known else each for v, each in enumerate(self.measurements, count))
+        return NetworkProblem(self, self.numbered, self.scopes, findings, measured)
 
 
 def discrete(problem: Problem) -> Discrete:

@@ -1,21 +1,28 @@
 """Discrete variables with their states, and the flat numbering of all those states."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from bridge.core.arrays import Ints, starts_of
-from bridge.core.names import Name, Names
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.names import Name, Names, as_number
 
 
 class Variables:
-    """Variable v is called `names[v]`, has `states[v]`, and owns `[starts[v]:starts[v + 1]]` of a flat array."""
+    """Variable v is called `names[v]`, has `states[v]`, and owns `[starts[v]:starts[v + 1]]` of a flat array.
 
-    def __init__(self, names: Sequence[Name], states: Sequence[tuple[Name, ...]]) -> None:
+    A variable in `bins` stands for a number: its state i covers (bins[v][i - 1], bins[v][i]], and the two outer
+    states are open.
+    """
+
+    def __init__(
+        self, names: Sequence[Name], states: Sequence[tuple[Name, ...]], bins: Mapping[int, Floats] | None = None
+    ) -> None:
         self.names = Names(names)
         self.states = states
+        self.bins = bins or {}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -38,6 +45,8 @@ class Variables:
         return slice(self.starts[variable], self.starts[variable + 1])
 
     def state_position(self, variable: int, typed: object) -> int:
+        if variable in self.bins and (number := as_number(typed)) is not None:
+            return int(np.searchsorted(self.bins[variable], number))
         return Names(self.states[variable]).position(typed, f"state of {self.names[variable]!r}")
 
     def named(self, joint_state: Ints) -> dict[Name, Name]:
@@ -48,7 +57,8 @@ class Variables:
         }
 
     def only(self, variables: Sequence[int]) -> "Variables":
-        return Variables([self.names[v] for v in variables], [self.states[v] for v in variables])
+        bins = {place: self.bins[v] for place, v in enumerate(variables) if v in self.bins}
+        return Variables([self.names[v] for v in variables], [self.states[v] for v in variables], bins)
 
 
 class Steps(Variables):

@@ -2,18 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import VariationalAnswer
+from bridge.answers.marginals import Probabilities
+from bridge.answers.measurements import frequencies_in, product_of, with_measurements
+from bridge.core.arrays import Floats
 from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
+from bridge.engines import builtin
 from bridge.engines.methods import METHODS, Method, Result, Runners, method_called, options_of, runner_for
-from bridge.models.spec import Problem, Spec, checked_spec
+from bridge.models.spec import Discrete, Problem, Spec, checked_spec, discrete
 
 #: Options that every method accepts, and ignores if it has no use for them.
 COMMON_OPTIONS = ("targets", "memory_limit", "time_limit", "seed", "chains", "draws")
@@ -55,21 +60,54 @@ def run(method: Method, problem: Problem, **options: Any) -> Answer:
     """Run a method on a problem. An option that is None takes the runner's default.
 
     A runner that takes `targets` gets their positions. It returns all variables, but may leave the others zero.
+    One that takes `starts` gets the built-in search for states of positive weight: a starting point is not an answer.
     """
     runner = method.runner(problem)
     accepted = options_of(runner)
     given = checked_options(problem, options)
     if given:
-        refuse_unknown(given, accepted.union(COMMON_OPTIONS), f"The method {method.name}")
+        refuse_unknown(given, accepted.union(COMMON_OPTIONS) - {"starts"}, f"The method {method.name}")
+    targets, passed = given.get("targets"), {name: value for name, value in given.items() if name in accepted}
+    measured = isinstance(problem, Discrete) and problem.measurements
+    if measured and "targets" in passed:
+        passed["targets"] = _discrete_targets(discrete(problem), passed["targets"])
+    if "starts" in accepted and isinstance(problem, Discrete):
+        passed["starts"] = partial(builtin.starts.dispersed_starts, problem)
     started = time.perf_counter()
     with explaining_clashes(problem):
-        answer = runner(problem, **{name: value for name, value in given.items() if name in accepted})
-    marginals = answer.marginals.only(given["targets"]) if "targets" in given else answer.marginals
+        answer = runner(problem, **passed)
+    marginals = _measured(method, discrete(problem), answer, passed.get("targets")) if measured else answer.marginals
+    marginals = marginals if targets is None else marginals.only(targets)
     if not marginals.is_finite() or not math.isfinite((answer.log_z or 0.0) + (answer.elbo or 0.0)):
         raise BridgeError(f"The method {method.name} reached no finite answer on this model. Try another.")
     if isinstance(answer, VariationalAnswer):
         answer = replace(answer, exact_log_z=partial(_exact_log_z, problem))
-    return replace(answer, marginals=marginals, method=method.name, seconds=time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return replace(answer, marginals=marginals, method=method.name, seconds=seconds, title=problem.spec.title)
+
+
+def _discrete_targets(problem: Discrete, targets: Sequence[int]) -> list[int]:
+    """The targets, with each measurement replaced by its parents."""
+    count = len(problem.variables)
+    needed = [[v] if v < count else problem.measurements[v - count].parents for v in targets]
+    return list(dict.fromkeys(chain.from_iterable(needed))) or [0]
+
+
+def _measured(method: Method, problem: Discrete, answer: Answer, targets: Sequence[int] | None) -> Probabilities:
+    """The marginals with the measurements' moments, where the runner has left those to us."""
+    marginals = answer.marginals
+    assert isinstance(marginals, Probabilities)
+    if marginals.measured is not None:
+        return marginals
+
+    def joint_of(parents: Sequence[int]) -> Floats:
+        if method.kind == "exact":
+            raise NotApplicable(f"{method.name} cannot answer for an unobserved measurement with several parents.")
+        if method.kind == "sampler":
+            return frequencies_in(answer.trace, problem, parents)
+        return product_of(marginals, parents)
+
+    return with_measurements(marginals, problem, joint_of, targets)
 
 
 def _exact_log_z(problem: Problem) -> float | None:

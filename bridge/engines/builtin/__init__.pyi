@@ -6,3 +6,4 @@ from . import loopy as loopy
 from . import mean_field as mean_field
 from . import quadrature as quadrature
 from . import smoothing as smoothing
+from . import starts as starts
