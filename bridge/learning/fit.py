@@ -23,7 +23,7 @@ HMM_FITTERS = {"em": "hmm.baum_welch:fit_hmm", "nuts": "hmm.bayesian:by_nuts", "
 #: For each kind of template, its methods (the default first) as "module:function" in this folder. A function takes
 #: the template, the data, and its options as keyword-only arguments.
 FITTERS: dict[type, dict[str, str]] = {
-    BayesianNetwork: {"em": "network:fit_network"},
+    BayesianNetwork: {"em": "network.counting:fit_network"},
     HMM: HMM_FITTERS,
     Integral: HMM_FITTERS,
     MarkovChain: {"em": "hmm.baum_welch:fit_markov_chain"},
