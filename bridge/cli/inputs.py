@@ -20,7 +20,8 @@ def model_called(name: str, encoding: str | None = None) -> tuple[Any, Any]:
     position = names.find(name)
     if position is None:
         raise FormatError(f"No example is called {name!r}, and a model's file has a suffix. {names.hint(name)}")
-    return EXAMPLES[names[position]]()
+    model, evidence = EXAMPLES[names[position]]()
+    return model.named(names[position]), evidence
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from bridge.cli.arguments import MOST_STEPS
 from bridge.cli.output import tell
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
-from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.models.spec import Discrete
 from bridge.models.variables import Variables
 
 
@@ -41,10 +41,11 @@ def intervened(model: Any, texts: Sequence[str]) -> Any:
 
 
 def on_network(model: Any, texts: Sequence[str]) -> dict[Name, Any]:
-    form = model.lower()
+    problem = model.given()
+    count = len(problem.variables) if isinstance(problem, Discrete) else 0
     return {
-        form.names[v]: _known(form.variables, v, text) if isinstance(form, FactorGraph) else _number(text)
-        for v, text in _assignments(texts, form.names).items()
+        problem.names[v]: _known(problem.variables, v, text) if v < count else _number(text)
+        for v, text in _assignments(texts, problem.names).items()
     }
 
 

@@ -32,6 +32,11 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def stem_of(path: Path) -> str:
+    """Such as "alarm", for "alarm.bif.gz" too."""
+    return (path.with_suffix("") if _zipped(path) else path).stem
+
+
 def _zipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 

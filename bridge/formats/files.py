@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from bridge.core.errors import OptionError
-from bridge.formats.disk import PathLike, as_path, read_bytes, read_text, suffix_of, write_text
+from bridge.formats.disk import PathLike, as_path, read_bytes, read_text, stem_of, suffix_of, write_text
 from bridge.formats.faults import Fault, naming
 from bridge.formats.limits import MOST_BYTES
 from bridge.models.spec import Spec
@@ -56,7 +56,7 @@ def load(path: PathLike, *, encoding: str | None = None) -> Spec:
     with naming(path):
         known = format_of(path)
         content = read_bytes(path) if known.declares_encoding and not encoding else read_text(path, encoding)
-        return resolve_name(f"bridge.formats.{known.reader}")(content)
+        return resolve_name(f"bridge.formats.{known.reader}")(content).named(stem_of(path))
 
 
 def save(value: Any, path: PathLike, *, numbered: bool = False) -> None:
