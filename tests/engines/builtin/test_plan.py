@@ -15,6 +15,7 @@ import pytest
 import bridge
 from bridge.core.limits import container_room
 from bridge.engines.builtin.junction_tree import scope_marginals
+from bridge.engines.builtin.lowering import graph_of
 
 
 def grid(rows, columns, seed=0, decades=1):
@@ -77,7 +78,9 @@ def test_less_memory_gives_the_same_answers(trade, decades):
     plan = bridge.plan(model, memory_limit=limit)
     assert plan.memory <= limit
     assert (plan.slices > 1) == (trade == "condition")
-    (tight, tight_scopes), (roomy, scopes) = (scope_marginals(model.lower(), memory_limit=m) for m in (limit, None))
+    (tight, tight_scopes), (roomy, scopes) = (
+        scope_marginals(graph_of(model.given()), memory_limit=m) for m in (limit, None)
+    )
     np.testing.assert_allclose(tight.to_numpy(), roomy.to_numpy(), atol=1e-10)
     np.testing.assert_allclose(tight_scopes, scopes, atol=1e-10)
     assert tight.log_z == pytest.approx(roomy.log_z, rel=1e-13)

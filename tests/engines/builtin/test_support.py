@@ -28,7 +28,9 @@ def test_search_finds_a_feasible_state_exactly_when_there_is_one(seed):
 def test_search_backtracks_where_arc_consistency_is_blind(colours):
     variables = {name: range(colours) for name in "abcd"}
     pairs = [(a, b) for a in variables for b in variables if a < b]
-    posterior = bridge.MarkovNetwork(variables, [(pair, 1 - np.eye(colours)) for pair in pairs]).lower().posterior
+    posterior = graph_of(
+        bridge.MarkovNetwork(variables, [(pair, 1 - np.eye(colours)) for pair in pairs]).given()
+    ).posterior
     if colours == 3:
         with pytest.raises(bridge.ImpossibleEvidence):
             posterior.feasible_state(np.random.default_rng(0))
