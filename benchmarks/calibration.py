@@ -12,7 +12,7 @@ from benchmarks.harness import DATA, Table
 from benchmarks.networks import ising, leaf_evidence
 from bridge import chapter
 from bridge.answers.draws import posterior_positions, unobserved
-from bridge.answers.events import Events
+from bridge.answers.graph_events import Events
 from bridge.core.arrays import Floats, Ints
 from bridge.engines.builtin.blocks import single_variables
 from bridge.engines.builtin.factor_graph import FactorGraph

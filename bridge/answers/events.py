@@ -1,26 +1,22 @@
-"""Frequencies and diagnostics for every state of each variable, and every joint state of each factor's scope.
+"""Frequencies and diagnostics for every state of each variable, and every joint state of each table's variables.
 
 State numbers have no order, so each such event is judged by its indicator. A network has thousands, too many for
 ArviZ. Batch means screen them all, and ArviZ measures the ones that look worst.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.answers.convergence import FEWEST_DRAWS, Diagnostics, diagnose
-from bridge.answers.tally import COUNT, tally
-from bridge.core.arrays import Bools, Floats, Ints
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.builtin.kernels.terms import with_own_terms
+from bridge.answers.traces import Draws
+from bridge.core.arrays import Bools, Floats, Ints, starts_of
+from bridge.core.jit import compiled
+from bridge.core.names import Name
+from bridge.models.spec import Discrete
 from bridge.models.variables import Steps, Variables
-
-#: [variable, chain, draw]: positions among the states of the graph's posterior, in a small integer type.
-Draws = NDArray[Any]
 
 BATCHES = 256
 
@@ -31,51 +27,77 @@ WATCHED = 6
 WELL_VISITED = 25
 
 
+class Layout(NamedTuple):
+    """Scope s has the variables `members[scope_starts[s]:scope_starts[s + 1]]`.
+
+    Its joint states, the last variable fastest, are numbered from `entry_starts[s]`.
+    """
+
+    sizes: Ints
+    members: Ints
+    scope_starts: Ints
+    entry_starts: Ints
+
+
+def layout_of(sizes: Ints, scopes: Sequence[Sequence[int]]) -> Layout:
+    """No scope may be empty."""
+    members, starts = np.fromiter(chain.from_iterable(scopes), np.int64), starts_of(list(map(len, scopes)))
+    return Layout(sizes, members, starts, starts_of(np.multiply.reduceat(sizes[members], starts[:-1])))
+
+
 def in_words(variables: Variables, v: int, position: int) -> str:
     """Such as "rain = yes", or "step 4 = sunny"."""
     return f"{'step ' if isinstance(variables, Steps) else ''}{variables.names[v]} = {variables.states[v][position]}"
 
 
-@dataclass(frozen=True, eq=False)
 class Events:
-    """The events of a graph's posterior: its flat states, and then the entries of its tables."""
+    """The events of a problem: the states of all its variables, and then the joint states of its scopes.
 
-    graph: FactorGraph
+    A scope is cut down to the variables that the evidence leaves open, and is listed once. `tested` leaves out the
+    events that the evidence settles.
+    """
 
-    @cached_property
-    def terms(self) -> Factors:
-        factors = self.graph.posterior.factors
-        return with_own_terms(factors, np.zeros(factors.state_starts[-1]))
+    def __new__(cls, problem):  # type: ignore[no-untyped-def]
+        if isinstance(problem, Discrete):
+            return super().__new__(cls)
+        from bridge.answers import graph_events
 
-    @cached_property
-    def tested(self) -> Bools:
-        """Leaves out events that are certain or impossible, and the factors of one variable, which repeat it."""
-        wanted = np.diff(self.terms.scope_starts) > 1
-        wanted[self.graph.posterior.free] = True
-        return np.repeat(wanted, np.diff(self.terms.table_starts)) & (self.terms.log_tables > -np.inf)
+        return graph_events.Events(problem)
+
+    def __init__(self, problem: Discrete) -> None:
+        self.variables = variables = problem.variables
+        is_open = (variables.sizes > 1).tolist()
+        for v in problem.observed:
+            is_open[v] = False
+        linked = chain(problem.scopes, (measurement.parents for measurement in problem.measurements))
+        cut = dict.fromkeys(tuple(sorted(v for v in scope if is_open[v])) for scope in linked)
+        self.scopes = [(v,) for v in range(len(variables))] + [scope for scope in cut if len(scope) > 1]
+        self.layout = layout_of(variables.sizes, self.scopes)
+        self.tested: Bools = np.ones(self.layout.entry_starts[-1], dtype=np.bool_)
+        self.tested[: variables.starts[-1]] = np.repeat(is_open, variables.sizes)
+        ruled_out = {found.variable: found.log_likelihood == -np.inf for found in problem.findings}
+        for s, scope in enumerate(self.scopes):
+            for axis, v in enumerate(scope):
+                if v in ruled_out:
+                    np.moveaxis(self.table(self.tested, s), axis, 0)[ruled_out[v]] = False
+
+    def table(self, flat: Draws, s: int) -> Draws:
+        """A view of scope s's part of an array over all events, with an axis for each variable."""
+        starts = self.layout.entry_starts
+        return flat[starts[s] : starts[s + 1]].reshape(self.variables.sizes[list(self.scopes[s])])
 
     def states(self, event: int) -> list[tuple[int, int]]:
         """The variables of an event, each with its state."""
-        terms = self.terms
-        term = np.searchsorted(terms.table_starts, event, side="right") - 1
-        scope = terms.scopes[terms.scope_starts[term] : terms.scope_starts[term + 1]]
-        states = np.unravel_index(event - terms.table_starts[term], terms.sizes[scope])
-        return list(zip(scope.tolist(), map(int, states), strict=True))
+        s = int(np.searchsorted(self.layout.entry_starts, event, side="right")) - 1
+        states = np.unravel_index(event - self.layout.entry_starts[s], self.variables.sizes[list(self.scopes[s])])
+        return list(zip(self.scopes[s], map(int, states), strict=True))
+
+    def named(self, event: int) -> dict[Name, Name]:
+        return {self.variables.names[v]: self.variables.states[v][state] for v, state in self.states(event)}
 
     def label(self, event: int) -> str:
-        return f"P({self.describe(event)})"
-
-    def describe(self, event: int) -> str:
-        """Such as "rain = yes, grass = wet"."""
-        variables, kept = self.graph.variables, self.graph.posterior.kept
-        positions = [(v, kept[self.terms.state_starts[v] + s] - variables.starts[v]) for v, s in self.states(event)]
-        return ", ".join(in_words(variables, v, position) for v, position in positions)
-
-    def impossible_in(self, draws: Draws) -> int | None:
-        """An event of weight zero that some draw falls in, if there is one."""
-        zeros = self.terms.log_tables == -np.inf
-        seen = np.flatnonzero(zeros & (tally(self.terms, draws, 0, 0)[COUNT] > 0) if zeros.any() else zeros)
-        return int(seen[0]) if len(seen) else None
+        """Such as "P(rain = yes, grass = wet)"."""
+        return f"P({', '.join(in_words(self.variables, v, state) for v, state in self.states(event))})"
 
     def diagnose(self, draws: Draws, events: Ints) -> Diagnostics:
         """ArviZ's diagnostics of the indicators of a few events."""
@@ -90,7 +112,7 @@ class Events:
         _, chains, count = draws.shape
         batches = min(max(BATCHES // (2 * chains), 1), count // 2)
         length = count // 2 // max(batches, 1)
-        counts, batched, batch_squares, half_squares = tally(self.terms, draws, batches, length)
+        counts, batched, batch_squares, half_squares = _tally(self.layout, draws, batches, length)
         frequencies = counts / (chains * count)
         if count < FEWEST_DRAWS:
             return frequencies, np.full(len(counts), float(chains)), np.zeros(len(counts))
@@ -121,3 +143,42 @@ class Events:
             common = ess * np.minimum(frequencies, 1 - frequencies) >= WELL_VISITED
             ess[~common] = np.minimum(ess[~common], ess[common if common.any() else moving].min())
         return frequencies, Diagnostics(r_hat, ess, np.sqrt(variances / ess))
+
+
+@compiled
+def _tally(layout: Layout, draws: Draws, batches: int, length: int) -> Floats:
+    """[4, event]: sums over `draws[variable, chain, draw]`, for the variance of batch means.
+
+    Each chain ends in two halves, of `batches` batches of `length` draws each. The rows are each event's count in
+    all draws, its count in the batches, and the sums of its squared counts by batch and by half.
+    """
+    _, chains, count = draws.shape
+    sums = np.zeros((4, layout.entry_starts[-1]))
+    counts, batched, batch_squares, half_squares = sums[0], sums[1], sums[2], sums[3]
+    in_batch, in_half = np.zeros(len(counts), np.int64), np.zeros(len(counts), np.int64)
+    entries, spare = np.empty(count, np.int64), count - 2 * batches * length
+    for s in range(len(layout.entry_starts) - 1):
+        first, end = layout.entry_starts[s], layout.entry_starts[s + 1]
+        for c in range(chains):
+            entries[:] = 0
+            for v in layout.members[layout.scope_starts[s] : layout.scope_starts[s + 1]]:
+                size, states = layout.sizes[v], draws[v, c]
+                for t in range(count):
+                    entries[t] = entries[t] * size + states[t]
+            for t in range(spare):
+                counts[first + entries[t]] += 1
+            for batch in range(2 * batches):
+                in_scope, squares, half = in_batch[first:end], batch_squares[first:end], in_half[first:end]
+                for entry in entries[spare + batch * length : spare + (batch + 1) * length]:
+                    in_scope[entry] += 1
+                for entry in range(end - first):
+                    squares[entry] += in_scope[entry] * in_scope[entry]
+                    half[entry] += in_scope[entry]
+                    in_scope[entry] = 0
+                if (batch + 1) % batches == 0:
+                    for entry in range(first, end):
+                        counts[entry] += in_half[entry]
+                        batched[entry] += in_half[entry]
+                        half_squares[entry] += in_half[entry] ** 2
+                        in_half[entry] = 0
+    return sums

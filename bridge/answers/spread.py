@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.answers.convergence import Diagnostics, diagnose
-from bridge.answers.resolution import critical_value
+from bridge.answers.convergence import Diagnostics, critical_value, diagnose
 from bridge.core.arrays import Floats
 
 #: The largest half-width, in sds, that a simultaneous interval for a mean or an sd may have.

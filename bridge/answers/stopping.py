@@ -1,26 +1,27 @@
-"""What the samplers on factor graphs share: starts, the budget, the stopping rule and the answer."""
+"""The run loop of every sampler: it continues the chains in rounds until their estimates are sharp enough to judge."""
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bridge.answers.convergence import Diagnostics
-from bridge.answers.draws import draw_type, trace_of
-from bridge.answers.events import Draws, Events
-from bridge.answers.marginals import Probabilities
-from bridge.answers.resolution import RESOLUTION, advice_for, critical_value, half_width, shortfall
+from bridge.answers import convergence, spread
+from bridge.answers.convergence import Diagnostics, advice_for, critical_value, divergence_doubt, half_width, shortfall
+from bridge.answers.events import Events
+from bridge.answers.marginals import Marginals, Probabilities
+from bridge.answers.moments import Moments
 from bridge.answers.sampled import SampledAnswer
-from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
+from bridge.answers.traces import Draws, as_trace, divergent_share, draw_type
+from bridge.core.limits import require_memory
 from bridge.core.options import whole
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels import support
-from bridge.engines.pymc.driver import in_rounds, pymc_sample
-from bridge.engines.pymc.steps import StretchStep, interpreted
-from bridge.engines.pymc.translation import STATE
+from bridge.core.progress import progress
+from bridge.models.continuous import Continuous
+from bridge.models.spec import Discrete
+
+CHAINS = 4
 
 #: The default budget of a chain: at most this many draws and operations, and its share of this many bytes.
 MOST_DRAWS, MOST_WORK, TRACE_BYTES = 100_000, 6e9, 2**28
@@ -28,131 +29,163 @@ MOST_DRAWS, MOST_WORK, TRACE_BYTES = 100_000, 6e9, 2**28
 #: The fewest draws of a first round, and the fewest that any budget allows.
 FIRST_DRAWS, LEAST_BUDGET = 1000, 50
 
-#: In one iteration of `pm.sample`: the operations of one chain, and the numbers that all chains draw.
+#: In one call of a sampler: the operations of one chain, and the numbers that all chains draw.
 STRETCH_WORK, STRETCH_SIZE = 2e8, 2**23
 
-#: Samplers stop a little inside the resolution, because the verdict uses the exact probabilities' variances.
-TARGET = 0.95 * RESOLUTION
+#: A round makes the run at least and at most this many times as long.
+LEAST_GROWTH, MOST_GROWTH = 1.2, 8.0
 
-#: [..., variable]: state positions, or the values of continuous variables.
-States = NDArray[Any]
+#: Samplers stop at this share of the resolution, because the verdict uses the exact answer's variances.
+MARGIN = 0.95
 
 
-class Sampler(NamedTuple):
-    """A Markov chain, and the PyMC model that holds its states.
+class Stretch(NamedTuple):
+    """The next draws of every chain, the share of moves accepted, and what `pm.sample` returned for them, if it ran.
 
-    `advance(states[chain, variable], count, rng)` returns the next states, [chain, count, variable], and the share
-    of moves that it accepted. `work` is roughly the operations that one draw of one chain costs. `advice` says
-    what to try if the chains do not converge.
+    The draws cover all variables of a discrete problem, or the free variables of a continuous one.
+    """
+
+    draws: Draws
+    acceptance_rate: float = 1.0
+    trace: Any = None
+
+
+class Chains(NamedTuple):
+    """`count` Markov chains, which `advance(draws)` continues by that many draws each.
+
+    `budget` is the most draws a chain by default, and `first` the fewest in the first round. `advice` completes the
+    sentence "Take more draws, or ...". `work` is roughly the operations that one draw of one chain costs. Where it is
+    given, rounds are cut into short stretches under a progress bar; otherwise a round is one call.
+    `keeps_posterior` says that the posterior of the stretches' traces already names the problem's variables.
     """
 
     name: str
-    model: Any
-    starts: States
-    advance: Callable[[States, int, np.random.Generator], tuple[States, float]]
-    work: float
-    warm_up: int
+    count: int  # type: ignore[assignment]
+    advance: Callable[[int], Stretch]
+    budget: int
     advice: str
+    work: float = 0.0
+    first: int = FIRST_DRAWS
+    keeps_posterior: bool = False
 
 
-def dispersed_starts(graph: FactorGraph, chains: int, rng: np.random.Generator) -> Ints:
-    """[chain, variable]: states of positive weight that lie far apart, so that R-hat can see separate modes.
+class Estimate(NamedTuple):
+    """What the draws so far say. `too_wide` is the widest interval as a multiple of the `resolution`."""
 
-    The first leans to each variable's first state, the second to its last, and the others to states not yet taken.
-    """
-    factors = graph.posterior.factors
-    count, flat = len(factors.sizes), np.arange(factors.state_starts[-1])
-    taken, starts = np.zeros(len(flat)), []
-    for chain in range(chains):
-        leaning = (-flat, flat, -taken)[min(chain, 2)] if chains > 1 else 0
-        noise = rng.gumbel(size=len(flat)) + 10.0 * leaning
-        outcome, state = support.search(factors, rng.permutation(count), noise, 100, np.zeros(count, dtype=np.int64))
-        starts.append(state if outcome == support.FOUND else graph.posterior.feasible_state(rng))
-        taken[factors.state_starts[:-1] + starts[-1]] += 1
-    return np.array(starts)
+    marginals: Marginals
+    diagnostics: Diagnostics
+    too_wide: float
+    resolution: str
+    doubt: Callable[[str], str | None]
+
+    @property
+    def shortfall(self) -> float:
+        return shortfall(self.too_wide / MARGIN, self.diagnostics)
 
 
-def run_chains(
-    graph: FactorGraph, sampler: Sampler, rng: np.random.Generator, draws: int | None, max_draws: int | None
+def default_budget(work: float) -> int:
+    """The most draws a chain. It is counted, not timed, so that a seed gives the same run on any machine."""
+    return max(int(min(MOST_DRAWS, MOST_WORK / work)), LEAST_BUDGET)
+
+
+def sample_until_resolved(
+    problem: Discrete | Continuous, chains: Chains, draws: int | None, max_draws: int | None
 ) -> SampledAnswer:
     """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
-    warm_up = min(sampler.warm_up, int(MOST_WORK / 4 / sampler.work))
-    events, run = Events(graph), Run(sampler._replace(warm_up=warm_up), draw_type(graph), rng)
-    most = budget(sampler, run.dtype, draws or max_draws)
-    # Where it is cheap, the first round has all the draws that independent ones would need.
-    if_independent = 1.2 * (critical_value(int(events.tested.sum())) / 2 / TARGET) ** 2 / len(sampler.starts)
-    first = max(int(min(if_independent, STRETCH_WORK / sampler.work)), FIRST_DRAWS)
+    first = chains.first
+    if isinstance(problem, Discrete):
+        run = _Run(chains, len(problem.variables), draw_type(problem.variables))
+        shown = {name: v for v, name in enumerate(problem.variables.names) if v not in problem.observed}
+        if chains.work:  # where it is cheap, the first round has all the draws that independent ones would need
+            z = critical_value(int(problem.derived(Events).tested.sum()))
+            if_independent = 1.2 * (z / 2 / (MARGIN * convergence.RESOLUTION)) ** 2 / chains.count
+            first = max(int(min(if_independent, STRETCH_WORK / chains.work)), first)
+    else:
+        run = _Run(chains, len(problem.free), np.dtype(np.float64))
+        shown = {name: v for v, name in enumerate(problem.free_names)}
+    most = run.most_draws(draws or max_draws)
+    run.extend_to(draws or min(first, most))
+    while (estimate := _estimate(problem, run.draws)).shortfall > 1 and run.length < most:
+        growth = min(max(1.1 * estimate.shortfall, LEAST_GROWTH), MOST_GROWTH)
+        run.extend_to(min(math.ceil(run.length * growth), most))
 
-    def assess(so_far: Draws) -> tuple[float, tuple[Floats, Diagnostics, float]]:
-        frequencies, diagnostics = events.estimate(so_far)
-        width = half_width(frequencies[events.tested], diagnostics.ess[events.tested])
-        return shortfall(width / TARGET, diagnostics), (frequencies, diagnostics, width)
-
-    kept, (frequencies, diagnostics, width) = in_rounds(run.extend, assess, draws or first, most)
-    notes = []
-    if draws is None and width > RESOLUTION:
-        notes.append(f"The budget (`max_draws`) of {most:,} draws a chain ran out before ±{RESOLUTION} was reached.")
-    advice = advice_for(kept.shape[2], width / RESOLUTION, diagnostics, sampler.advice)
-    flat, expand = slice(graph.posterior.factors.state_starts[-1]), graph.posterior.expand
+    trace = as_trace(None if chains.keeps_posterior else {name: run.draws[v] for name, v in shown.items()}, run.traces)
+    advice = advice_for(run.length, estimate.too_wide, estimate.diagnostics, chains.advice)
+    ran_out = f"The budget (`max_draws`) of {most:,} draws a chain ran out before {estimate.resolution} was reached."
     return SampledAnswer(
-        Probabilities(graph.variables, expand(frequencies[flat]), expand(diagnostics.mcse[flat])),
-        trace=trace_of(graph, kept),
-        doubt=diagnostics.doubt(events.label, advice) if events.tested.any() else None,
-        notes=tuple(notes),
-        chains=kept.shape[1],
-        draws=kept.shape[2],
-        ess=float(diagnostics.ess.min()),
-        r_hat=float(diagnostics.r_hat.max()),
-        acceptance_rate=run.accepted / run.moves,
+        estimate.marginals,
+        trace=trace,
+        doubt=divergence_doubt(divergent_share(trace)) or estimate.doubt(advice),
+        notes=(ran_out,) if draws is None and estimate.too_wide > 1 else (),
+        chains=chains.count,
+        draws=run.length,
+        ess=float(estimate.diagnostics.ess.min()),
+        r_hat=float(estimate.diagnostics.r_hat.max()),
+        acceptance_rate=run.accepted / run.length,
     )
 
 
-def budget(sampler: Sampler, dtype: np.dtype[Any], asked: int | None) -> int:
-    """The most draws a chain. It is counted, not timed, so that a seed gives the same run on any machine."""
-    draw_bytes = sampler.starts.size * dtype.itemsize
-    if asked is None:
-        return max(int(min(MOST_DRAWS, MOST_WORK / sampler.work, TRACE_BYTES / draw_bytes)), LEAST_BUDGET)
-    asked = whole("max_draws", asked, 1)
-    needed = asked * (2 * draw_bytes + 40 * len(sampler.starts))  # a second copy, and ArviZ's series
-    if needed > (limit := memory_allowed(None, needed)):
-        raise TooLarge(f"{asked:,} draws a chain need {in_bytes(needed)}; the limit is {in_bytes(limit)}. Take fewer.")
-    return asked
+def shortfall_of(problem: Discrete | Continuous, draws: Draws) -> float:
+    """How many times as many draws the stopping rule asks for. 1 or less is enough."""
+    return _estimate(problem, draws).shortfall
 
 
-class Run:
-    """The chains of one sampler, which continue from round to round."""
+def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
+    if isinstance(problem, Continuous):
+        found = spread.spread_of(problem.free_names, draws)
+        moments = Moments.of(problem, found.means, found.sds, found.standard_errors)
+        too_wide = found.half_width / spread.RESOLUTION
+        return Estimate(moments, found.diagnostics, too_wide, f"±{spread.RESOLUTION} sd", found.doubt)
+    events, flat = problem.derived(Events), slice(problem.variables.starts[-1])
+    frequencies, diagnostics = events.estimate(draws)
+    probabilities = Probabilities(problem.variables, frequencies[flat].copy(), diagnostics.mcse[flat].copy())
+    too_wide = half_width(frequencies[events.tested], diagnostics.ess[events.tested]) / convergence.RESOLUTION
+    doubt = partial(diagnostics.doubt, events.label) if events.tested.any() else lambda advice: None
+    return Estimate(probabilities, diagnostics, too_wide, f"±{convergence.RESOLUTION}", doubt)
 
-    def __init__(self, sampler: Sampler, dtype: np.dtype[Any], rng: np.random.Generator) -> None:
-        self.sampler, self.dtype, self.rng = sampler, dtype, rng
-        self.states, self.warm_up = sampler.starts, sampler.warm_up
-        self.accepted, self.moves = 0.0, 0
 
-    def extend(self, count: int) -> Draws:
-        chains, variables = self.states.shape
-        total, self.warm_up = self.warm_up + count, 0
-        draws = np.empty((variables, chains, total), self.dtype)
-        stretch = max(int(min(STRETCH_WORK / self.sampler.work, STRETCH_SIZE / self.states.size)), 1)
-        firsts = iter(range(0, total, stretch))
+class _Run:
+    """The draws of some chains so far, and the traces that came with them."""
 
-        def move(states: States) -> States:
-            first = next(firsts)
-            length = min(stretch, total - first)
-            visited, rate = self.sampler.advance(states, length, self.rng)
-            draws[..., first : first + length] = visited.astype(self.dtype).transpose(2, 0, 1)
-            self.states = visited[:, -1].copy()
-            self.accepted, self.moves = self.accepted + rate * length, self.moves + length
-            return self.states
+    def __init__(self, chains: Chains, variables: int, dtype: np.dtype[Any]) -> None:
+        self.chains, self.draws = chains, np.empty((variables, chains.count, 0), dtype)
+        self.traces: list[Any] = []
+        self.accepted = 0.0
 
-        model = self.sampler.model
-        step = StretchStep(model.value_vars, move, model=model)
-        with interpreted():
-            pymc_sample(
-                model,
-                step,
-                [{STATE: self.states}],
-                -(-total // stretch),
-                self.rng,
-                description=self.sampler.name,
-                return_inferencedata=False,
-            )
-        return np.ascontiguousarray(draws[..., total - count :])
+    @property
+    def length(self) -> int:
+        return int(self.draws.shape[2])
+
+    def most_draws(self, asked: int | None) -> int:
+        draw_bytes = len(self.draws) * self.chains.count * self.draws.itemsize
+        if asked is None:
+            return min(self.chains.budget, max(TRACE_BYTES // draw_bytes, LEAST_BUDGET))
+        asked = whole("max_draws", asked, 1)
+        needed = asked * (2 * draw_bytes + 40 * self.chains.count)  # a second copy, and ArviZ's series
+        require_memory(needed, f"{asked:,} draws a chain", "Take fewer.")
+        return asked
+
+    def extend_to(self, length: int) -> None:
+        chains, have, variables = self.chains, self.length, len(self.draws)
+        draws = np.empty((variables, chains.count, length), self.draws.dtype)
+        draws[..., :have] = self.draws
+        self.draws, step = draws, length - have
+        if chains.work:
+            step = max(int(min(STRETCH_WORK / chains.work, STRETCH_SIZE / (variables * chains.count))), 1)
+        with progress(chains.name, length - have) if chains.work else nullcontext(lambda count: None) as show:
+            for start in range(have, length, step):
+                count = min(step, length - start)
+                stretch = chains.advance(count)
+                draws[..., start : start + count] = stretch.draws
+                self.accepted += stretch.acceptance_rate * count
+                if stretch.trace is not None:
+                    self.traces.append(stretch.trace)
+                show(count)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("Run", "Sampler", "States", "budget", "dispersed_starts", "run_chains"):
+        raise AttributeError(name)
+    from bridge.answers import graph_chains
+
+    return getattr(graph_chains, name)

@@ -1,44 +1,103 @@
 """Between arrays of draws and the traces that ArviZ's functions take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bridge.core.errors import EvidenceError
 from bridge.core.quiet import quiet
+from bridge.models.variables import Variables
+
+#: [variable, chain, draw]: the model's state positions, or the values of continuous variables.
+Draws = NDArray[Any]
 
 
-def as_trace(draws: Mapping[Any, NDArray[Any]]) -> Any:
-    """A trace whose `["posterior"][str(name)]` is the array `draws[name]`, of shape [chain, draw]."""
+def draw_type(variables: Variables) -> np.dtype[Any]:
+    """The smallest integer type for state positions, with room for the sums that histograms take of them."""
+    return np.min_scalar_type(-2 * int(variables.sizes.max()))
+
+
+def as_trace(draws: Mapping[Any, NDArray[Any]] | None, traces: Sequence[Any] = ()) -> Any:
+    """A trace whose `["posterior"][str(name)]` is the array `draws[name]`, of shape [chain, draw].
+
+    `traces` are what `pm.sample` returned for successive stretches of the same chains. Their other groups, such as
+    `sample_stats`, are joined and kept. Where `draws` is None, so is their posterior.
+    """
     with quiet():
         import arviz as az
         import xarray as xr
 
-    arrays = {str(name): values for name, values in draws.items()}
-    shape = next((values.shape for values in arrays.values()), (0, 0))
-    # xarray lets no variable share a name with a dimension, and no tree hold a name with a slash.
-    dims = tuple(f"{dim} number" if dim in arrays else dim for dim in ("chain", "draw"))
-    posterior = xr.Dataset(
-        {name: (dims, values) for name, values in arrays.items()},
-        coords={dim: range(length) for dim, length in zip(dims, shape, strict=True)},
-    )
-    if "InferenceData" in vars(az):  # ArviZ 0.x takes no tree
-        return az.InferenceData(posterior=posterior)
-    if any("/" in name for name in arrays):
-        return {"posterior": posterior}
-    return xr.DataTree.from_dict({"posterior": posterior})
+        names = [name for name in (traces[0] if traces else ()) if draws is None or name != "posterior"]
+        groups = {name: _joined([trace[name] for trace in traces]) for name in names}
+    if draws is not None:
+        arrays = {str(name): values for name, values in draws.items()}
+        shape = next((values.shape for values in arrays.values()), (0, 0))
+        # xarray lets no variable share a name with a dimension, and no tree hold a name with a slash.
+        dims = tuple(f"{dim} number" if dim in arrays else dim for dim in ("chain", "draw"))
+        coords = {dim: range(length) for dim, length in zip(dims, shape, strict=True)}
+        groups = {"posterior": xr.Dataset({name: (dims, values) for name, values in arrays.items()}, coords), **groups}
+    if az.__version__.startswith("0."):  # ArviZ 0.x takes no tree
+        return az.InferenceData(**groups)
+    if any("/" in name for name in groups["posterior"]):
+        return groups
+    return xr.DataTree.from_dict(groups)
+
+
+def _joined(parts: list[Any]) -> Any:
+    """One group of several traces, as a Dataset with the draws end to end."""
+    import xarray as xr
+
+    datasets = [part.to_dataset() if isinstance(part, xr.DataTree) else part for part in parts]
+    if len(datasets) == 1 or "draw" not in datasets[0].dims:
+        return datasets[0]
+    joined = xr.concat(datasets, "draw", data_vars="minimal", coords="minimal", compat="override", join="override")
+    return joined.assign_coords(draw=np.arange(joined.sizes["draw"]))
 
 
 def draws_in(trace: Any) -> Mapping[Any, Any]:
-    """{variable: draws[chain, draw]}, from a trace of either ArviZ, an xarray Dataset, or such a mapping itself."""
-    if hasattr(trace, "items") and "posterior" in trace and hasattr(trace["posterior"], "items"):
-        trace = trace["posterior"]
-    if hasattr(trace, "data_vars"):
-        return {name: trace.variables[name].values for name in trace.data_vars}
+    """{variable: draws[chain, draw, ...]}, from a trace of either ArviZ, an xarray Dataset, or such a mapping."""
+    posterior = _posterior(trace)
+    if _is_labelled(posterior):
+        return {name: posterior.variables[name].values for name in posterior.data_vars}
+    return dict(posterior)
+
+
+def scalar_draws(trace: Any) -> dict[Any, Any]:
+    """As `draws_in`, with each element of an array on its own, named as ArviZ names it: "theta[0]", or "w[a, 2]"."""
+    posterior, scalars = _posterior(trace), {}
+    for name, values in draws_in(posterior).items():
+        if not isinstance(values, np.ndarray) or values.ndim <= 2:
+            scalars[name] = values
+            continue
+        labels: list[Any] = [range(length) for length in values.shape[2:]]
+        if _is_labelled(posterior):
+            labels = [posterior[name][dim].values for dim in posterior[name].dims[2:]]
+        elements = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
+        for index, element in zip(product(*labels), elements, strict=True):
+            scalars[f"{name}[{', '.join(map(str, index))}]"] = element
+    return scalars
+
+
+def divergent_share(trace: Any) -> float:
+    """The share of draws whose trajectory diverged, or 0 where the trace does not say."""
+    if not isinstance(trace, Mapping) or "sample_stats" not in trace or "diverging" not in trace["sample_stats"]:
+        return 0.0
+    return float(np.asarray(trace["sample_stats"]["diverging"]).mean())
+
+
+def _posterior(trace: Any) -> Any:
     if not isinstance(trace, Mapping):
         raise EvidenceError(
             "Give the draws as an ArviZ trace, such as `answer.trace`, or as a mapping from each variable to an "
             f"array [chain, draw], not as a {type(trace).__name__}."
         )
-    return trace
+    return trace["posterior"] if "posterior" in trace and isinstance(trace["posterior"], Mapping) else trace
+
+
+def _is_labelled(posterior: Any) -> bool:
+    import xarray as xr
+
+    return isinstance(posterior, xr.Dataset | xr.DataTree)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bridge.answers.events import Draws, Events
+from bridge.answers.graph_events import Draws, Events
 from bridge.answers.resolution import RESOLUTION, advice_for, critical_value, half_width
 from bridge.checking.balance import follows_conditionals
 from bridge.checking.verdict import Verdict

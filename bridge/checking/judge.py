@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.answers.draws import draw_type, posterior_positions
-from bridge.answers.events import Events, in_words
+from bridge.answers.graph_events import Events, in_words
 from bridge.answers.traces import draws_in
 from bridge.checking.frequencies import judge_frequencies
 from bridge.checking.reference import Reference
