@@ -1,6 +1,5 @@
-"""Running `pm.sample`, in rounds, until the draws are enough."""
+"""Running `pm.sample`, once or in rounds. Importing this loads PyMC."""
 
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -9,20 +8,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.core.progress import progress
-from bridge.core.quiet import quiet
+from bridge.core.quiet import using_pytensor
+
+with using_pytensor():
+    import pymc as pm
+    import pytensor
+    from pymc.backends.ndarray import NDArray as ArrayTrace
+    from pymc.step_methods.compound import BlockedStep, CompoundStep
+    from pytensor.compile import Mode
+
+#: Has PyTensor run one function with NumPy. For a graph of a few array operations, compiling takes seconds and saves
+#: microseconds a call. Pass it as `mode`, or in a step's `compile_kwargs`.
+NUMPY = Mode(linker="py", optimizer="merge")
+
+#: The value of each free random variable, by name, on the model's own scale.
+Start = Mapping[str, NDArray[Any]]
+
+Step = BlockedStep | CompoundStep | Sequence[BlockedStep]
 
 CHAINS = 4
-
-#: A round makes the run at least and at most this many times as long.
 LEAST_GROWTH, MOST_GROWTH = 1.2, 8.0
-
 Summary = TypeVar("Summary")
 
 
+class Rounds:
+    """Chains that each call of `pm.sample` continues from their last draws.
+
+    The first round tunes for `tune` draws, and later ones for `retune`: PyMC resets a step's tuning in every call.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        step: Step,
+        starts: Sequence[Start],
+        rng: np.random.Generator,
+        *,
+        name: str,
+        tune: int = 0,
+        retune: int = 0,
+    ) -> None:
+        self.model, self.step, self.starts, self.rng = model, step, starts, rng
+        self.name, self.tune, self.retune = name, tune, retune
+
+    def sample(self, draws: int) -> Any:
+        """The trace that `pm.sample` returns for the next `draws` of every chain."""
+        trace = pymc_sample(self.model, self.step, self.starts, draws, self.rng, tune=self.tune, description=self.name)
+        last = {variable.name: trace["posterior"][variable.name].values[:, -1] for variable in self.model.free_RVs}
+        self.starts = [{name: states[chain] for name, states in last.items()} for chain in range(len(self.starts))]
+        self.tune = self.retune
+        return trace
+
+
 def pymc_sample(
-    model: Any,
-    step: Any,
-    starts: Sequence[Mapping[str, Any]],
+    model: pm.Model,
+    step: Step,
+    starts: Sequence[Start],
     draws: int,
     rng: np.random.Generator,
     *,
@@ -31,9 +72,16 @@ def pymc_sample(
     **options: Any,
 ) -> Any:
     """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output."""
-    total, made = len(starts) * (tune + draws), itertools.count()
-    with quiet(), progress(description, total) as advance:
-        import pymc as pm
+    length, made = tune + draws, 0
+    with using_pytensor(), progress(description, len(starts) * length) as advance:
+
+        def count_draw(trace: object, draw: Any) -> None:
+            nonlocal made
+            # After Ctrl-C, pm.sample goes on to the next chain, and then returns the draws so far as if they were all.
+            if made != draw.chain * length + draw.draw_idx:
+                raise _Interrupted
+            made += 1
+            advance(1)
 
         try:
             trace = pm.sample(
@@ -44,19 +92,45 @@ def pymc_sample(
                 step=step,
                 initvals=list(starts),
                 model=model,
+                trace=_trace_backend(model),
                 random_seed=int(rng.integers(2**31)),
                 progressbar=False,
                 compute_convergence_checks=False,
                 blas_cores=None,
-                callback=lambda **_: (next(made), advance(1)),
+                callback=count_draw,
                 **options,
             )
+        except _Interrupted:
+            pass
         except ValueError as error:
             if "Not enough samples" not in str(error):
                 raise
-    if next(made) < total:
-        raise KeyboardInterrupt  # pm.sample swallows it, and returns the draws so far as if they were all
+    if made < len(starts) * length:
+        raise KeyboardInterrupt
     return trace
+
+
+class _Interrupted(Exception):
+    """Ctrl-C, in a form that `pm.sample` does not swallow."""
+
+
+class _ChainTrace(ArrayTrace):
+    """PyMC's store of draws, such that the copy that `pm.sample` makes for each chain has arrays of its own."""
+
+    def __copy__(self) -> ArrayTrace:
+        layout = {"fn": self.fn, "var_shapes": self.var_shapes, "var_dtypes": self.var_dtypes}
+        return ArrayTrace(model=self.model, vars=self.vars, **layout)
+
+
+def _trace_backend(model: pm.Model) -> ArrayTrace:
+    """By default PyMC would compile, for each chain, the function that copies a draw into the trace."""
+    recorded = model.unobserved_value_vars
+    inputs = [pytensor.In(variable, borrow=True) for variable in model.value_vars]
+    outputs = [pytensor.Out(variable, borrow=True) for variable in recorded]
+    record = model.compile_fn(
+        outputs, inputs=inputs, mode=NUMPY, point_fn=False, on_unused_input="ignore", trust_input=True
+    )
+    return _ChainTrace(model=model, vars=recorded, fn=record)
 
 
 def in_rounds(
