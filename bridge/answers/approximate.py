@@ -9,7 +9,19 @@ from bridge.core.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class VariationalAnswer(Answer):
+class Approximation(Answer):
+    """Where a run has `converged`, its only possible doubt is that another start settled on another result."""
+
+    iterations: int
+    converged: bool = False
+
+    @property
+    def unconverged(self) -> bool:
+        return self.doubt is not None and not self.converged
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class VariationalAnswer(Approximation):
     """An approximation q, fitted in `iterations` sweeps or gradient steps.
 
     `histories` has the course of the ELBO for each start, and `history` is that of the start which was kept.
@@ -18,7 +30,6 @@ class VariationalAnswer(Answer):
 
     history: Floats
     histories: tuple[Floats, ...]
-    iterations: int
     exact_log_z: Callable[[], float | None] | None = None
 
     @cached_property
@@ -30,9 +41,8 @@ class VariationalAnswer(Answer):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LoopyAnswer(Answer):
+class LoopyAnswer(Approximation):
     """Beliefs after `iterations` sweeps. `residuals` has the largest inconsistency met in each; `log_z` is Bethe's."""
 
     residuals: Floats
-    iterations: int
     damping: float
