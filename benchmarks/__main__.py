@@ -45,9 +45,10 @@ def main():
     if not DATA.is_dir():
         parser.error("the folder of real files is absent; set BRIDGE_DATA")
     kept = sections(arguments.page.read_text("utf-8")) if arguments.page and arguments.names else {}
+    warm = os.environ | {"BRIDGE_COMPILE": "always"}
     for name in arguments.names or names:
         script = f"from benchmarks.{name} import run; print(*run(), sep='\\n\\n')"
-        output = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], encoding="utf-8")
+        output = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], encoding="utf-8", env=warm)
         print(output, flush=True)
         kept |= sections(output)
         if arguments.page:

@@ -48,5 +48,7 @@ def watched(job: Callable[[], Result], description: str, total: float, meter: An
                 advance(done - shown)
                 shown = done
         finally:
-            meter[1] = 1
+            while not future.done():  # a kernel that is undone, to run compiled, puts the flag back
+                meter[1] = 1
+                wait([future], timeout=0.1)
         return future.result()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bridge
@@ -40,7 +41,7 @@ def grass(**changes):
         ({"variables": {"rain": "ny"}}, "as a list of names"),
         ({"variables": {"rain": {"no", "yes"}}}, "in order"),
         ({"variables": {"rain": [1, "1"]}}, "'1' appears twice"),
-        ({"variables": {"rain": [0.5, 1.5]}}, "not a string or an integer"),
+        ({"variables": {"rain": [0.5, None]}}, "not a string or a number"),
         ({"variables": {"rain": []}}, "is empty"),
         ({"variables": {"sun": ["up"]}}, "no table for 'sun'"),
     ],
@@ -149,3 +150,79 @@ def test_importing_loads_no_heavy_library():
 
 def test_every_public_name_resolves():
     assert all(getattr(bridge, name) is not None for name in bridge.__all__)
+
+
+@pytest.mark.parametrize(
+    ("states", "evidence"),
+    [
+        ([False, True], True),
+        (np.array([False, True]), "true"),
+        ([0.0, 1.0], 1),
+        ([0.5, 1.5], 1.5),
+        (pd.cut([1, 9], [0, 5, 10]).categories, pd.Interval(5, 10)),
+    ],
+)
+def test_states_as_pandas_gives_them(states, evidence):
+    model = bridge.BayesianNetwork({"a": states, "b": ["x", "y", "z"]}, {"b": ["a"]}, "uniform")
+    assert list(bridge.infer(model, {"a": evidence})["a"].values()) == [0, 1]
+    assert model.tables["b"] == pytest.approx(np.full((2, 3), 1 / 3))
+
+
+@pytest.mark.parametrize(
+    ("states", "typed", "nearest"), [(range(150, 200, 10), 159, "160"), (["0.5", "2.5", "10"], "9.5", "'10'")]
+)
+def test_the_hint_for_a_number_is_the_nearest_number(states, typed, nearest):
+    model = bridge.BayesianNetwork({"cm": states}, tables={"cm": "uniform"})
+    with pytest.raises(bridge.EvidenceError, match=f"Did you mean {nearest}"):
+        bridge.infer(model, {"cm": typed})
+
+
+AGED = {"variables": {"age": ["young", "middle", "old"]}, "tables": "uniform"}
+
+
+@pytest.mark.parametrize(
+    ("raw", "state"), [(-5, "young"), (30, "young"), (30.01, "middle"), ("61", "old"), (1e9, "old"), ("Old", "old")]
+)
+def test_a_raw_number_falls_in_its_bin(raw, state):
+    assert bridge.infer(bridge.BayesianNetwork(**AGED, bins={"age": [30, 60]}), {"age": raw})["age"][state] == 1
+
+
+@pytest.mark.parametrize("edges", [[30], [60, 30], [30, np.inf]])
+def test_bad_bins(edges):
+    with pytest.raises(bridge.ModelError, match="'age' has 3 states"):
+        bridge.BayesianNetwork(**AGED, bins={"age": edges})
+
+
+DOGS = {
+    "variables": {"kg": float, "breed": ["small", "large"]},
+    "parents": {"kg": ["breed"]},
+    "tables": {"breed": [0.5, 0.5], "kg": bridge.Gaussian([10, 20], [9, 16])},
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"parents": {"breed": ["kg"]}}, "'kg' is a measurement, so it cannot be a parent of 'breed'"),
+        ({"parents": {}}, "has 2 entries, but its parents have 1 joint"),
+        ({"tables": {"breed": [0.5, 0.5], "kg": [10, 20]}}, "its table is bridge.Gaussian"),
+        ({"variables": {"kg": [0, 1], "breed": ["small", "large"]}}, "Declare a measurement as `float`"),
+        ({"variables": {"kg": float}, "parents": {}}, "at least one discrete variable"),
+    ],
+)
+def test_bad_measurements(changes, message):
+    with pytest.raises(bridge.ModelError, match=message):
+        bridge.BayesianNetwork(**DOGS | changes)
+
+
+@pytest.mark.parametrize("value", ["heavy", np.inf, [1, 2], True])
+def test_a_measurement_takes_one_finite_number(value):
+    with pytest.raises(bridge.EvidenceError, match="'kg' is a measurement"):
+        bridge.infer(bridge.BayesianNetwork(**DOGS), {"kg": value})
+
+
+def test_a_result_names_the_model_and_its_intervention():
+    dogs = bridge.BayesianNetwork(**DOGS).named("dogs")
+    changed = dogs.intervene({"Breed": "LARGE"})
+    assert bridge.infer(changed).title == "dogs under do(breed = large)"
+    assert dataclasses.replace(changed, tables=dogs.tables).interventions == {}
