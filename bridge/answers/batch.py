@@ -25,9 +25,12 @@ class Batch(Displayed, Sequence[Any]):
     def possible(self) -> Bools:
         return self.log_z > -np.inf
 
-    @abstractmethod
     def why_impossible(self, case: int) -> str:
-        """Which observations of an impossible case clash."""
+        """Which observations of a case clash, or else that it is possible."""
+        return "This case is possible." if self.log_z[case] > -np.inf else self._why_impossible(case)
+
+    def _why_impossible(self, case: int) -> str:
+        raise NotImplementedError
 
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...

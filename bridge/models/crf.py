@@ -20,6 +20,7 @@ from bridge.models.features import LARGEST, Vocabulary
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen, of_shape
+from bridge.models.timeline import labels_of_steps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +78,7 @@ class CRF(ChainSpec):
 
     def given(self, evidence: Any = None) -> "CRFProblem":
         steps = self.input(evidence)
-        return self._problem([steps], steps, starts_of_one(len(steps)))
+        return self._problem([steps], steps, starts_of_one(len(steps)), labels_of_steps(evidence))
 
     def given_many(self, sequences: Sequence[Any]) -> "CRFProblem":
         with naming_the_sequence(sequences, self.given):
@@ -128,14 +129,16 @@ class CRF(ChainSpec):
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.weights)
 
-    def _problem(self, inputs: Sequence[Listed], steps: Listed, starts: Ints) -> "CRFProblem":
+    def _problem(
+        self, inputs: Sequence[Listed], steps: Listed, starts: Ints, index: "pd.Index | None" = None
+    ) -> "CRFProblem":
         """`steps` is the inputs, end to end."""
         if not self.labels:
             raise ModelError(
                 "This CRF has no labels. Give some, or train it: bridge.fit(crf, sequences, labels).model."
             )
         features = self._vocabulary.encode(steps) if self.reads_features else None
-        return CRFProblem(self, starts, features, self.function_values(inputs) if self.has_functions else None)
+        return CRFProblem(self, starts, features, self.function_values(inputs) if self.has_functions else None, index)
 
 
 @dataclass(eq=False)
@@ -149,6 +152,7 @@ class CRFProblem(ChainProblem):
     starts: Ints
     features: tuple[Ints, NDArray[Any]] | None
     function_values: tuple[Floats, Floats] | None
+    labels: "pd.Index | None" = None
 
 
 def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, float]]:

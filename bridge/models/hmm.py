@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.core.arrays import Ints, log_of, starts_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.names import Name, Names, is_missing, listing
+from bridge.core.names import Name, is_missing, listing
 from bridge.models import checks
 from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding
@@ -18,6 +18,10 @@ from bridge.models.labelled import in_columns
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Value
 from bridge.models.stochastic import checked_dynamics
+from bridge.models.timeline import Timeline, labels_of_steps
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,9 @@ class HMM(ChainSpec):
     def given(self, evidence: Any = None) -> "HMMProblem":
         observations, pins = self.split(evidence)
         values = self.emissions.encode(observations, self.codes.names)
-        return HMMProblem(self, observations, values, starts_of_one(len(values)), pins)
+        return HMMProblem(
+            self, observations, values, starts_of_one(len(values)), pins, labels_of_steps(observations_in(evidence))
+        )
 
     def given_many(self, sequences: Sequence[Any]) -> "HMMProblem":
         """Check and encode many sequences at once."""
@@ -94,7 +100,7 @@ class HMM(ChainSpec):
         if known is None:
             return observations, None
         if isinstance(known, Mapping):
-            steps = Names(range(len(observations)))
+            steps = Timeline(len(observations), labels_of_steps(evidence.observations))
             by_step = {steps.position(step, "step"): state for step, state in known.items()}
             known = [by_step.get(step) for step in range(len(steps))]
         known = listed(known, "known states")
@@ -117,6 +123,7 @@ class HMMProblem(ChainProblem):
     values: Any
     starts: Ints
     pins: Ints | None
+    labels: "pd.Index | None" = None
 
     @property
     def findings(self) -> Sequence[Finding]:  # type: ignore[override]
@@ -129,7 +136,12 @@ class HMMProblem(ChainProblem):
         states, pins, seen = self.spec.states, self.pins, self.observations[step]
         shown = "" if is_missing(seen) else f" = {seen}"
         known = f" in state {states[pins[step]]}" if pins is not None and pins[step] < len(states) else ""
-        return f"step {step}{shown}{known}"
+        return f"{self.timeline.describe(step)}{shown}{known}"
+
+
+def observations_in(evidence: Any) -> Any:
+    """The observations as the user gave them, without the known states."""
+    return evidence.observations if type(evidence) is Observed else evidence
 
 
 def joined(pieces: Sequence[Listed]) -> Listed:

@@ -4,16 +4,21 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.core.arrays import Ints
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError
+from bridge.core.names import Name
 from bridge.models.evidence import Finding
 from bridge.models.spec import Discrete, Spec
+from bridge.models.timeline import Timeline
 from bridge.models.variables import Steps, steps_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class ChainSpec(Spec):
@@ -34,15 +39,21 @@ class ChainSpec(Spec):
 class ChainProblem(Discrete):
     """A chain with a variable for each step. Sequence n owns the steps `starts[n]:starts[n + 1]`.
 
-    Methods take one sequence. Only the exact queries on batches, and fits, take several.
+    Methods take one sequence. Only the exact queries on batches, and fits, take several. `labels` is the index
+    that one sequence came with, if any.
     """
 
     spec: ChainSpec
     starts: Ints
+    labels: "pd.Index | None"
+
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self.starts.item(-1), self.labels)
 
     @property
     def variables(self) -> Steps:  # type: ignore[override]
-        return steps_of(self.starts.item(-1), self.spec.codes.listed)
+        return labelled_steps(self.starts.item(-1), self.spec.codes.listed, self.labels)
 
     @property
     def scopes(self) -> Sequence[Sequence[int]]:  # type: ignore[override]
@@ -54,7 +65,16 @@ class ChainProblem(Discrete):
 
     def describe(self, step: int) -> str:
         """What is known at a step, as in "step 2 = home"."""
-        return f"step {step}"
+        return self.timeline.describe(step)
+
+
+def labelled_steps(count: int, states: tuple[Name, ...], labels: "pd.Index | None") -> Steps:
+    """The variables of a chain, which are also found by their labels."""
+    if labels is None:
+        return steps_of(count, states)
+    steps = Steps(count, states)
+    steps.names = Timeline(count, labels)
+    return steps
 
 
 @lru_cache(maxsize=256)

@@ -41,9 +41,7 @@ class _ChainBatch(Batch):
     starts: Ints
     log_z: Floats
 
-    def why_impossible(self, case: int) -> str:
-        if self.log_z[case] > -np.inf:
-            raise OptionError(f"Sequence {case} is possible.")
+    def _why_impossible(self, case: int) -> str:
         return chain_of(self.model.given(self.sequences[case])).why_impossible()
 
     def _frame(self, values: Any, columns: Any) -> "pd.DataFrame":

@@ -1,0 +1,340 @@
+"""Dynamic Bayesian networks: a few variables that repeat at every step, with the same tables."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bridge.core.arrays import Floats, Ints, log_of, starts_of
+from bridge.core.errors import EvidenceError, ModelError, UnknownName
+from bridge.core.names import Name, Names, is_missing, listing
+from bridge.models import checks
+from bridge.models.bayesian import BayesianNetwork, is_measured
+from bridge.models.cases import BLANK, state_positions
+from bridge.models.evidence import Finding, Measurement
+from bridge.models.sequences import listed, naming_the_sequence
+from bridge.models.spec import Discrete, Frozen, Spec
+from bridge.models.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
+from bridge.models.variables import Variables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Slice(NamedTuple):
+    """The tables of one step. Table v is that of discrete variable v, which is last in its scope.
+
+    With V discrete variables, v stands for variable v of this step, and v - V for that of the step before.
+    """
+
+    scopes: Sequence[tuple[int, ...]]
+    potentials: Sequence[Floats]
+    measurements: Sequence[Measurement]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DynamicNetwork(Spec):
+    """P(x) = the product over steps and variables of P(variable | its parents in the step before and in this one).
+
+    `variables` and `parents` are those of a BayesianNetwork for one step. `previous` lists each variable's parents in
+    the step before. A table's axes are those, then `parents`, then the variable. Step 0 has no step before it, so a
+    variable with `previous` has another table in `start`, whose axes are `parents` and the variable.
+
+    `numbered` holds the discrete variables of a step, and `names` those and then the measurements. `first` has the
+    tables of step 0, and `later` those of every other step.
+    """
+
+    variables: Mapping[Name, Any]
+    previous: Mapping[Name, Sequence[Name]] = field(default_factory=dict)
+    parents: Mapping[Name, Sequence[Name]] = field(default_factory=dict)
+    start: Any = field(default_factory=dict)
+    tables: Any = field(default_factory=dict)
+
+    numbered: Variables = field(init=False)
+    names: Names = field(init=False)
+    first: Slice = field(init=False)
+    later: Slice = field(init=False)
+
+    reads_sequences = True
+
+    def __post_init__(self) -> None:
+        declared = _declared(self.variables)
+        names = Names(list(declared))
+        previous, parents = _arrows(names, self.previous, "previous"), _arrows(names, self.parents, "parents")
+        tables = _by_name(names, self.tables, "tables", everyone=list(names))
+        start = self.tables if isinstance(self.tables, str) and not self.start else self.start
+        start = _by_name(names, start, "start", everyone=[name for name in names if previous[name]])
+        pair = _two_steps(declared, previous, parents, tables)
+        missing = [name for name in names if previous[name] and name not in start]
+        if missing:
+            raise ModelError(
+                f"`start` has no table for {listing(missing)}. A variable with parents in the step before needs one, "
+                "because step 0 has no step before it.",
+                variable=missing[0],
+            )
+        try:
+            first = BayesianNetwork(declared, parents, {**tables, **start})
+        except ModelError as error:
+            raise ModelError(f"In `start`: {error}", variable=error.variable, row=error.row) from None
+        self._settle(
+            variables=first.variables,
+            previous=Frozen(previous),
+            parents=first.parents,
+            start=Frozen((name, first.tables[name]) for name in names if name in start),
+            tables=Frozen((name, pair.tables[name]) for name in names),
+            numbered=first.numbered,
+            names=first.names,
+            first=_slice_of(first, 0),
+            later=_slice_of(pair, len(first.numbered)),
+        )
+
+    def __repr__(self) -> str:
+        return f"<DynamicNetwork over {listing(self.variables)}>"
+
+    def slice_at(self, step: int) -> Slice:
+        return self.later if step else self.first
+
+    def given(self, evidence: Any = None) -> "DynamicProblem":
+        log = _as_log(evidence)
+        columns = _columns_by_position(self.names, log)
+        count = len(self.numbered)
+        cells = state_positions(self.numbered, log.iloc[:, [c for v, c in columns.items() if v < count]])
+        values = np.full((len(log), len(self.later.measurements)), np.nan)
+        for m, measurement in enumerate(self.later.measurements):
+            if count + m in columns:
+                values[:, m] = _measured_values(measurement, log.iloc[:, columns[count + m]])
+        return DynamicProblem(self, cells, values, starts_of([len(log)]), labels_of_steps(log))
+
+    def given_many(self, logs: Sequence[Any]) -> "DynamicProblem":
+        """Many logs, end to end. Only fits take such a problem."""
+        with naming_the_sequence(logs, self.given):
+            parts = list(map(self.given, logs))
+        cells, values = np.concatenate([p.cells for p in parts]), np.concatenate([p.values for p in parts])
+        return DynamicProblem(self, cells, values, starts_of([part.steps for part in parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class DynamicProblem(Discrete):
+    """A log: `cells` [steps, V] has the positions of states or BLANK, and `values` [steps, M] the measurements or NaN.
+
+    Variable v of step t has the position t * V + v, and its table has that position in `scopes`. Measurement m of
+    step t is `measurements[t * M + m]`. Log n owns the steps `starts[n]:starts[n + 1]`; methods take one log.
+    """
+
+    spec: DynamicNetwork
+    cells: Ints
+    values: Floats
+    starts: Ints
+    labels: "pd.Index | None" = None
+
+    @property
+    def steps(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.steps, self.labels)
+
+    @cached_property
+    def names(self) -> Unrolled:
+        return Unrolled(self.spec.names, len(self.spec.numbered), self.timeline)
+
+    @cached_property
+    def variables(self) -> Variables:  # type: ignore[override]
+        return Repeated(self.spec.numbered, self.names)
+
+    @property
+    def scopes(self) -> Sequence[Sequence[int]]:  # type: ignore[override]
+        return OnDemand(self.cells.size, self._scope)
+
+    @property
+    def findings(self) -> Sequence[Finding]:  # type: ignore[override]
+        return OnDemand(len(self._filled), self._finding)
+
+    @property
+    def measurements(self) -> Sequence[Measurement]:  # type: ignore[override]
+        return OnDemand(self.values.size, self._measurement)
+
+    @cached_property
+    def observed(self) -> dict[int, int]:
+        return dict(zip(self._filled.tolist(), self.cells.take(self._filled).tolist(), strict=True))
+
+    @cached_property
+    def _filled(self) -> Ints:
+        return np.flatnonzero(self.cells != BLANK)
+
+    def _scope(self, position: int) -> tuple[int, ...]:
+        step, v = divmod(position, self.cells.shape[1])
+        return tuple(position - v + u for u in self.spec.slice_at(step).scopes[v])
+
+    def _finding(self, number: int) -> Finding:
+        position = self._filled.item(number)
+        states, state = self.variables.states[position], self.cells.item(position)
+        return Finding(position, log_of(np.arange(len(states)) == state), f"{self.names[position]} = {states[state]}")
+
+    def _measurement(self, number: int) -> Measurement:
+        step, m = divmod(number, self.values.shape[1])
+        name, parents, family, _ = self.spec.slice_at(step).measurements[m]
+        named: Any = At(name, step)
+        return Measurement(
+            named, tuple(step * self.cells.shape[1] + u for u in parents), family, self.values.item(number)
+        )
+
+    def describe(self, step: int) -> str:
+        """What is known at a step, as in "step 2 with alarm = on, heat = 71"."""
+        numbered, cells = self.spec.numbered, self.cells[step].tolist()
+        known = [f"{numbered.names[v]} = {numbered.states[v][cell]}" for v, cell in enumerate(cells) if cell != BLANK]
+        pairs = zip(self.spec.later.measurements, self.values[step].tolist(), strict=True)
+        known += [f"{measurement.name} = {value:g}" for measurement, value in pairs if not math.isnan(value)]
+        return self.timeline.describe(step) + (f" with {', '.join(known)}" if known else "")
+
+    def between(self, first: int, end: int) -> "DynamicProblem":
+        """These steps as a log of their own."""
+        labels = None if self.labels is None else self.labels[first:end]
+        return DynamicProblem(
+            self.spec, self.cells[first:end], self.values[first:end], starts_of([end - first]), labels
+        )
+
+    def extended(self, steps: int) -> "DynamicProblem":
+        """The log, followed by this many blank steps."""
+        cells = np.pad(self.cells, [(0, steps), (0, 0)], constant_values=BLANK)
+        values = np.pad(self.values, [(0, steps), (0, 0)], constant_values=np.nan)
+        return replace(self, cells=cells, values=values, starts=starts_of([len(cells)]), labels=None)
+
+
+class Repeated(Variables):
+    """The discrete variables of one step, at every step."""
+
+    def __init__(self, of_step: Variables, names: Unrolled) -> None:
+        self.of_step, self.steps = of_step, len(names.timeline)
+        super().__init__((), OnDemand(self.steps * len(of_step), self._states))
+        self.names = names.only(range(len(self.states)))
+
+    def _states(self, variable: int) -> tuple[Name, ...]:
+        return self.of_step.states[variable % len(self.of_step)]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.tile(self.of_step.sizes, self.steps)
+
+    @property
+    def ragged(self) -> bool:
+        return self.of_step.ragged
+
+    def span(self, variable: int) -> slice:
+        step, v = divmod(variable, len(self.of_step))
+        starts = self.of_step.starts
+        return slice(step * starts[-1] + starts[v], step * starts[-1] + starts[v + 1])
+
+
+def _declared(variables: Any) -> dict[Name, Any]:
+    if not isinstance(variables, Mapping):
+        raise ModelError("Give the variables as a mapping from each name to its states: {'wear': ['ok', 'worn']}.")
+    names = checks.checked_names(list(variables), "the variables")
+    return {
+        name: states if is_measured(states) else checks.checked_names(states, f"the states of {name!r}", variable=name)
+        for name, states in zip(names, variables.values(), strict=True)
+    }
+
+
+def _by_name(names: Names, mapping: Any, what: str, everyone: Sequence[Name] = ()) -> dict[Name, Any]:
+    """A mapping with its keys spelt as in `names`. The word "uniform" stands for such a table for `everyone`."""
+    if isinstance(mapping, str) and mapping == checks.UNIFORM:
+        return dict.fromkeys(everyone, mapping)
+    if not isinstance(mapping, Mapping | None):
+        raise ModelError(f"Give `{what}` as a mapping whose keys are the names of variables.")
+    positions = checks.checked_scope(names, list(mapping or {}), f"the keys of `{what}`")
+    return {names[v]: value for v, value in zip(positions, (mapping or {}).values(), strict=True)}
+
+
+def _arrows(names: Names, mapping: Any, what: str) -> dict[Name, tuple[Name, ...]]:
+    """Each variable's parents of one kind."""
+    given, arrows = _by_name(names, mapping, what), {}
+    for name in names:
+        scope = checks.checked_scope(names, given.get(name, ()), f"the `{what}` of {name!r}", variable=name)
+        arrows[name] = tuple(names[v] for v in scope)
+    return arrows
+
+
+def _two_steps(
+    declared: Mapping[Name, Any],
+    previous: Mapping[Name, Sequence[Name]],
+    parents: Mapping[Name, Sequence[Name]],
+    tables: Mapping[Name, Any],
+) -> BayesianNetwork:
+    """A network of one step and the discrete variables of the step before. Building it checks the arrows and tables."""
+    before = {name: f"{name}[t-1]" for name, states in declared.items() if not is_measured(states)}
+    for name, sources in previous.items():
+        if measured := [source for source in sources if source not in before]:
+            raise ModelError(
+                f"{measured[0]!r} is a measurement, so it cannot be a parent of {name!r} in the next step. "
+                "Cut its values into states instead.",
+                variable=name,
+            )
+    return BayesianNetwork(
+        {**{earlier: declared[name] for name, earlier in before.items()}, **declared},
+        {name: [*(before[source] for source in previous[name]), *parents[name]] for name in declared},
+        {**dict.fromkeys(before.values(), checks.UNIFORM), **tables},
+    )
+
+
+def _slice_of(network: BayesianNetwork, earlier: int) -> Slice:
+    """From a network whose first `earlier` variables are those of the step before."""
+    return Slice(
+        tuple(tuple(v - earlier for v in scope) for scope in network.scopes[earlier:]),
+        network.potentials[earlier:],
+        tuple(each._replace(parents=tuple(v - earlier for v in each.parents)) for each in network.measurements),
+    )
+
+
+def _as_log(evidence: Any) -> "pd.DataFrame":
+    """A DataFrame, from one, from a named Series, from {variable: column}, or from a list of {variable: state}."""
+    import pandas as pd
+
+    if isinstance(evidence, pd.Series) and evidence.name is not None:
+        evidence = evidence.to_frame()
+    elif isinstance(evidence, Mapping) and evidence and all(np.ndim(column) == 1 for column in evidence.values()):
+        if len(lengths := set(map(len, evidence.values()))) > 1:
+            raise EvidenceError(f"The columns of the log differ in length: {listing(sorted(lengths))}.")
+        evidence = pd.DataFrame(evidence)
+    elif isinstance(evidence, list | tuple) and all(isinstance(row, Mapping) or is_missing(row) for row in evidence):
+        evidence = pd.DataFrame([{} if is_missing(row) else dict(row) for row in evidence], dtype=object)
+    if not isinstance(evidence, pd.DataFrame):
+        raise EvidenceError(
+            "Give the evidence for a dynamic network as a DataFrame with a row for each step and a column for each "
+            "variable that was seen, or as a list with a {variable: state} for each step. For many, use infer_many."
+        )
+    listed(evidence.index, "steps")
+    if evidence.index.names == ["sequence", "step"]:
+        if len(evidence.index.unique("sequence")) > 1:
+            raise EvidenceError("The table holds several sequences. Take one with .loc[0], or make a list of them.")
+        return evidence.droplevel("sequence")
+    return evidence
+
+
+def _columns_by_position(names: Names, log: "pd.DataFrame") -> dict[int, int]:
+    """The column of each variable that has one. Any other column is an error, since it may be a misspelt one."""
+    columns: dict[int, int] = {}
+    for c, title in enumerate(log.columns):
+        v = names.find(title)
+        if v is None:
+            raise UnknownName(
+                f"The column {title!r} matches no variable. {names.hint(title)} "
+                f"If it is not evidence, drop it, or make it the index with .set_index({title!r})."
+            )
+        if columns.setdefault(v, c) != c:
+            raise EvidenceError(f"The columns {log.columns[columns[v]]!r} and {title!r} both name {names[v]!r}.")
+    return columns
+
+
+def _measured_values(measurement: Measurement, column: "pd.Series") -> Floats:
+    cells = column.to_numpy()
+    if cells.dtype.kind == "O":
+        cells = np.where(column.eq("").to_numpy(dtype=bool, na_value=False), None, cells)
+    try:
+        return measurement.family.encode(cells, Names(()))[:, 0]
+    except EvidenceError as error:
+        raise EvidenceError(f"In the column {measurement.name!r}: {error}") from None
