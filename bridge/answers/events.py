@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.answers.convergence import FEWEST_DRAWS, Diagnostics, diagnose
+from bridge.answers.sampled import in_words
 from bridge.answers.traces import Draws
 from bridge.core.arrays import Bools, Floats, Ints, starts_of
 from bridge.core.jit import compiled
 from bridge.core.names import Name
 from bridge.models.spec import Discrete
-from bridge.models.variables import Steps, Variables
 
 BATCHES = 256
 
@@ -43,11 +43,6 @@ def layout_of(sizes: Ints, scopes: Sequence[Sequence[int]]) -> Layout:
     """No scope may be empty."""
     members, starts = np.fromiter(chain.from_iterable(scopes), np.int64), starts_of(list(map(len, scopes)))
     return Layout(sizes, members, starts, starts_of(np.multiply.reduceat(sizes[members], starts[:-1])))
-
-
-def in_words(variables: Variables, v: int, position: int) -> str:
-    """Such as "rain = yes", or "step 4 = sunny"."""
-    return f"{'step ' if isinstance(variables, Steps) else ''}{variables.names[v]} = {variables.states[v][position]}"
 
 
 class Events:

@@ -122,6 +122,7 @@ def sample_until_resolved(
         ess=float(estimate.diagnostics.ess.min()),
         r_hat=float(estimate.diagnostics.r_hat.max()),
         acceptance_rate=run.accepted / run.length,
+        variables=problem.variables if isinstance(problem, Discrete) else None,
     )
 
 

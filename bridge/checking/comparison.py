@@ -30,6 +30,7 @@ class Comparison(Displayed):
     answers: Mapping[str, Answer]
     verdicts: Mapping[str, Verdict]
     reference: Answer | None
+    best_state: Verdict | None = None
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(f'{name} {verdict.status}' for name, verdict in self.verdicts.items())}>"

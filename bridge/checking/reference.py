@@ -41,3 +41,8 @@ class Reference:
             return None
         marginals: Any = exact.marginals
         return np.concatenate([marginals.probabilities[graph.posterior.kept], scopes]).clip(0, 1)
+
+
+def exact_or_none(problem: Problem, **limits: Any) -> Answer | None:
+    """The built-in exact answer, where it is affordable and has no doubt."""
+    return Reference(problem, limits).answer

@@ -21,8 +21,8 @@ def tamper(monkeypatch):
         original = Method.runner
 
         def runner(method, form):
-            job, form = original(method, form)
-            return ((lambda form: change(job(form))) if method.name == name else job), form
+            job = original(method, form)
+            return (lambda form: change(job(form))) if method.name == name else job
 
         monkeypatch.setattr(Method, "runner", runner)
 
