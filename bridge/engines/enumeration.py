@@ -1,61 +1,142 @@
-"""The brute-force sum over all joint states. It shares no code with the plan, so it can check it."""
+"""The sum over all joint states. It reads the spec for itself, so it can decide between the other engines."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.marginals import Probabilities
-from bridge.core.arrays import Floats
-from bridge.core.errors import ImpossibleEvidence, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
-from bridge.engines.builtin.kernels.factors import unpack
-from bridge.engines.builtin.lowering import graph_of
-from bridge.models.spec import Discrete
+from bridge.answers.measurements import with_measurements
+from bridge.core.arrays import Floats, log_of
+from bridge.core.errors import ImpossibleEvidence
+from bridge.core.limits import memory_allowed, require_memory
+from bridge.models.crf import CRFProblem
+from bridge.models.emissions import Emissions
+from bridge.models.feature_functions import Weighted
+from bridge.models.graph_crf import GraphCRFProblem
+from bridge.models.hmm import HMMProblem
+from bridge.models.spec import Discrete, NetworkProblem
 
 #: The most joint states that are summed, unless the user gives `memory_limit`.
 MOST_STATES = 2**26
 
+#: The variables of a term of the log weight, and its value at each of their joint states.
+Term = tuple[Sequence[int], Floats]
+
+
+def state_count(problem: Discrete) -> float:
+    """The number of joint states that the evidence allows, or inf where a float cannot hold it."""
+    sizes = problem.variables.sizes.astype(np.float64)
+    for finding in problem.findings:
+        sizes[finding.variable] = max(1, np.count_nonzero(finding.log_likelihood > -np.inf))
+    with np.errstate(over="ignore"):
+        return float(sizes.prod())
+
+
+class Enumeration:
+    """`weights` has an axis for each variable in `axes`, along which lie its `allowed` states. Its largest entry is 1."""
+
+    def __init__(self, problem: Discrete, memory_limit: float | None) -> None:
+        needed = 8 * state_count(problem)
+        limit = min(memory_allowed(None, needed), 8 * MOST_STATES) if memory_limit is None else memory_limit
+        require_memory(needed, "The weights of all joint states", 'Try method="exact".', limit)
+        self.sizes = problem.variables.sizes
+        self.allowed = [np.arange(size) for size in self.sizes]
+        for finding in problem.findings:
+            self.allowed[finding.variable] = np.flatnonzero(finding.log_likelihood > -np.inf)
+        self.axes = [v for v, states in enumerate(self.allowed) if len(states) != 1]
+        alike: dict[tuple[int, ...], list[Floats]] = {}
+        for scope, table in (*_model_terms(problem), *_evidence_terms(problem)):
+            cut = table[np.ix_(*(self.allowed[v] for v in scope))].transpose(np.argsort(scope).tolist())
+            term = cut.reshape([len(self.allowed[v]) if v in scope else 1 for v in self.axes])
+            alike.setdefault(term.shape, []).append(term)
+        logs = np.zeros([len(self.allowed[v]) for v in self.axes])
+        for terms in alike.values():
+            logs += np.stack(terms, axis=-1).sum(axis=-1)  # NumPy sums by halves, so rounding errors do not add up
+        self.best_log_weight = float(logs.max(initial=-np.inf))
+        if self.best_log_weight == -np.inf:
+            raise ImpossibleEvidence
+        logs -= self.best_log_weight
+        with np.errstate(under="ignore"):
+            self.weights = np.exp(logs, out=logs)
+
+    def joint(self, scope: Sequence[int]) -> Floats:
+        """The posterior of these variables, with an axis for each."""
+        summed = self.weights.sum(axis=tuple(axis for axis, v in enumerate(self.axes) if v not in scope))
+        rising = sorted(scope)
+        cut = summed.reshape([len(self.allowed[v]) for v in rising]).transpose([rising.index(v) for v in scope])
+        table = np.zeros(self.sizes[list(scope)])
+        table[np.ix_(*(self.allowed[v] for v in scope))] = cut / cut.sum()
+        return table
+
 
 def on_discrete(problem: Discrete, *, memory_limit: float | None = None) -> Answer:
-    graph = graph_of(problem)
-    variables = graph.variables
-    evidence = [graph.log_evidence[variables.span(v)] for v in range(len(variables))]
-    allowed = [np.flatnonzero(weights > -np.inf) for weights in evidence]
-    if not all(map(len, allowed)):
-        raise ImpossibleEvidence
-    _refuse_large(math.prod(float(len(states)) for states in allowed), memory_limit)
-    axes = [v for v, states in enumerate(allowed) if len(states) > 1]
-
-    def spread(scope: tuple[int, ...], table: Floats) -> Floats:
-        cut = table[np.ix_(*(allowed[v] for v in scope))].transpose(np.argsort(scope))
-        return cut.reshape([len(allowed[v]) if v in scope else 1 for v in axes])
-
-    alike: dict[tuple[int, ...], list[Floats]] = {}
-    for scope, table in [*unpack(graph.factors), *(((v,), weights) for v, weights in enumerate(evidence))]:
-        term = spread(scope, table) if scope else table
-        alike.setdefault(term.shape, []).append(term)
-    joint = np.full([len(allowed[v]) for v in axes], graph.factors.log_constant)
-    for terms in alike.values():
-        joint += np.stack(terms, axis=-1).sum(axis=-1)  # NumPy sums by halves, so rounding errors do not add up
-    top = joint.max()
-    if top == -np.inf:
-        raise ImpossibleEvidence
-    joint -= top
-    total = np.exp(joint, out=joint).sum()
-    flat = np.zeros(variables.starts[-1])
-    for v, states in enumerate(allowed):
-        others = tuple(axis for axis, u in enumerate(axes) if u != v)
-        flat[variables.starts[v] + states] = joint.sum(axis=others) / total if len(states) > 1 else 1.0
-    return Answer(Probabilities(variables, flat), log_z=float(top + np.log(total)))
+    states = Enumeration(problem, memory_limit)
+    flat = np.concatenate([states.joint([v]) for v in range(len(problem.variables))])
+    marginals = with_measurements(Probabilities(problem.variables, flat), problem, states.joint)
+    return Answer(marginals, log_z=states.best_log_weight + math.log(states.weights.sum()))
 
 
-def _refuse_large(count: float, memory_limit: float | None) -> None:
-    limit = memory_allowed(memory_limit, 8 * count)
-    if memory_limit is None:
-        limit = min(limit, 8 * MOST_STATES)
-    if 8 * count > limit:
-        raise TooLarge(
-            f"Enumeration needs {in_bytes(8 * count)} for the table of all joint states; "
-            f'the limit is {in_bytes(limit)}. Try method="exact".'
-        )
+def scope_joints(problem: Discrete, *, memory_limit: float | None = None) -> list[Floats]:
+    """The posterior of each of `problem.scopes`, with an axis for each of its variables."""
+    return list(map(Enumeration(problem, memory_limit).joint, problem.scopes))
+
+
+def best_log_weight(problem: Discrete, *, memory_limit: float | None = None) -> float:
+    """The log weight of the most probable joint state."""
+    return Enumeration(problem, memory_limit).best_log_weight
+
+
+def _model_terms(problem: Discrete) -> Iterator[Term]:
+    if isinstance(problem, NetworkProblem):
+        yield from zip(problem.scopes, map(log_of, problem.spec.potentials), strict=True)
+    elif isinstance(problem, HMMProblem):
+        hmm, log_moves = problem.spec, log_of(problem.spec.transitions)
+        for t in range(len(problem.variables)):
+            yield ((t - 1, t), log_moves) if t else ([0], log_of(hmm.start))
+            yield [t], _log_densities(hmm.emissions, problem.values[t])
+    elif isinstance(problem, CRFProblem):
+        yield from _crf_terms(problem)
+    else:
+        assert isinstance(problem, GraphCRFProblem)
+        crf, nodes = problem.spec, len(problem.variables)
+        for scope, values in zip(problem.scopes[:nodes], problem.status, strict=True):
+            yield from _feature_terms(scope, values, crf.status_features)
+        for scope, values in zip(problem.scopes[nodes:], problem.pairs, strict=True):
+            yield from _feature_terms(scope, values, crf.transition_features)
+
+
+def _evidence_terms(problem: Discrete) -> Iterator[Term]:
+    for finding in problem.findings:
+        yield [finding.variable], finding.log_likelihood
+    for each in problem.measurements:
+        if each.observed:
+            shape = problem.variables.sizes[list(each.parents)]
+            yield each.parents, _log_densities(each.family, each.value).reshape(shape)
+
+
+def _log_densities(family: Emissions, value: object) -> Floats:
+    return np.array([family.log_density(value, state) for state in range(family.state_count)])
+
+
+def _crf_terms(problem: CRFProblem) -> Iterator[Term]:
+    crf = problem.spec
+    for t in range(len(problem.variables)):
+        if t:
+            yield (t - 1, t), crf.transitions
+        if problem.features is not None:
+            starts, entries = problem.features
+            for column, value in entries[starts[t] : starts[t + 1]].tolist():
+                if column >= 0:
+                    yield [t], value * crf.table[column]
+        if problem.function_values is not None:
+            status, moves = problem.function_values
+            yield from _feature_terms([t], status[t], crf.status_features)
+            if t:
+                yield from _feature_terms((t - 1, t), moves[t], crf.transition_features)
+
+
+def _feature_terms(scope: Sequence[int], values: Floats, features: Weighted) -> Iterator[Term]:
+    for value, (_, weight) in zip(np.moveaxis(values, -1, 0), features, strict=True):
+        yield scope, log_of(value == 0) if weight == -np.inf else weight * value

@@ -9,18 +9,13 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
-from bridge.core.errors import OptionError
+from bridge.core.errors import ImpossibleEvidence, OptionError
+from bridge.core.limits import require_memory
 from bridge.core.names import Name
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.buckets import tree_of
-from bridge.engines.builtin.kernels.factors import Factors, with_tables
-from bridge.engines.builtin.kernels.restrict import restrict
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.order import best_tree
-from bridge.engines.builtin.plan import found
-from bridge.engines.pgmpy.buckets import Buckets, bucket_seconds, clique_entries, refuse_costly
-from bridge.engines.pgmpy.log_factors import log_factor, log_table, probabilities, product
-from bridge.models.spec import Spec
+from bridge.engines.pgmpy.triangulation import cliques_of
+from bridge.engines.pgmpy.unrolling import tables_of
+from bridge.models.spec import Spec, discrete
+from bridge.models.variables import Variables
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 from bridge.queries.joint import Joint
 
@@ -58,44 +53,77 @@ class EliminationSteps(Displayed):
 
 
 def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence: Any = None) -> EliminationSteps:
-    """Sum out the variables of `order` in turn, in pgmpy. By default, all but one in a good order.
+    """Sum out the variables of `order` in turn. By default, all but one in a good order.
 
     Evidence joins as a factor on its variable, so an observed variable is summed out like any other.
     """
-    problem = problem_of(model, evidence)
-    graph = graph_of(problem)
-    factors = _with_evidence(graph)
-    planned = found(best_tree(factors, factors.sizes))
-    first = planned.order[:-1].tolist() if order is None else positions_of(problem, order)
-    left = sorted(set(range(len(graph.variables))).difference(first))
+    problem = discrete(problem_of(model, evidence))
+    variables, sizes, tables = problem.variables, problem.variables.sizes.tolist(), tables_of(problem)
+    scopes = [table.scope for table in tables]
+    good = list(cliques_of(dict(enumerate(sizes)), scopes))
+    first = good[:-1] if order is None else list(problem.discrete_only(positions_of(problem, order), "An elimination"))
+    left = sorted(set(good).difference(first))
     if not left:
         raise OptionError("The order sums out every variable. Leave out those whose marginal you want.")
-    tree = found(tree_of(factors, factors.sizes, np.array(first + left)))
-    widening = max(1.0, math.prod(map(float, factors.sizes[left])) / clique_entries(tree).max())
-    refuse_costly("this elimination", tree, bucket_seconds(tree).sum(), widening, None, None)
+    *steps, last = _steps(scopes, first, left)
+    entries = [math.prod(float(sizes[v]) for v in step.scope) for step in (*steps, last)]
+    require_memory(8 * (sum(entries) + 2 * max(entries)), "The tables of this elimination", "Try another order.")
+
+    logs = [table.logs for table in tables]
+    for step in steps:
+        logs.append(np.logaddexp.reduce(_product(step, scopes, logs, sizes), axis=0))
+        scopes.append(step.scope[1:])
+    remaining = _product(last, scopes, logs, sizes)
+    log_z = float(np.logaddexp.reduce(remaining, axis=None))
     with explaining_clashes(problem):
-        buckets = Buckets(factors, tree)
-    remaining = [
-        table
-        for b in range(len(first), len(tree.order))
-        for number, table in buckets.inputs(b).items()
-        if number < len(first)
-    ]
-    ones = log_factor(left, np.zeros(factors.sizes[left]))
-    marginal = Joint(graph.variables.only(left), probabilities(product([ones, *remaining]), left), buckets.log_z)
-    prefix = _numbering_prefix(list(graph.names))
-    messages = tuple(_message(graph, buckets, b, prefix) for b in range(len(first)))
-    one_pass = int(clique_entries(planned) @ np.diff(planned.input_starts))
-    brute_force = math.prod(factors.sizes.tolist()) * (len(factors.table_starts) - 1)
-    return EliminationSteps(messages, marginal, Operations(brute_force, len(tree.order) * one_pass, 2 * one_pass))
+        if log_z == -np.inf:
+            raise ImpossibleEvidence
+    prefix = _numbering_prefix(list(variables.names))
+    return EliminationSteps(
+        tuple(_message(variables, step, table, prefix) for step, table in zip(steps, logs[len(tables) :], strict=True)),
+        Joint(variables.only(left), np.exp(remaining - log_z), log_z),
+        _operations(scopes[: len(tables)], good, sizes),
+    )
 
 
-def _with_evidence(graph: FactorGraph) -> Factors:
-    """The model's factors, less any with an empty scope, and one for each finding."""
-    everything = np.ones(len(graph.factors.table_starts) - 1, dtype=np.bool_)
-    factors, _ = restrict(graph.factors, np.zeros(len(graph.log_evidence)), everything)
-    scopes = [[finding.variable] for finding in graph.findings]
-    return with_tables(factors, scopes, [finding.log_likelihood for finding in graph.findings])
+class Step(NamedTuple):
+    """A product over `scope`, whose first variable is then summed out. Messages are numbered after the tables."""
+
+    scope: tuple[int, ...]
+    inputs: list[int]
+
+
+def _steps(scopes: Sequence[Sequence[int]], order: Sequence[int], left: Sequence[int]) -> list[Step]:
+    """A step for each variable of `order`, and a last one that multiplies all that remains."""
+    rank, known = {v: i for i, v in enumerate(order)}, list(scopes)
+    inputs: list[list[int]] = [[] for _ in range(len(order) + 1)]
+
+    def place(number: int) -> None:
+        inputs[min((rank[v] for v in known[number] if v in rank), default=-1)].append(number)
+
+    for number in range(len(known)):
+        place(number)
+    steps = []
+    for v, numbers in zip(order, inputs, strict=False):
+        known.append(sorted({u for number in numbers for u in known[number]} - {v}))
+        place(len(known) - 1)
+        steps.append(Step((v, *known[-1]), numbers))
+    return [*steps, Step(tuple(left), inputs[-1])]
+
+
+def _product(step: Step, scopes: Sequence[Sequence[int]], logs: Sequence[Floats], sizes: Sequence[int]) -> Floats:
+    """The log of the product of a step's inputs."""
+    total = np.zeros([sizes[v] for v in step.scope])
+    for number in step.inputs:
+        scope = list(scopes[number])
+        table = np.transpose(logs[number], [scope.index(v) for v in step.scope if v in scope])
+        total += table.reshape([sizes[v] if v in scope else 1 for v in step.scope])
+    return total
+
+
+def _operations(scopes: Sequence[Sequence[int]], order: Sequence[int], sizes: Sequence[int]) -> Operations:
+    one_pass = sum(len(step.inputs) * math.prod(sizes[v] for v in step.scope) for step in _steps(scopes, order, ())[:-1])
+    return Operations(math.prod(sizes) * len(scopes), len(order) * one_pass, 2 * one_pass)
 
 
 def _numbering_prefix(names: Sequence[Name]) -> str | None:
@@ -104,12 +132,10 @@ def _numbering_prefix(names: Sequence[Name]) -> str | None:
     return prefixes.pop() if len(prefixes) == 1 and all(str(name)[-1:].isdecimal() for name in names) else None
 
 
-def _message(graph: FactorGraph, buckets: Buckets, b: int, prefix: str | None) -> Message:
-    eliminated, scope = graph.names[int(buckets.tree.order[b])], sorted(buckets.scope(b))
-    receivers = graph.variables.only(scope)
+def _message(variables: Variables, step: Step, log_table: Floats, prefix: str | None) -> Message:
+    eliminated, receivers = variables.names[step.scope[0]], variables.only(step.scope[1:])
     if prefix is None:
         name = f"m[{eliminated} → {', '.join(map(str, receivers.names))}]"
     else:
         name = "m" + "".join(str(each).removeprefix(prefix) for each in (eliminated, *receivers.names))
-    table = log_table(buckets.messages[b], scope)
-    return Message(name, eliminated, tuple(receivers.names), tuple(receivers.states), table)
+    return Message(name, eliminated, tuple(receivers.names), tuple(receivers.states), np.asarray(log_table))

@@ -1,33 +1,191 @@
-"""Belief propagation in pgmpy: messages go in to the roots of the plan's junction tree, then out again."""
+"""pgmpy's BeliefPropagation, on a junction tree with a clique for each variable."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import networkx as nx
 import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.marginals import Probabilities
-from bridge.core.progress import progress
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.plan import found
-from bridge.engines.pgmpy.buckets import Buckets, bucket_seconds, refuse_costly
-from bridge.engines.pgmpy.log_factors import DiscreteFactor, probabilities, product, quotient, summed_onto
+from bridge.answers.measurements import with_measurements
+from bridge.core.arrays import Floats
+from bridge.core.errors import ImpossibleEvidence, TooLarge
+from bridge.core.quiet import quiet
+from bridge.engines.pgmpy.conversion import ROOT, evidence_of, scaled_network, table_bytes
+from bridge.engines.pgmpy.triangulation import cliques_of, require_room
 from bridge.models.spec import Discrete
+
+with quiet():
+    from pgmpy.factors.discrete import DiscreteFactor
+    from pgmpy.inference import BeliefPropagation
+    from pgmpy.models import JunctionTree
+
+Clique = tuple[int, ...]
+Operation = Literal["marginalize", "maximize"]
+
+#: The product of two weights of at least this size cannot underflow.
+SMALLEST = 1e-150
+
+# A rough model of pgmpy's cost, for each variable and for each entry of a belief that is updated.
+SECONDS_PER_VARIABLE = 5e-4
+SECONDS_PER_ENTRY = 3e-8
+WORKING_COPIES = 5
+
+UNDERFLOW = 'The weights of this model span a wider range than pgmpy\'s tables can hold. Try method="exact".'
+
+
+class _Tree(JunctionTree):
+    def check_model(self) -> bool:
+        """The tree is valid as it is built, and pgmpy's check is quadratic in the cliques."""
+        return True
+
+
+class TwoPassPropagation(BeliefPropagation):
+    """pgmpy's belief updates, sent once to the root and once back. Its own schedule can stop early, and underflows.
+
+    On the way in, each belief is divided by its largest entry, and a positive entry below SMALLEST becomes `floor`.
+    So `log_total` is a lower bound with a floor of 0 and an upper bound with one of SMALLEST, and exact unless `rounded`.
+    """
+
+    def __init__(self, tree: JunctionTree, factors: Sequence[tuple[Clique, DiscreteFactor]], floor: float) -> None:
+        super().__init__(tree)
+        self.factors, self.floor, self.rounded = factors, floor, False
+        self.log_scales: list[float] = []
+
+    @property
+    def log_total(self) -> float:
+        return math.fsum(self.log_scales)
+
+    def _calibrate_junction_tree(self, operation: Operation) -> None:
+        for clique, factor in self.factors:
+            belief, factor = self.clique_beliefs.get(clique), self._rescaled(factor.copy())
+            self.clique_beliefs[clique] = factor if belief is None else self._rescaled(belief * factor)
+        edges = list(nx.bfs_edges(self.junction_tree, (ROOT,)))
+        self.sepset_beliefs = dict.fromkeys(map(frozenset, edges))
+        for parent, child in reversed(edges):
+            self._update_beliefs(child, parent, operation)
+            self._rescaled(self.clique_beliefs[parent])
+        for parent, child in edges:
+            self._update_beliefs(parent, child, operation)
+
+    def _rescaled(self, factor: DiscreteFactor) -> DiscreteFactor:
+        top = factor.values.max()
+        self.log_scales.append(math.log(top) if top else -math.inf)
+        factor.values /= top or 1.0
+        tiny = (factor.values < SMALLEST) & (factor.values > 0)
+        if tiny.any():
+            factor.values[tiny], self.rounded = self.floor, True
+        return factor
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """The beliefs of `cliques`, which lists that of each unobserved variable in the order of elimination."""
+
+    problem: Discrete
+    evidence: dict[int, int]
+    layout: "Layout"
+    beliefs: dict[Clique, DiscreteFactor]
+    log_total: float
+
+    def joint(self, scope: Sequence[int]) -> Floats:
+        """The posterior of variables that share a table."""
+        belief = self.beliefs[self.layout.home(scope)]
+        belief = belief.marginalize([v for v in belief.variables if v not in scope], inplace=False)
+        return spread(self.problem, self.evidence, scope, belief)
+
+
+class Layout:
+    """The junction tree: a clique for each unobserved variable, and the clique of ROOT, which joins the parts."""
+
+    def __init__(self, problem: Discrete, evidence: dict[int, int]) -> None:
+        sizes = {v: size for v, size in enumerate(problem.variables.sizes.tolist()) if v not in evidence}
+        self.scopes = [*problem.scopes, *(measurement.parents for measurement in problem.measurements)]
+        found = cliques_of(sizes, self.scopes)
+        self.cliques = [clique if len(clique) > 1 else (*clique, ROOT) for clique in found.values()] + [(ROOT,)]
+        self.rank = {clique[0]: rank for rank, clique in enumerate(self.cliques)}
+        self.shapes = {clique: [sizes.get(v, 1) for v in clique] for clique in self.cliques}
+        self.edges = [(self.home(clique[1:]), clique) for clique in reversed(self.cliques[:-1])]
+
+    def home(self, scope: Sequence[int]) -> Clique:
+        """The clique of the first of these variables to be eliminated, which holds the others too."""
+        return self.cliques[min((self.rank[v] for v in scope if v in self.rank), default=-1)]
+
+    def entries(self, clique: Clique) -> float:
+        return math.prod(map(float, self.shapes[clique]))
+
+
+def spread(problem: Discrete, evidence: dict[int, int], scope: Sequence[int], factor: DiscreteFactor) -> Floats:
+    """A factor on the unobserved variables of `scope`, as a normalized table with an axis for each of `scope`."""
+    values = np.transpose(factor.values, [factor.variables.index(v) for v in scope if v not in evidence])
+    table = np.zeros(problem.variables.sizes[list(scope)])
+    table[tuple(evidence.get(v, slice(None)) for v in scope)] = values / values.sum()
+    return table
+
+
+def calibrated(
+    problem: Discrete, operation: Operation, memory_limit: float | None, time_limit: float | None
+) -> Calibrated:
+    evidence = evidence_of(problem)
+    layout = _affordable_layout(problem, evidence, memory_limit, time_limit)
+    network, _, log_scale = scaled_network(problem)
+    tree = _Tree()
+    tree.add_node((ROOT,))
+    tree.add_edges_from(layout.edges)
+    factors = [(clique, DiscreteFactor(clique, shape, np.ones(shape))) for clique, shape in layout.shapes.items()]
+    for factor in network.factors:
+        reduced = factor.reduce([(v, evidence[v]) for v in factor.variables if v in evidence], inplace=False)
+        factors.append((layout.home(reduced.variables), reduced))
+
+    def run(floor: float) -> TwoPassPropagation:
+        propagation = TwoPassPropagation(tree, factors, floor)
+        with quiet(), np.errstate(all="ignore"):  # pgmpy takes 0 / 0 to be 0
+            propagation.calibrate() if operation == "marginalize" else propagation.max_calibrate()
+        return propagation
+
+    propagation = run(SMALLEST)
+    upper_bound = propagation.log_total
+    if upper_bound == -np.inf:
+        raise ImpossibleEvidence
+    if propagation.rounded:
+        del propagation
+        propagation = run(0.0)
+        if not math.isclose(propagation.log_total, upper_bound, rel_tol=1e-15, abs_tol=1e-12):
+            raise TooLarge(UNDERFLOW)
+    return Calibrated(problem, evidence, layout, propagation.get_clique_beliefs(), log_scale + upper_bound)
+
+
+def _affordable_layout(
+    problem: Discrete, evidence: dict[int, int], memory_limit: float | None, time_limit: float | None
+) -> Layout:
+    seconds = SECONDS_PER_VARIABLE * len(problem.variables)
+    require_room("propagation", seconds, 0, memory_limit, time_limit)
+    layout = Layout(problem, evidence)
+    entries = list(map(layout.entries, layout.cliques))
+    updated = [*map(layout.home, layout.scopes), *(clique for edge in layout.edges for clique in edge * 2)]
+    seconds += SECONDS_PER_ENTRY * sum(map(layout.entries, updated))
+    memory = 3 * table_bytes(problem) + 8 * (3 * sum(entries) + WORKING_COPIES * max(entries))
+    require_room("propagation", seconds, memory, memory_limit, time_limit)
+    return layout
 
 
 def on_discrete(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
-    graph = graph_of(problem)
-    posterior = graph.posterior
-    factors, tree = posterior.factors, found(posterior.tree)
-    refuse_costly("propagation", tree, 3 * bucket_seconds(tree).sum(), 1, memory_limit, time_limit)
+    beliefs = calibrated(problem, "marginalize", memory_limit, time_limit)
+    flat = np.concatenate([beliefs.joint([v]) for v in range(len(problem.variables))])
+    marginals = with_measurements(Probabilities(problem.variables, flat), problem, beliefs.joint)
+    return Answer(marginals, log_z=beliefs.log_total)
 
-    buckets = Buckets(factors, tree)
-    flat = np.ones(factors.state_starts[-1])
-    outward: dict[int, list[DiscreteFactor]] = {}
-    with progress("propagation", len(tree.order)) as advance:
-        for b, v in reversed(list(enumerate(tree.order.tolist()))):
-            inputs = buckets.inputs(b)
-            belief = product([*inputs.values(), *outward.pop(b, [])])
-            flat[factors.state_starts[v] : factors.state_starts[v + 1]] = probabilities(belief, [v])
-            for child, inward in inputs.items():
-                if child >= 0:
-                    outward[child] = [quotient(summed_onto(belief, buckets.scope(child)), inward)]
-            advance(1)
-    return Answer(Probabilities(graph.variables, posterior.expand(flat)), log_z=buckets.log_z)
+
+def scope_joints(
+    problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> list[Floats]:
+    """The posterior of each of `problem.scopes`, with an axis for each of its variables."""
+    return list(map(calibrated(problem, "marginalize", memory_limit, time_limit).joint, problem.scopes))
+
+
+def best_log_weight(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
+    """The log weight of the most probable joint state, by max-product propagation."""
+    return calibrated(problem, "maximize", memory_limit, time_limit).log_total

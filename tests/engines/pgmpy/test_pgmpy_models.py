@@ -1,4 +1,6 @@
 import math
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,6 +57,33 @@ def test_tables_that_evidence_makes_equal_each_count():
     theirs = bridge.to_pgmpy(model).copy()
     for engine, options in ((VariableElimination, {"elimination_order": "MinFill"}), (BeliefPropagation, {})):
         assert marginal(engine(theirs), "ill", evidence, **options)[1] == pytest.approx(0.281832, abs=1e-6)
+
+
+def test_a_plain_cpd_can_be_added():
+    model, evidence = chapter.asia()
+    theirs = bridge.to_pgmpy(model)
+    with quiet():
+        theirs.add_cpds(TabularCPD("smoke", 2, [[0.9], [0.1]], state_names={"smoke": list(model.variables["smoke"])}))
+    truth = BruteForce(replace(model, tables={**model.tables, "smoke": [0.9, 0.1]}), evidence)
+    expected = [truth.probability({"lung": state}) for state in model.variables["lung"]]
+    for engine, options in ((BeliefPropagation, {}), (VariableElimination, {"elimination_order": "MinFill"})):
+        assert marginal(engine(theirs), "lung", evidence, **options) == pytest.approx(expected)
+
+
+def test_a_plain_factor_can_be_added_and_the_model_pickled():
+    theirs = bridge.to_pgmpy(bridge.MarkovNetwork({"a": [0, 1], "b": [0, 1]}, [(["a", "b"], [[1, 1], [2, 2]])] * 2))
+    theirs.add_factors(DiscreteFactor(["a"], [2], [3, 1]))
+    theirs = pickle.loads(pickle.dumps(theirs))
+    assert marginal(VariableElimination(theirs), "a", elimination_order=["b"]) == pytest.approx([3 / 7, 4 / 7])
+
+
+def test_measurements_need_evidence():
+    model = bridge.BayesianNetwork(
+        {"a": [0, 1], "x": float}, {"x": ["a"]}, {"a": [0.5, 0.5], "x": bridge.Poisson([1.0, 2.0])}
+    )
+    with pytest.raises(bridge.NotApplicable, match="measurements x"):
+        bridge.to_pgmpy(model)
+    assert bridge.to_pgmpy(model, {"x": 0}).get_partition_function() == pytest.approx((math.exp(-1) + math.exp(-2)) / 2)
 
 
 def test_a_constant_factor_stays_in_z():

@@ -1,0 +1,66 @@
+"""A junction tree for pgmpy, found from the scopes alone so that its cost is known before any table is built.
+
+pgmpy's own triangulation makes large cliques. NetworkX's takes quadratic time, and cannot give up early.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+
+from bridge.core.errors import TooLarge
+from bridge.core.limits import in_seconds, require_memory
+
+#: Seconds that a pgmpy method may be expected to take by default. It is lower than for `exact`, which it checks.
+TIME_LIMIT = 60.0
+
+#: pgmpy's products are calls of `numpy.einsum`, which takes no more axes than this.
+MOST_AXES = 50
+
+ADVICE = 'Try method="exact", or raise memory_limit or time_limit.'
+
+
+def require_room(method: str, seconds: float, memory: float, memory_limit: float | None, time_limit: float | None) -> None:
+    """Refuse a job that is expected to pass either limit."""
+    limit = TIME_LIMIT if time_limit is None else time_limit
+    if seconds > limit:
+        raise TooLarge(f"In pgmpy, {method} needs about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. {ADVICE}")
+    require_memory(memory, f"In pgmpy, the tables of {method}", ADVICE, memory_limit)
+
+
+def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[int, tuple[int, ...]]:
+    """Eliminate the variables in `sizes`, each time the one that adds the fewest edges (the min-fill rule).
+
+    Returns, in that order, each variable's clique: itself and then its neighbours at the time. Other variables of
+    the scopes count as observed.
+    """
+    graph: dict[int, set[int]] = {v: set() for v in sizes}
+    for scope in scopes:
+        members = [v for v in scope if v in sizes]
+        for v in members:
+            graph[v].update(u for u in members if u != v)
+
+    def cost(v: int) -> tuple[float, float]:
+        neighbours = graph[v]
+        if len(neighbours) >= MOST_AXES:
+            return math.inf, len(neighbours)
+        added = sum(len(neighbours - graph[u]) - 1 for u in neighbours)
+        return added, math.prod(sizes[u] for u in neighbours) * sizes[v]
+
+    costs = {v: cost(v) for v in graph}
+    queue = sorted((each, v) for v, each in costs.items())
+    cliques: dict[int, tuple[int, ...]] = {}
+    while queue:
+        queued, v = heapq.heappop(queue)
+        if v in cliques or queued != costs[v]:
+            continue
+        neighbours = graph.pop(v)
+        if len(neighbours) >= MOST_AXES:
+            raise TooLarge(f'This model needs a table over more than {MOST_AXES} variables. Try method="gibbs".')
+        cliques[v] = (v, *sorted(neighbours))
+        for u in neighbours:
+            graph[u] |= neighbours
+            graph[u] -= {u, v}
+        for u in neighbours:
+            costs[u] = cost(u)
+            heapq.heappush(queue, (costs[u], u))
+    return cliques
