@@ -25,7 +25,7 @@ MOST_STATES = 2**26
 Term = tuple[Sequence[int], Floats]
 
 
-def state_count(problem: Discrete) -> float:
+def joint_states(problem: Discrete) -> float:
     """The number of joint states that the evidence allows, or inf where a float cannot hold it."""
     sizes = problem.variables.sizes.astype(np.float64)
     for finding in problem.findings:
@@ -35,10 +35,10 @@ def state_count(problem: Discrete) -> float:
 
 
 class Enumeration:
-    """`weights` has an axis for each variable in `axes`, along which lie its `allowed` states. Its largest entry is 1."""
+    """`weights` has an axis for each variable in `axes`, over its `allowed` states. Its largest entry is 1."""
 
     def __init__(self, problem: Discrete, memory_limit: float | None) -> None:
-        needed = 8 * state_count(problem)
+        needed = 8 * joint_states(problem)
         limit = min(memory_allowed(None, needed), 8 * MOST_STATES) if memory_limit is None else memory_limit
         require_memory(needed, "The weights of all joint states", 'Try method="exact".', limit)
         self.sizes = problem.variables.sizes
@@ -47,7 +47,7 @@ class Enumeration:
             self.allowed[finding.variable] = np.flatnonzero(finding.log_likelihood > -np.inf)
         self.axes = [v for v, states in enumerate(self.allowed) if len(states) != 1]
         alike: dict[tuple[int, ...], list[Floats]] = {}
-        for scope, table in (*_model_terms(problem), *_evidence_terms(problem)):
+        for scope, table in log_tables(problem):
             cut = table[np.ix_(*(self.allowed[v] for v in scope))].transpose(np.argsort(scope).tolist())
             term = cut.reshape([len(self.allowed[v]) if v in scope else 1 for v in self.axes])
             alike.setdefault(term.shape, []).append(term)
@@ -78,14 +78,21 @@ def on_discrete(problem: Discrete, *, memory_limit: float | None = None) -> Answ
     return Answer(marginals, log_z=states.best_log_weight + math.log(states.weights.sum()))
 
 
-def scope_joints(problem: Discrete, *, memory_limit: float | None = None) -> list[Floats]:
-    """The posterior of each of `problem.scopes`, with an axis for each of its variables."""
-    return list(map(Enumeration(problem, memory_limit).joint, problem.scopes))
+def scope_joints(
+    problem: Discrete, scopes: Sequence[Sequence[int]], *, memory_limit: float | None = None
+) -> list[Floats]:
+    """The posterior of each scope, with an axis for each of its variables."""
+    return list(map(Enumeration(problem, memory_limit).joint, scopes))
 
 
 def best_log_weight(problem: Discrete, *, memory_limit: float | None = None) -> float:
     """The log weight of the most probable joint state."""
     return Enumeration(problem, memory_limit).best_log_weight
+
+
+def log_tables(problem: Discrete) -> list[Term]:
+    """The terms whose sum is the log weight of a joint state, with the evidence."""
+    return [*_model_terms(problem), *_evidence_terms(problem)]
 
 
 def _model_terms(problem: Discrete) -> Iterator[Term]:

@@ -122,7 +122,9 @@ def _product(step: Step, scopes: Sequence[Sequence[int]], logs: Sequence[Floats]
 
 
 def _operations(scopes: Sequence[Sequence[int]], order: Sequence[int], sizes: Sequence[int]) -> Operations:
-    one_pass = sum(len(step.inputs) * math.prod(sizes[v] for v in step.scope) for step in _steps(scopes, order, ())[:-1])
+    one_pass = sum(
+        len(step.inputs) * math.prod(sizes[v] for v in step.scope) for step in _steps(scopes, order, ())[:-1]
+    )
     return Operations(math.prod(sizes) * len(scopes), len(order) * one_pass, 2 * one_pass)
 
 

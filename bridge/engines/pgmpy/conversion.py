@@ -112,7 +112,9 @@ def _bayesian_network(variables: Variables, tables: Sequence[Table]) -> models.D
         (*parents, name), (*sizes, size) = states, weights.shape
         network.add_edges_from([(parent, name) for parent in parents])
         # add_cpds would search the whole list each time.
-        network.cpds.append(DistinctCPD(name, size, weights.reshape(-1, size).T, parents or None, sizes or None, states))
+        network.cpds.append(
+            DistinctCPD(name, size, weights.reshape(-1, size).T, parents or None, sizes or None, states)
+        )
     return network
 
 
@@ -144,7 +146,7 @@ def scaled_network(problem: Discrete) -> ScaledNetwork:
     """The tables of `to_pgmpy`, each divided by a constant so that no sum of products of them is above 1.
 
     For that, a table must sum to at most 1 over the variables that no earlier table holds, as a CPD does. A positive
-    weight stays positive: one below exp(-LARGEST_EXPONENT) is raised to that, and the methods check that it is harmless.
+    weight stays positive: one below exp(-LARGEST_EXPONENT) is raised to that, and the methods check for harm.
     """
     evidence, tables = evidence_of(problem), tables_of(problem)
     tables += [*_ones_for_loose(problem.variables, tables), from_weights([ROOT], np.ones(1))]

@@ -47,7 +47,8 @@ class TwoPassPropagation(BeliefPropagation):
     """pgmpy's belief updates, sent once to the root and once back. Its own schedule can stop early, and underflows.
 
     On the way in, each belief is divided by its largest entry, and a positive entry below SMALLEST becomes `floor`.
-    So `log_total` is a lower bound with a floor of 0 and an upper bound with one of SMALLEST, and exact unless `rounded`.
+    So `log_total` is a lower bound with a floor of 0 and an upper bound with one of SMALLEST. Unless an entry was
+    `rounded` like that, it is exact.
     """
 
     def __init__(self, tree: JunctionTree, factors: Sequence[tuple[Clique, DiscreteFactor]], floor: float) -> None:
@@ -180,10 +181,14 @@ def on_discrete(problem: Discrete, *, memory_limit: float | None = None, time_li
 
 
 def scope_joints(
-    problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None
+    problem: Discrete,
+    scopes: Sequence[Sequence[int]],
+    *,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
 ) -> list[Floats]:
-    """The posterior of each of `problem.scopes`, with an axis for each of its variables."""
-    return list(map(calibrated(problem, "marginalize", memory_limit, time_limit).joint, problem.scopes))
+    """The posterior of each scope, with an axis for each of its variables. They must share a table of the model."""
+    return list(map(calibrated(problem, "marginalize", memory_limit, time_limit).joint, scopes))
 
 
 def best_log_weight(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:

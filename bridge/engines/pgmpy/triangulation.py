@@ -19,11 +19,15 @@ MOST_AXES = 50
 ADVICE = 'Try method="exact", or raise memory_limit or time_limit.'
 
 
-def require_room(method: str, seconds: float, memory: float, memory_limit: float | None, time_limit: float | None) -> None:
+def require_room(
+    method: str, seconds: float, memory: float, memory_limit: float | None, time_limit: float | None
+) -> None:
     """Refuse a job that is expected to pass either limit."""
     limit = TIME_LIMIT if time_limit is None else time_limit
     if seconds > limit:
-        raise TooLarge(f"In pgmpy, {method} needs about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. {ADVICE}")
+        raise TooLarge(
+            f"In pgmpy, {method} needs about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. {ADVICE}"
+        )
     require_memory(memory, f"In pgmpy, the tables of {method}", ADVICE, memory_limit)
 
 

@@ -72,7 +72,7 @@ def test_the_best_weight_and_the_joint_of_each_scope(engine):
                 engine.best_log_weight(problem)
             continue
         assert engine.best_log_weight(problem) == approx(truth.best, abs=1e-10)
-        for scope, joint in zip(problem.scopes, engine.scope_joints(problem), strict=True):
+        for scope, joint in zip(problem.scopes, engine.scope_joints(problem, problem.scopes), strict=True):
             names = [problem.names[v] for v in scope]
             events = itertools.product(*(model.variables[name] for name in names))
             assert joint.ravel() == approx([truth.probability(dict(zip(names, e, strict=True))) for e in events])

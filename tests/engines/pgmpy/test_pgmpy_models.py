@@ -81,7 +81,7 @@ def test_measurements_need_evidence():
     model = bridge.BayesianNetwork(
         {"a": [0, 1], "x": float}, {"x": ["a"]}, {"a": [0.5, 0.5], "x": bridge.Poisson([1.0, 2.0])}
     )
-    with pytest.raises(bridge.NotApplicable, match="measurements x"):
+    with pytest.raises(bridge.NotApplicable, match="measurements 'x'"):
         bridge.to_pgmpy(model)
     assert bridge.to_pgmpy(model, {"x": 0}).get_partition_function() == pytest.approx((math.exp(-1) + math.exp(-2)) / 2)
 
