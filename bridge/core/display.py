@@ -1,4 +1,13 @@
-"""The hooks through which values print in a terminal and display in Jupyter."""
+"""The hooks through which values print, display in Jupyter and become pages.
+
+They are the only calls from a lower folder into `bridge.report`, which is imported when one of them runs.
+"""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Displayed:
@@ -10,6 +19,22 @@ class Displayed:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from bridge.report.notebook import as_html
+        from bridge.report.html import as_html
 
         return as_html(self)
+
+
+class Reported(Displayed):
+    """A comparison, which also has a figure and a page."""
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of the marginals of all methods, beside the samplers' diagnostics."""
+        from bridge.report.plots import comparison
+
+        return comparison(self)
+
+    def save_html(self, path: str | PathLike[str]) -> None:
+        """Write the comparison as one self-contained page."""
+        from bridge.report.page import save_html
+
+        save_html(self, path)

@@ -18,11 +18,11 @@ from bridge.engines.methods import METHODS
 from bridge.formats.disk import PathLike, write_text
 from bridge.models.sequences import ChainProblem
 from bridge.report import plots, recipe, style, summary
-from bridge.report.plots.chains import samplers_in
+from bridge.report.html import render
+from bridge.report.plots.diagnostics import samplers_in
 from bridge.report.plots.sources import checked_comparison
 from bridge.report.readings import Lineup, lineup
 from bridge.report.sheet import duration, small
-from bridge.report.templating import render
 from bridge.report.views import sheet_of
 from bridge.report.views.answers import measures
 from bridge.report.views.verdicts import evidence_in, reading, remarks
@@ -39,7 +39,7 @@ class Picture(NamedTuple):
     width: float
 
 
-def save_html(comparison: Comparison, path: PathLike) -> None:
+def save_html(comparison: object, path: PathLike) -> None:
     """Write the verdicts, the graph, the marginals, the diagnostics, and what repeats the run."""
     result = checked_comparison(comparison)
     lined, link = lineup(result), recipe.model_link(result.model)

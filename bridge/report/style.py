@@ -81,6 +81,9 @@ SETTINGS: dict[Any, Any] = {
     "legend.fontsize": 8.5,
 }
 
+#: The width of a panel, in inches. At this width its text can still be read on a phone.
+WIDTH = 4.3
+
 #: The width of an average letter at the usual size, in inches.
 LETTER = 0.08
 

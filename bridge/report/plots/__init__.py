@@ -1,16 +1,15 @@
 """Plots. Each returns a Matplotlib figure; those with one panel draw into `ax=` if it is given."""
 
-from bridge.report.plots.chains import arviz, autocorrelation, ess, rank, trace
-from bridge.report.plots.costs import operations
+from bridge.report.plots.accuracy import convergence, elbo
+from bridge.report.plots.diagnostics import arviz, autocorrelation, ess, rank, trace
 from bridge.report.plots.estimates import errors, marginals
-from bridge.report.plots.learning import fits, history, regimes
-from bridge.report.plots.network import graph
+from bridge.report.plots.fitted_models import fits, history, regimes
+from bridge.report.plots.graph_cards import graph
+from bridge.report.plots.mechanics import monte_carlo_error, operations, running_estimates, transitions
 from bridge.report.plots.overview import comparison, sweep
 from bridge.report.plots.pictures import images, spreads
-from bridge.report.plots.progress import convergence, elbo
-from bridge.report.plots.sampling import monte_carlo_error, running_estimates, transitions
-from bridge.report.plots.saving import save
-from bridge.report.plots.sequence import chain
+from bridge.report.plots.sources import save
+from bridge.report.plots.timeline import chain
 
 __all__ = [
     "arviz",

@@ -13,7 +13,7 @@ from bridge.core.options import whole
 from bridge.models.variables import Steps
 from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup, Readings
-from bridge.report.style import INK, colour, figure_of, inches, label, legend_below, marker, panel
+from bridge.report.style import INK, WIDTH, colour, figure_of, inches, label, legend_below, marker, panel
 
 #: An error bar reaches this many standard errors each way.
 REACH = 1.96
@@ -34,7 +34,7 @@ def errors(result: Any, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Fig
 def _alone(draw: Any, source: Any, most: int, ax: Axes | None) -> Figure:
     lined = lineup_of(source)
     rows = lined.worst(whole("most", most, 1))
-    with panel(ax, 5.0, height_for(lined, rows)) as ax:
+    with panel(ax, WIDTH, height_for(lined, rows)) as ax:
         draw(ax, lined, rows)
         legend_below(ax, keys(source))
         return figure_of(ax)

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from bridge.core.errors import OptionError
 from bridge.core.options import whole
-from bridge.report.plots.chains import rank, samplers_in, trace
+from bridge.report.plots.diagnostics import rank, samplers_in, trace
 from bridge.report.plots.estimates import MOST_ROWS, draw_errors, draw_marginals, height_for, keys
 from bridge.report.plots.sources import checked_comparison, lineup_of
 from bridge.report.style import VERDICTS, canvas, colour, label, marker

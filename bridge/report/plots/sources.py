@@ -1,12 +1,16 @@
-"""Reading what a user hands to a plot."""
+"""What a user hands to a plot, and the file that a figure is saved to."""
 
 from typing import Any
+
+from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
 from bridge.checking.comparison import Comparison
 from bridge.checking.reference import Reference
-from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.errors import FormatError, NotApplicable, OptionError
 from bridge.core.names import Name
+from bridge.formats.disk import PathLike, as_path, replacing
+from bridge.formats.faults import naming
 from bridge.models.spec import Problem
 from bridge.queries.infer import problem_of
 from bridge.report.readings import Lineup, lineup, readings
@@ -72,3 +76,20 @@ def _fitting(answer: Answer, problem: Problem) -> Answer:
     if stranger is not None:
         raise OptionError(f"The answer is for another model: this one has no variable {stranger!r}.")
     return answer
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    """Write a figure, whole or not at all, in the format that the name ends in. Makes the folder; closes the figure."""
+    import matplotlib.pyplot as plt
+
+    if not isinstance(figure, Figure):
+        raise OptionError(f"Give the figure first, then the path. A {type(figure).__name__} is not a figure.")
+    target = as_path(path)
+    kind = target.suffix.lower().removeprefix(".")
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise FormatError(f"{target}: end the name in the picture's format, such as .png, .svg or .pdf.")
+    with naming(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target) as temporary:
+        figure.savefig(temporary, format=kind)
+    plt.close(figure)

@@ -12,13 +12,13 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.options import number
 from bridge.engines.methods import METHODS
-from bridge.report.plots.chains import drawn_in, samplers_in
+from bridge.report.plots.diagnostics import drawn_in, samplers_in
 from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup
 from bridge.report.sheet import log_text
-from bridge.report.style import INK, MUTED, colour, figure_of, legend_below, marker, panel
+from bridge.report.style import INK, MUTED, WIDTH, colour, figure_of, legend_below, marker, panel
 
-SIZE = (5.0, 3.6)
+SIZE = (WIDTH, 3.6)
 CHECKPOINTS = 30
 
 #: Errors below this are drawn at it, since a logarithmic axis has no zero.

@@ -1,0 +1,238 @@
+"""ArviZ's plots of a sampler's chains: trace, rank, autocorrelation and ESS.
+
+ArviZ draws all four panels. We choose the series, and write the titles. State numbers have no order, so of discrete
+variables the series is the indicator of one event. Its trace would be a solid block and its ranks nearly all ties, so
+those two panels get the event's share of each stretch of draws.
+"""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from bridge.answers.answer import Answer
+from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
+from bridge.answers.traces import draws_in
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.names import Name
+from bridge.core.options import choice
+from bridge.core.quiet import quiet
+from bridge.report.plots.estimates import row_label
+from bridge.report.plots.sources import answers_in
+from bridge.report.readings import readings
+from bridge.report.sheet import counted, r_hat_text
+from bridge.report.style import (
+    MUTED,
+    SERIES,
+    SETTINGS,
+    WIDTH,
+    figure_of,
+    inches,
+    label,
+    panel,
+)
+
+Kind = Literal["trace", "rank", "autocorr", "ess"]
+
+SIZE = (WIDTH, 2.6)
+STRETCHES, MOST_RANKS, MOST_LAGS, ESS_POINTS, MOST_CHAINS = 50, 200, 60, 8, 4
+TIE_SEED = 2**63  # one that no run has, so that ties are broken independently of the draws
+
+
+class Series(NamedTuple):
+    """One quantity's `values[chain, draw]`."""
+
+    method: str
+    name: str
+    values: Floats
+    discrete: bool
+
+    @property
+    def shown(self) -> Ints:
+        """The chains to draw. Of many: those with the lowest and the highest mean, and some evenly between."""
+        places = np.linspace(0, len(self.values) - 1, MOST_CHAINS).round().astype(int)
+        return np.unique(np.argsort(self.values.mean(axis=1), kind="stable")[places])
+
+    @property
+    def which(self) -> str:
+        count = len(self.values)
+        return counted(count, "chain") if count <= MOST_CHAINS else f"{MOST_CHAINS} of {count} chains"
+
+    def title(self, kind: str) -> str:
+        line = f"{self.method}: {kind} of {self.name}"
+        return line if inches(line, 10) < WIDTH - 0.8 else f"{self.method}: {kind} of\n{label(self.name, 38)}"
+
+    def stretches(self, most: int) -> tuple[Floats, int]:
+        """[chain, stretch]: an event's share of each stretch of draws, or else the first draw of each; and its length."""
+        chains, count = self.values.shape
+        length = max(count // most, 1)
+        cut = self.values[:, : count - count % length].reshape(chains, -1, length)
+        return cut.mean(axis=2) if self.discrete else cut[..., 0], length
+
+    def for_ranks(self, ess: float) -> Floats:
+        """Stretches long enough to be nearly independent, as ArviZ's band assumes, with ties broken at random."""
+        count = int(np.clip(ess / len(self.values) / 3, FEWEST_DRAWS * 2, MOST_RANKS))
+        values = self.stretches(count)[0][self.shown]
+        if len(values) == 1:  # its halves stand in for two chains
+            values = values[:, : values.size // 2 * 2].reshape(2, -1)
+        return values + 1e-9 * self.discrete * np.random.default_rng(TIE_SEED).random(values.shape)
+
+
+def samplers_in(source: Any) -> dict[str, Answer]:
+    """The answers that hold draws of some variable."""
+    answers = answers_in(source).items()
+    return {method: each for method, each in answers if each.trace is not None and drawn_in(each)}
+
+
+def drawn_in(answer: Answer) -> dict[int, Any]:
+    """{position of a variable of the answer: its draws}, where there are enough to plot."""
+    found = ((answer.marginals.names.find(name), draws) for name, draws in draws_in(answer.trace).items())
+    return {v: draws for v, draws in found if v is not None and draws.shape[1] >= FEWEST_DRAWS}
+
+
+def series_of(source: Any, variable: Name | None = None, state: Name | None = None) -> Series:
+    """By default, the state with the largest standard error, or the continuous variable with the smallest ESS."""
+    answer = next(iter(samplers_in(source).values()), None)
+    if answer is None:
+        raise NotApplicable(
+            f'This plot needs a sampler, such as "gibbs", and {FEWEST_DRAWS} or more draws of a variable.'
+        )
+    read, drawn = readings(answer), drawn_in(answer)
+    variables = read.variables
+    if variable is None and state is not None:
+        raise OptionError("Name the variable whose state this is.")
+    candidates = list(drawn) if variable is None else [variables.names.position(variable)]
+    if candidates[0] not in drawn:
+        raise NotApplicable(f"{variable!r} is observed, so it has no draws.")
+    if not read.discrete:
+        v = min(candidates, key=lambda v: diagnose(drawn[v][None]).ess[0])
+        return Series(answer.method, label(variables.names[v], 20), drawn[v], False)
+    spread = read.values * (1 - read.values) if read.errors is None else read.errors.round(12)
+    v = max(candidates, key=lambda v: spread[variables.span(v)].max())
+    s = int(spread[variables.span(v)].argmax()) if state is None else variables.state_position(v, state)
+    return Series(answer.method, row_label(read, variables.starts[v] + s), (drawn[v] == s).astype(float), True)
+
+
+def trace(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+    """Each chain over time; for a state, its share of each stretch of draws. Healthy chains overlap and stay level."""
+    series = series_of(source, variable, state)
+    stretches, length = series.stretches(STRETCHES if series.discrete else 500)
+    with panel(ax, *SIZE) as ax:
+        _draw("trace", stretches[series.shown], ax, length * (np.arange(stretches.shape[1]) + 0.5))
+        if series.discrete:
+            ax.set(ylim=(-0.03, 1.03), ylabel=f"share of {length:,} draws" if length > 1 else "in this state")
+        else:
+            ax.set_ylabel("value")
+        ax.set(title=series.title("trace"), xlabel=f"draw ({series.which})", xlim=(0, series.values.shape[1]))
+        _in_thousands(ax.xaxis)
+        return figure_of(ax)
+
+
+def rank(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+    """How each chain's draws rank among those of all chains. In a healthy run no chain keeps to the top or bottom."""
+    series = series_of(source, variable, state)
+    diagnostics = diagnose(series.values[None], "split" if series.discrete else "rank")
+    with panel(ax, *SIZE) as ax:
+        _draw("rank", series.for_ranks(diagnostics.ess[0]), ax)
+        ax.set(title=series.title("ranks"), xlabel=f"rank ({series.which}, R-hat {r_hat_text(diagnostics.r_hat[0])})")
+        return figure_of(ax)
+
+
+def autocorrelation(
+    source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """How alike draws are, by their distance in a chain. The faster it falls to 0, the better."""
+    series = series_of(source, variable, state)
+    count = series.values.shape[1]
+    # Correlations last for about as many draws as one effective draw costs.
+    reach = min(max(3 * series.values.size / diagnose(series.values[None]).ess[0], 20), count // 2)
+    step = math.ceil(reach / MOST_LAGS)
+    with panel(ax, *SIZE) as ax:
+        _draw("autocorr", series.values[series.shown, ::step], ax, max_lag=int(reach // step))
+        unit = "" if step == 1 else f" in steps of {step:,}"
+        ax.set(title=series.title("autocorrelation"), xlabel=f"lag{unit} ({series.which})", ylabel="correlation")
+        if (stuck := int((np.ptp(series.values[series.shown], axis=1) == 0).sum())) > 0:
+            ax.text(0.98, 0.97, f"no change in {counted(stuck, 'chain')}", ha="right", va="top", transform=ax.transAxes)
+        ax.set_ylim(-0.3, 1.05)
+        _in_thousands(ax.xaxis)
+        return figure_of(ax)
+
+
+def ess(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+    """The effective sample size as the run grows. It should rise in a straight line, well past the dashed one."""
+    series = series_of(source, variable, state)
+    points = min(ESS_POINTS, series.values.shape[1] // FEWEST_DRAWS)
+    with panel(ax, *SIZE) as ax:
+        _draw("ess", series.values, ax, n_points=points, min_ess=SMALLEST_ESS)
+        ax.set(title=series.title("ESS"), xlabel="draws in all chains", ylabel=f"ESS (dashed: {SMALLEST_ESS})")
+        ax.set(xlim=(0, None), ylim=(0, max(ax.get_ylim()[1], 1.1 * SMALLEST_ESS)))
+        _in_thousands(ax.xaxis)
+        _in_thousands(ax.yaxis)
+        return figure_of(ax)
+
+
+PANELS = {"trace": trace, "rank": rank, "autocorr": autocorrelation, "ess": ess}
+
+
+def arviz(source: Any, kind: str = "trace", variable: Name | None = None, state: Name | None = None) -> Figure:
+    """One of the four panels, by ArviZ's name for it: "trace", "rank", "autocorr" or "ess"."""
+    return PANELS[choice("kind of plot", kind, list(PANELS))](source, variable, state)
+
+
+def _draw(kind: Kind, values: Floats, ax: Axes, draws: Floats | None = None, **options: int) -> None:
+    """Have ArviZ draw `values[chain, draw]` into our axes. Its two major versions have different plotting libraries."""
+    with quiet():
+        import arviz as az
+        import xarray as xr
+
+        coords = {"chain": range(len(values)), "draw": range(values.shape[1]) if draws is None else draws}
+        posterior = xr.Dataset({"series": (tuple(coords), values)}, coords)
+        draw = _draw_with_arviz_0 if az.__version__.startswith("0.") else _draw_with_arviz_1
+        draw(kind, posterior, ax, options)
+    ax.set_title("", loc="center")
+    ax.tick_params(labelsize=SETTINGS["font.size"])
+    for text in (ax.xaxis.label, ax.yaxis.label, *ax.texts):
+        text.set(size=SETTINGS["font.size"], color=MUTED)
+
+
+def _draw_with_arviz_1(kind: Kind, posterior: Any, ax: Axes, options: dict[str, int]) -> None:
+    import arviz as az
+    import xarray as xr
+
+    viz = xr.DataTree(xr.Dataset({"figure": np.array(ax.figure), "plot": np.array(ax)}))
+    by_chain = {} if kind == "ess" else {"aes": {"color": ["chain"], "overlay": ["chain"]}, "color": SERIES}
+    common = {"plot_collection": az.PlotCollection(posterior, viz, backend="matplotlib", **by_chain), **options}
+    untitled = {"title": False}
+    if kind == "trace":
+        az.plot_trace(posterior, visuals=untitled | {"trace": {"width": 1}}, **common)
+    elif kind == "rank":
+        az.plot_rank(posterior, method="envelope", thin=False, envelope_prob=0.99, visuals=untitled, **common)
+    elif kind == "autocorr":
+        az.plot_autocorr(posterior, visuals=untitled | {"lines": {"width": 1}}, **common)
+    else:  # an indicator has no tails
+        az.plot_ess_evolution(posterior, visuals=untitled | {"ess_tail": False, "ess_tail_line": False}, **common)
+
+
+def _draw_with_arviz_0(kind: Kind, posterior: Any, ax: Axes, options: dict[str, int]) -> None:
+    import arviz as az
+
+    if kind == "trace":  # it also draws a density, which goes to axes that nobody sees
+        axes = np.array([[Figure().add_subplot(), ax]])
+        az.plot_trace(posterior, compact=False, axes=axes, trace_kwargs={"alpha": 0.9, "linewidth": 1})
+    elif kind == "rank":
+        az.plot_rank(posterior, bins=10, ax=ax)
+    elif kind == "autocorr":
+        az.plot_autocorr(posterior, combined=True, ax=ax, **options)
+    else:
+        az.plot_ess(posterior, kind="evolution", ax=ax, **options)
+        ax.get_legend().remove()
+        ax.lines[1].remove()  # the ESS of the tails, which an indicator does not have
+
+
+def _in_thousands(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(EngFormatter(sep=""))
