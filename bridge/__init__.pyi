@@ -28,6 +28,7 @@ from .learning.hmm.side_by_side import compare_fits as compare_fits
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density
+from .models.dynamic import DynamicNetwork as DynamicNetwork
 from .models.emissions import Categorical as Categorical
 from .models.emissions import Gaussian as Gaussian
 from .models.emissions import Poisson as Poisson

@@ -70,7 +70,7 @@ class Moments(Marginals):
     def only(self, variables: Sequence[int]) -> "Moments":
         kept = list(variables)
         errors = None if self.standard_errors is None else self.standard_errors[kept]
-        return Moments(Names([self.names[v] for v in kept]), self.means[kept], self.sds[kept], errors)
+        return Moments(self.names.only(kept), self.means[kept], self.sds[kept], errors)
 
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.to_numpy()).all())
@@ -79,7 +79,7 @@ class Moments(Marginals):
         """A row for each variable."""
         import pandas as pd
 
-        frame = pd.DataFrame({"variable": np.fromiter(self.names, object), "mean": self.means, "sd": self.sds})
+        frame = pd.DataFrame({**self.names.columns(), "mean": self.means, "sd": self.sds})
         return frame if self.standard_errors is None else frame.assign(standard_error=self.standard_errors)
 
     def to_numpy(self) -> Floats:
@@ -111,7 +111,7 @@ class Probabilities(Marginals):
 
     @cached_property
     def names(self) -> Names:
-        return self.variables.names if self.measured is None else Names([*self.variables.names, *self.measured])
+        return self.variables.names if self.measured is None else self.variables.names.followed_by(self.measured.names)
 
     def __len__(self) -> int:
         return len(self.variables) + len(self.measured or ())
@@ -150,7 +150,7 @@ class Probabilities(Marginals):
         import pandas as pd
 
         columns: dict[str, Any] = {
-            "variable": np.repeat(np.fromiter(self.variables.names, object), self.variables.sizes),
+            **{title: each.repeat(self.variables.sizes) for title, each in self.variables.names.columns().items()},
             "state": np.array([state for states in self.variables.states for state in states], dtype=object),
             "probability": self.probabilities,
         }

@@ -8,7 +8,6 @@ import numpy as np
 
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Floats
-from bridge.core.names import Names
 from bridge.models.spec import Discrete
 
 #: From two or more variables to their joint posterior, with an axis for each.
@@ -34,7 +33,7 @@ def with_measurements(
             weights = joint_of(parents) if len(parents) > 1 else product_of(marginals, parents)
             moments = measurement.family.predict(weights.reshape(1, -1))
             means[m], sds[m] = moments["mean"][0], moments["sd"][0]
-    names = Names([measurement.name for measurement in problem.measurements])
+    names = problem.names.only(range(len(problem.variables), len(problem.names)))
     return replace(marginals, measured=Moments(names, means, sds))
 
 

@@ -2,9 +2,10 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,9 @@ def is_missing(value: Any) -> bool:
 
 def listing(names: Iterable[object], most: int = 8) -> str:
     """The first few names, for a message."""
-    shown = [repr(name) for name in names]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    listed = names if isinstance(names, Collection) else list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(repr, islice(listed, most))) + more
 
 
 def _folded(text: str) -> str:
@@ -76,6 +77,20 @@ class Names(Sequence[Name]):
 
     def __iter__(self) -> Iterator[Name]:
         return iter(self._names)
+
+    def only(self, positions: Sequence[int]) -> "Names":
+        return Names([self[position] for position in positions])
+
+    def followed_by(self, others: "Names") -> "Names":
+        return Names([*self, *others])
+
+    def columns(self) -> dict[str, Any]:
+        """The columns that say, in a table with a row for each name, which variable a row is about."""
+        return {"variable": np.fromiter(self, object)}
+
+    def meant_by(self, typed: object) -> Sequence[int]:
+        """The positions that one name stands for in a list of targets."""
+        return [self.position(typed)]
 
     @cached_property
     def _exact(self) -> dict[str, int]:

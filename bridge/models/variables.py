@@ -20,7 +20,7 @@ class Variables:
     def __init__(
         self, names: Sequence[Name], states: Sequence[tuple[Name, ...]], bins: Mapping[int, Floats] | None = None
     ) -> None:
-        self.names = Names(names)
+        self.names = names if isinstance(names, Names) else Names(names)
         self.states = states
         self.bins = bins or {}
 
@@ -58,7 +58,7 @@ class Variables:
 
     def only(self, variables: Sequence[int]) -> "Variables":
         bins = {place: self.bins[v] for place, v in enumerate(variables) if v in self.bins}
-        return Variables([self.names[v] for v in variables], [self.states[v] for v in variables], bins)
+        return Variables(self.names.only(variables), [self.states[v] for v in variables], bins)
 
 
 class Steps(Variables):

@@ -149,8 +149,9 @@ def positions_of(problem: Problem, names: Any) -> list[int]:
     """The positions of one variable or several, each once."""
     if isinstance(names, Mapping) and any(isinstance(value, str | int) for value in names.values()):
         raise OptionError("Give the variables as a list of names. What is observed goes in the evidence.")
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    positions = [problem.names.position(name) for name in (names if several else [names])]
+    is_pair = isinstance(names, tuple) and problem.names.find(names) is not None  # such as ("wear", 3)
+    several = isinstance(names, Iterable) and not isinstance(names, str) and not is_pair
+    positions = [v for name in (names if several else [names]) for v in problem.names.meant_by(name)]
     if not positions:
         raise OptionError("The list of variables is empty. Name at least one.")
     return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))

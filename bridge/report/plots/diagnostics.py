@@ -67,7 +67,7 @@ class Series(NamedTuple):
         return line if inches(line, 10) < WIDTH - 0.8 else f"{self.method}: {kind} of\n{label(self.name, 38)}"
 
     def stretches(self, most: int) -> tuple[Floats, int]:
-        """[chain, stretch]: an event's share of each stretch of draws, or else the first draw of each; and its length."""
+        """[chain, stretch]: an event's share of each stretch, or else its first draw. Also the length."""
         chains, count = self.values.shape
         length = max(count // most, 1)
         cut = self.values[:, : count - count % length].reshape(chains, -1, length)
@@ -211,8 +211,8 @@ def _draw_with_arviz_1(kind: Kind, posterior: Any, ax: Axes, options: dict[str, 
         az.plot_trace(posterior, visuals=untitled | {"trace": {"width": 1}}, **common)
     elif kind == "rank":
         az.plot_rank(posterior, method="envelope", thin=False, envelope_prob=0.99, visuals=untitled, **common)
-    elif kind == "autocorr":
-        az.plot_autocorr(posterior, visuals=untitled | {"lines": {"width": 1}}, **common)
+    elif kind == "autocorr":  # ArviZ 1.3 works out its band from the number of lags, not of draws
+        az.plot_autocorr(posterior, visuals=untitled | {"lines": {"width": 1}, "credible_interval": False}, **common)
     else:  # an indicator has no tails
         az.plot_ess_evolution(posterior, visuals=untitled | {"ess_tail": False, "ess_tail_line": False}, **common)
 
@@ -227,6 +227,8 @@ def _draw_with_arviz_0(kind: Kind, posterior: Any, ax: Axes, options: dict[str, 
         az.plot_rank(posterior, bins=10, ax=ax)
     elif kind == "autocorr":
         az.plot_autocorr(posterior, combined=True, ax=ax, **options)
+        ax.collections[-1].set_linewidth(2.5)
+        ax.set_xlim(left=-0.5)
     else:
         az.plot_ess(posterior, kind="evolution", ax=ax, **options)
         ax.get_legend().remove()

@@ -41,13 +41,13 @@ def monte_carlo_error(runs: Mapping[str, Sequence[Expectation]], exact: float, *
     """For each labelled list of estimates: their root mean square error, and their standard error, by draws."""
     _require_labelled(runs, "lists of results of `expect`")
     with panel(ax) as ax:
-        for (name, estimates), colour in zip(runs.items(), cycle(SERIES), strict=False):
+        for (name, estimates), shade in zip(runs.items(), cycle(SERIES), strict=False):
             draws, values, errors = np.array([(one.draws or 0, one.value, one.standard_error) for one in estimates]).T
             sizes = np.unique(draws)
             actual = [np.sqrt(np.mean((values[draws == size] - exact) ** 2)) for size in sizes]
-            ax.plot(sizes, actual, "o", color=colour, label=f"{label(name)}: actual error")
+            ax.plot(sizes, actual, "o", color=shade, label=f"{label(name)}: actual error")
             reported = [errors[draws == size].mean() for size in sizes]
-            ax.plot(sizes, reported, color=colour, label=f"{label(name)}: standard error")
+            ax.plot(sizes, reported, color=shade, label=f"{label(name)}: standard error")
         ax.set(xscale="log", yscale="log", xlabel="draws", ylabel="error", title="Monte Carlo error")
         ax.grid()
         legend_below(ax)
@@ -60,7 +60,7 @@ def running_estimates(
     """Each labelled sampler's estimate of P(variable = state), from the draws of all its chains so far."""
     _require_labelled(answers, "answers of samplers")
     with panel(ax) as ax:
-        for (name, answer), colour in zip(answers.items(), cycle(SERIES), strict=False):
+        for (name, answer), shade in zip(answers.items(), cycle(SERIES), strict=False):
             draws = draws_in(answer.trace) if answer.trace is not None else {}
             if not draws:
                 raise OptionError(f"{name!r} has no draws. Pass answers of samplers.")
@@ -68,7 +68,7 @@ def running_estimates(
             states = draws[sampled[sampled.position(variable, "sampled variable")]]
             hits = (states == Names(list(answer[variable])).position(state, "state")).mean(axis=0)
             counts = np.arange(1, len(hits) + 1)
-            ax.plot(counts, hits.cumsum() / counts, color=METHODS.get(name, (colour,))[0], label=label(name))
+            ax.plot(counts, hits.cumsum() / counts, color=METHODS.get(name, (shade,))[0], label=label(name))
         if exact is not None:
             ax.axhline(exact, color=INK, linestyle="--", linewidth=1, label="exact")
         event = f"P({label(variable)} = {label(state)})"

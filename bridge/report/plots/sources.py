@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
 from bridge.checking.comparison import Comparison
-from bridge.checking.reference import Reference
+from bridge.checking.reference import exact_or_none
 from bridge.core.errors import FormatError, NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.formats.disk import PathLike, as_path, replacing
@@ -66,7 +66,7 @@ def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Prob
     problem = problem_of(model, evidence)
     return (
         problem,
-        Reference(problem, {"time_limit": TIME_LIMIT}).answer if answer is None else _fitting(answer, problem),
+        exact_or_none(problem, time_limit=TIME_LIMIT) if answer is None else _fitting(answer, problem),
         None,
     )
 
