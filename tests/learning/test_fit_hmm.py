@@ -65,7 +65,8 @@ def test_the_likelihood_never_falls_and_zeros_stay(seed):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_earthquake_counts(size, loss, seed):
     flat = HMM(range(size), np.full(size, 1 / size), np.full((size, size), 1 / size), Poisson([20] * size))
-    for fitted in (fit(flat, [earthquakes()], seed=seed), fit(size, earthquakes(), emissions="poisson", seed=seed)):
+    options = {"priors": 0, "seed": seed}
+    for fitted in (fit(flat, [earthquakes()], **options), fit(size, earthquakes(), emissions="poisson", **options)):
         assert fitted.converged
         assert -fitted.log_likelihood == approx(loss, abs=1e-4)
         assert fitted.parameters == size**2 + size - 1
@@ -122,7 +123,7 @@ def test_a_state_without_data_and_one_on_a_single_point(covariances):
     assert math.isfinite(fitted.log_likelihood) and never_falls(fitted.history)
     assert fitted.model.emissions.means[2].tolist() == [1e4, 1e4]
     assert "No step seems to be in state 2" in fitted.notes[0]
-    assert "state 1 have no spread" in fitted.notes[-1]
+    assert "State 1 holds only step 100" in fitted.notes[-1]
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "full-gaussian"])

@@ -1,33 +1,36 @@
 """EM for hidden Markov models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bridge.core.arrays import Floats
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.names import listing
 from bridge.core.options import whole
 from bridge.engines.builtin.chain import chain_of, hmm_trellis
 from bridge.engines.builtin.kernels.forward_backward import Beliefs, filtered, smoothed
-from bridge.engines.builtin.smoothing import check_room
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.emission_steps import CategoricalSteps, EmissionSteps, PoissonSteps
-from bridge.learning.hmm.gaussian_steps import GaussianSteps
-from bridge.learning.hmm.templates import template_and_sequences
-from bridge.learning.tables import Table, checked_parts
-from bridge.models.emissions import Categorical, Gaussian, Poisson
+from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
+from bridge.learning.relabelling import Pair, interchangeable, matched
+from bridge.models.emissions import Emissions
+from bridge.models.estimation import Table, checked_parts
 from bridge.models.hmm import HMM
 from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
 
-STEPS: dict[type, type[EmissionSteps]] = {Categorical: CategoricalSteps, Poisson: PoissonSteps, Gaussian: GaussianSteps}
-
 #: A state is reported as unused if it is expected at fewer steps than this.
 UNUSED = 1e-3
+
+#: A run whose states cannot be given their names back wins only if its log likelihood is higher by this much.
+MISNAMING_PENALTY = 10.0
+
+#: The key of the hidden variable among the axes of a table.
+STATE = "state"
 
 
 def fit_hmm(
@@ -37,20 +40,32 @@ def fit_hmm(
     labels: Any = None,
     emissions: Any = None,
     fixed: Any = (),
-    priors: Any = 0.0,
+    priors: Any = None,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
+    memory_limit: float | None = None,
 ) -> Fitted:
     """`fixed` names parts to keep as in the template. `priors` is a pseudo-count, or {part: a number or a table}."""
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-    problem = BaumWelch(*template_and_sequences(template, data, labels, emissions, rng), fixed, priors)
-    if restarts is None and problem.fully_labelled():
-        restarts = 0
-    return run_em(
-        problem, problem.template, seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance
+    guess, sequences = template_and_sequences(template, data, labels, emissions, rng, memory_limit)
+    named = isinstance(template, HMM)
+    problem = BaumWelch(guess, sequences, fixed, priors, memory_limit, named=named, relabels=not named or restarts != 0)
+    fitted = run_em(
+        problem,
+        guess,
+        seed=seed,
+        restarts=0 if restarts is None and problem.fully_labelled else restarts,
+        max_iterations=max_iterations,
+        tolerance=tolerance,
+        memory_limit=memory_limit,
     )
+    fitted = replace(fitted, notes=fitted.notes if named else (*similar_symbols(guess), *fitted.notes))
+    # Whoever asks for a number of iterations gets the model that they lead to.
+    if fitted.iterations == max_iterations or (model := problem.generalized(fitted.model)) is fitted.model:
+        return fitted
+    return replace(fitted, model=model, log_likelihood=problem.log_likelihood(model))
 
 
 def fit_markov_chain(
@@ -63,6 +78,7 @@ def fit_markov_chain(
     restarts: int = 0,
     max_iterations: int | None = None,
     tolerance: float | None = None,
+    memory_limit: float | None = None,
 ) -> Fitted:
     """Counting, by way of the HMM that shows its states; where the sequences have gaps, that is EM."""
     fitted = fit_hmm(
@@ -74,37 +90,49 @@ def fit_markov_chain(
         restarts=restarts,
         max_iterations=max_iterations,
         tolerance=tolerance,
+        memory_limit=memory_limit,
     )
     return replace(fitted, model=MarkovChain(template.states, fitted.model.start, fitted.model.transitions))
 
 
 class BaumWelch(Problem[HMM, Beliefs]):
-    def __init__(self, template: HMM, sequences: Sequence[Any], fixed: Any, priors: Any) -> None:
+    """A run that `relabels` ends with its states matched to the template's if they are `named`, and else sorted."""
+
+    def __init__(
+        self,
+        template: HMM,
+        sequences: Sequence[Any],
+        fixed: Any,
+        priors: Any,
+        memory_limit: float | None = None,
+        *,
+        named: bool = True,
+        relabels: bool = True,
+    ) -> None:
         self.template, self.sequences, self.record = template, sequences, template.given_many(sequences)
-        kind = STEPS[type(template.emissions)]
-        tables = ["start", "transitions", *(["emissions"] if kind is CategoricalSteps else [])]
-        self.fixed = checked_parts(fixed, "fixed", list(dict.fromkeys([*tables, "emissions", *kind.parts])))
-        if "emissions" in self.fixed:
-            self.fixed += kind.parts
-        priors = priors if isinstance(priors, Mapping) else dict.fromkeys(tables, priors)
-        checked_parts(list(priors), "priors", tables)
-        states, symbols = template.states, getattr(template.emissions, "symbols", ())
-        axes = {"start": [states], "transitions": [states, states], "emissions": [states, symbols]}
-        priors = {part: aligned(counts, axes[part], f"the priors for {part!r}") for part, counts in priors.items()}
-        self.start = Table.of("start", template.start, self.fixed, priors)
-        self.transitions = Table.of("transitions", template.transitions, self.fixed, priors)
-        self.emissions = kind(template.emissions, self.record.values, self.fixed, priors)
+        self.named, self.relabels = named, relabels
+        family, steps, size = template.emissions, len(self.record.values), len(template.states)
+        self.memory = memory_for(steps, size, family.width, memory_limit)
+        parts = ["start", "transitions", "emissions", *family.learner(self.record.values).fixable]
+        self.fixed = checked_parts(fixed, "fixed", list(dict.fromkeys(parts)))
+        self.pseudo_counts = _pseudo_counts(template, priors)
+        self.is_mixture = steps == len(sequences)
+        held = [*self.fixed, "transitions"] if self.is_mixture else self.fixed
+        self.start = Table.of("start", template.start, held, self.pseudo_counts)
+        self.transitions = Table.of("transitions", template.transitions, held, self.pseudo_counts)
+        self.emissions = family.learner(self.record.values, self.fixed, self.pseudo_counts)
         self.parameters = self.start.parameters + self.transitions.parameters + self.emissions.parameters
-        observed = self.emissions.observed()
-        if self.record.pins is not None:
-            observed |= self.record.pins < len(template.states)
-        self.observations = int(np.count_nonzero(observed))
+        pins = np.full(1, size) if self.record.pins is None else self.record.pins
+        self.fully_labelled = bool(pins.max() < size)
+        self.labelled_states = np.bincount(pins, minlength=size + 1)[:size] > 0
+        self.observations = int(np.count_nonzero(self.emissions.observed | (pins < size)))
         if not self.observations:
             raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
-        check_room(len(observed), len(template.states))
 
-    def fully_labelled(self) -> bool:
-        return self.record.pins is not None and int(self.record.pins.max()) < len(self.template.states)
+    @property
+    def work(self) -> float:
+        size = len(self.template.states)
+        return len(self.record.values) * size * (size + 10 + 3 * self.template.emissions.width)
 
     def expect(self, model: HMM) -> tuple[float, Beliefs]:
         beliefs = smoothed(hmm_trellis(model, self.record), count_moves=True)
@@ -137,29 +165,137 @@ class BaumWelch(Problem[HMM, Beliefs]):
         # Most hidden states persist, but not all: starts vary in how much they favour staying.
         staying = 1 + np.eye(size) * size * rng.choice([0, 1, 4])
         transitions = self.transitions.random(model.transitions, rng, staying)
-        start = self.start.random(model.start, rng)
-        return replace(model, start=start, transitions=transitions, emissions=self.emissions.random(rng))
+        emissions = self.emissions.random(rng)
+        if not self._interchangeable.all() and rng.random() < 2 / 3:  # it will be too late to match them afterwards
+            allowed = interchangeable(STATE, size, [([STATE], self.emissions.constraints)])
+            emissions = emissions.take(matched({STATE: allowed}, [self._pair(emissions)])[STATE])
+        return replace(model, start=self.start.random(model.start, rng), transitions=transitions, emissions=emissions)
 
     def log_prior(self, model: HMM) -> float:
+        if not self.pseudo_counts:
+            return 0.0
         dynamics = self.start.log_prior(model.start) + self.transitions.log_prior(model.transitions)
         return dynamics + self.emissions.log_prior(model.emissions)
 
     def outcome(self, model: HMM, counts: Beliefs) -> Outcome:
-        departures = counts.moves[0].sum(axis=1)
+        if self.relabels:
+            model, counts = self._relabelled(model, counts)
         visits = self.first_states(counts) + counts.moves[0].sum(axis=0)
-        collapsed = self.emissions.collapsed(model.emissions)
-        findings = {
-            "No step seems to be in {}, so the data says nothing about it. Try fewer states.": visits < UNUSED,
-            "No step follows one in {}, so the data says nothing about its transitions.": (
-                (visits >= UNUSED) & (departures < UNUSED) & (self.transitions.free.sum(axis=1) > 1)
-            ),
-            "The observations of {} have no spread in some direction. A floor holds the variance up, and the "
-            "likelihood depends on that floor. Drop any constant column, or try fewer states.": collapsed,
-        }
-        notes = tuple(
-            text.format("state " + listing(model.states[k] for k in np.flatnonzero(states).tolist()))
-            for text, states in findings.items()
-            if states.any()
+        tiny = (visits >= UNUSED) & (visits < model.emissions.width + 2) & ~self.labelled_states
+        notes, penalty, objection = list(self._notes(model, counts, visits, tiny)), 0.0, ""
+        if self.relabels and (misnamed := self._misnamed(model)):
+            penalty, objection = MISNAMING_PENALTY, f"with {misnamed}"
+            notes.append(
+                f"The fit ends with {misnamed}. They cannot change places, because of the template's zeros, fixed "
+                "parts or priors. Check the template."
+            )
+        if self.relabels and tiny.any():
+            # A narrow state on a few points can gain any amount. It gets credit only for what a wide one would gain,
+            # which is little on ordinary points and much on an outlier.
+            widened = replace(model, emissions=self.emissions.widened(model.emissions, tiny))
+            if (gain := self.log_likelihood(model) - self.log_likelihood(widened)) > 0:
+                penalty, objection = penalty + gain, "by shrinking a state onto a few ordinary steps"
+        return Outcome(model, tuple(notes), penalty, objection)
+
+    def generalized(self, model: HMM) -> HMM:
+        """The model with room for a start or a move that the data happened not to show.
+
+        One sequence shows one start, and the likelihood is highest where all others have probability zero. So the
+        start gets one imagined sequence, and a hidden state a hundredth of a move, each shared out by the time spent
+        in the states. A part with `priors` of its own, even 0, stays as it is.
+        """
+        counts, changes = self.expect(model)[1], {}
+        shares, moves = counts.states.mean(axis=0), counts.moves[0]
+        if "start" not in self.pseudo_counts and (self.first_states(counts)[self.start.free] < 0.5).any():
+            changes["start"] = self.start.estimate(len(self.sequences) * model.start + shares, model.start)
+        departures = moves.sum(axis=1, keepdims=True)
+        unseen = ((moves < 0.01 * shares) & self.transitions.free).any(axis=1, keepdims=True) & (departures > UNUSED)
+        if "transitions" not in self.pseudo_counts and unseen.any() and not self.fully_labelled:
+            padded = departures * model.transitions + 0.01 * shares * unseen
+            changes["transitions"] = self.transitions.estimate(padded, model.transitions)
+        return replace(model, **changes) if changes else model
+
+    @cached_property
+    def _interchangeable(self) -> Bools:
+        size = len(self.template.states)
+        constraints = [
+            ([STATE], np.where(self.labelled_states, np.arange(size), -1)),
+            ([STATE], self.start.constraints(self.template.start)),
+            ([STATE], self.emissions.constraints),
+        ]
+        if not self.is_mixture:
+            constraints.append(([STATE, STATE], self.transitions.constraints(self.template.transitions)))
+        return interchangeable(STATE, size, constraints)
+
+    def _pair(self, emissions: Emissions) -> Pair:
+        wanted = self.emissions.profile(self.template.emissions)
+        return Pair([STATE], wanted * self.named, self.emissions.profile(emissions))
+
+    def _relabelled(self, model: HMM, counts: Beliefs) -> tuple[HMM, Beliefs]:
+        """States are matched by their emissions; a tie goes by how long they last, and then by their first mean."""
+        shown = self._pair(model.emissions)
+        lasting = Pair([STATE, STATE], 1e-6 * self.template.transitions * self.named, model.transitions)
+        ranks = np.lexsort(shown.fitted.T[::-1]).argsort() / len(model.states)
+        order = matched({STATE: self._interchangeable}, [shown, lasting, Pair([STATE], 1e-9 * np.sort(ranks), ranks)])
+        moved = order[STATE]
+        transitions = model.transitions if self.is_mixture else model.transitions[np.ix_(moved, moved)]
+        return (
+            replace(model, start=model.start[moved], transitions=transitions, emissions=model.emissions.take(moved)),
+            counts._replace(states=counts.states[:, moved], moves=counts.moves[:, moved][:, :, moved]),
         )
-        on_a_few_points = collapsed & (visits < model.emissions.width + 2)
-        return Outcome(model, notes, degenerate=bool(on_a_few_points.any()))
+
+    def _misnamed(self, model: HMM) -> str:
+        """Words for the states that look more like each other's in the template than their own, if any do."""
+        if not self.named or self._interchangeable.all():
+            return ""
+        pair, unlabelled = self._pair(model.emissions), ~self.labelled_states
+        order = matched({STATE: np.outer(unlabelled, unlabelled) | np.eye(len(unlabelled), dtype=bool)}, [pair])[STATE]
+        if np.vdot(pair.template, pair.fitted[order] - pair.fitted) < 1e-6:
+            return ""
+        return f"the states {self._listed(order != np.arange(len(order)))} in one another's roles"
+
+    def _notes(self, model: HMM, counts: Beliefs, visits: Floats, tiny: Bools) -> Iterator[str]:
+        if self.is_mixture:
+            yield "Every sequence has one step, so this is a mixture, and the data says nothing about transitions."
+        if (unused := visits < UNUSED).any():
+            yield (
+                f"No step seems to be in state {self._listed(unused)}, so the data says nothing about it. "
+                "Try fewer states."
+            )
+        last = ~unused & (counts.moves[0].sum(axis=1) < UNUSED) & (self.transitions.free.sum(axis=1) > 1)
+        if last.any():
+            yield f"No step follows one in state {self._listed(last)}, so the data says nothing about its transitions."
+        outlying = tiny & (20 * visits < self.observations)
+        for state in np.flatnonzero(outlying).tolist():
+            if len(steps := np.flatnonzero(counts.states[:, state] > 0.5)):
+                yield (
+                    f"State {model.states[state]!r} holds only {' and '.join(self._described(steps))}. If that is a "
+                    "glitch, mark it missing with None, and fit one state fewer."
+                )
+        if (collapsed := self.emissions.collapsed(model.emissions) & ~outlying).any():
+            yield (
+                f"The observations of state {self._listed(collapsed)} have no spread in some direction. A floor holds "
+                "the variance up, and the likelihood depends on that floor. Drop any constant column, or try fewer "
+                "states."
+            )
+
+    def _listed(self, states: Bools) -> str:
+        return listing(self.template.states[k] for k in np.flatnonzero(states).tolist())
+
+    def _described(self, steps: Ints) -> Iterator[str]:
+        for step in steps.tolist():
+            n = int(np.searchsorted(self.record.starts, step, side="right")) - 1
+            where = f" of sequence {n}" if len(self.sequences) > 1 else ""
+            yield self.template.given(self.sequences[n]).describe(step - int(self.record.starts[n])) + where
+
+
+def _pseudo_counts(template: HMM, priors: Any) -> dict[str, Any]:
+    """The user's `priors` by table. That of "emissions" goes to each column of symbols without its own."""
+    states, symbols = template.states, template.emissions.part_symbols
+    axes = {"start": [states], "transitions": [states, states]}
+    if symbols:
+        axes |= {"emissions": [states, ()]} | {part: [states, names] for part, names in symbols.items()}
+    if not isinstance(priors, Mapping):
+        priors = {} if priors is None else dict.fromkeys(axes, priors)
+    checked_parts(list(priors), "priors", list(axes))
+    return {part: aligned(counts, axes[part], f"the priors for {part!r}") for part, counts in priors.items()}

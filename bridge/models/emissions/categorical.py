@@ -1,20 +1,26 @@
 """Emissions that are symbols."""
 
 import math
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Codes, Listed
-from bridge.core.errors import ModelError
-from bridge.core.names import Name, Names
+from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.names import Name, Names, is_missing
 from bridge.models import checks
-from bridge.models.emissions.family import Emissions
+from bridge.models.emissions.family import Emissions, FieldReader
+from bridge.models.emissions.learner import Learner
+from bridge.models.emissions.numeric import BLANK_TEXTS
+from bridge.models.estimation import Table
 from bridge.models.labelled import aligned
+from bridge.models.spec import Frozen
 from bridge.models.stochastic import distributions
 
 
@@ -47,9 +53,18 @@ class Categorical(Emissions):
     def width(self) -> int:
         return 1
 
+    @property
+    def column_symbols(self) -> Sequence[Sequence[Name]]:
+        return (self.symbols,)
+
     @cached_property
     def _codes(self) -> Codes:
-        return Codes(tuple(self.symbols))
+        codes = Codes(tuple(self.symbols))
+        codes.update({text: len(self.symbols) for text in BLANK_TEXTS if codes.find(text) < 0})
+        for position, symbol in enumerate(self.symbols):
+            if isinstance(symbol, str):  # an accent may be typed as a character of its own
+                codes.setdefault(unicodedata.normalize("NFD", symbol), position)
+        return codes
 
     @cached_property
     def _rows(self) -> Floats:
@@ -93,5 +108,99 @@ class Categorical(Emissions):
             drawn[here] = rng.choice(len(row), size=np.count_nonzero(here), p=row)
         return self._codes.array[np.where(encoded < len(self.symbols), encoded, drawn)]
 
-    def predict(self, beliefs: Floats) -> dict[Any, Floats]:
+    def moments(self) -> tuple[Floats, Floats]:
+        return np.full((self.state_count, 1), np.nan), np.full((self.state_count, 1), np.nan)
+
+    def cdf(self, values: Floats) -> Floats:
+        return np.full((*values.shape[:-1], self.state_count, 1), np.nan)
+
+    def predict(self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()) -> dict[Any, Floats]:
+        """The probability of each symbol."""
         return dict(zip(self.symbols, (beliefs @ self.probabilities).T, strict=True))
+
+    @classmethod
+    def blank(cls, size: int, observations: Listed) -> Self:
+        entries = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
+        if not (symbols := [symbol for symbol in distinct(entries, "symbol") if symbol not in BLANK_TEXTS]):
+            raise EvidenceError("Every observation is missing, so there are no symbols to learn about.")
+        return cls(symbols, np.full((size, len(symbols)), 1 / len(symbols)))
+
+    def learner(
+        self, values: Ints, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+    ) -> "CategoricalLearner":
+        return CategoricalLearner(self, values, fixed, priors)
+
+    @property
+    def parts(self) -> dict[str, Floats]:
+        return {"emissions": self.probabilities}
+
+    @property
+    def part_symbols(self) -> dict[str, Sequence[Name]]:
+        return {"emissions": self.symbols}
+
+    def with_parts(self, parts: Mapping[str, Floats]) -> Self:
+        return self.replaced(probabilities=parts["emissions"])
+
+    @classmethod
+    def from_fields(cls, reader: FieldReader) -> Self:
+        symbols = reader.names("symbols")
+        return cls(symbols, reader.table("probabilities", symbols))
+
+
+class CategoricalLearner(Learner[Categorical]):
+    """A row is in proportion to the weighted counts of the symbols, and their pseudo-counts."""
+
+    @cached_property
+    def table(self) -> Table:
+        return Table.of("emissions", self.template.probabilities, self.fixed, self.pseudo_counts)
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        return {"emissions": self.table}
+
+    @cached_property
+    def observed(self) -> Bools:
+        return self.values < len(self.template.symbols)
+
+    @property
+    def numbers(self) -> Floats:
+        return np.empty((len(self.values), 0))
+
+    def estimate(self, old: Categorical, weights: Floats) -> Categorical:
+        counts = self.slopes(old, weights)["emissions"]
+        return old.replaced(probabilities=self.table.estimate(counts, old.probabilities))
+
+    def random(self, rng: np.random.Generator) -> Categorical:
+        frequencies = np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1] + 1.0
+        return self.template.replaced(probabilities=self.table.random(self.template.probabilities, rng, frequencies))
+
+    def profile(self, family: Categorical) -> Floats:
+        return family.probabilities
+
+    def priors(self) -> dict[str, Any]:
+        return {}
+
+    def slopes(self, family: Categorical, weights: Floats) -> dict[str, Floats]:
+        from bridge.models.emissions.weighted_sums import symbol_counts
+
+        return {"emissions": symbol_counts(self.values, weights, len(family.symbols) + 1)[:-1].T}
+
+    def information(self, family: Categorical) -> dict[str, Floats]:
+        return family.parts
+
+
+def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
+    """The names that occur, integers first, each group sorted. An accented letter has one form."""
+    try:
+        found = {entry for entry in set(entries) if not is_missing(entry)}
+    except TypeError:
+        raise EvidenceError(f"Each step needs one {kind}, a string or an integer, not a list or mapping.") from None
+    names: set[Name] = set()
+    for entry in found:
+        if isinstance(entry, str) or type(entry).__name__ == "Interval":
+            names.add(unicodedata.normalize("NFC", str(entry)))
+        elif isinstance(entry, Real | np.bool_) and float(entry).is_integer():
+            names.add(int(np.asarray(entry).item()))
+        else:
+            raise EvidenceError(f"A {kind} is a string or an integer, not {entry!r}.")
+    return sorted(names, key=lambda name: (isinstance(name, str), name))

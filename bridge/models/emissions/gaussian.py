@@ -1,19 +1,23 @@
 """Emissions that are real numbers or vectors."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.codes import Listed
-from bridge.core.errors import ModelError
+from bridge.core.errors import ModelError, NotApplicable
 from bridge.core.names import Names
 from bridge.models import checks
-from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
+from bridge.models.emissions.family import Emissions
+from bridge.models.emissions.learner import Learner, Prior, thinned
+from bridge.models.emissions.numeric import by_dimension, numeric, per_state, refuse_values
+from bridge.models.estimation import NO_DATA
+from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen
 
 #: The square of anything larger would overflow.
@@ -41,10 +45,10 @@ class Gaussian(Emissions):
                 f"or {(size, width, width)} for full matrices.",
                 variable="covariances",
             )
-        for state, covariance in enumerate(given):
-            if not _is_covariance(covariance):
-                rule = "a symmetric, positive definite matrix" if given.ndim == 3 else "finite and above 0"
-                raise ModelError(f"The covariance of state {state} is not {rule}.", variable="covariances", row=state)
+        if not (valid := _are_covariances(given)).all():
+            state = int(valid.argmin())
+            rule = "a symmetric, positive definite matrix" if given.ndim == 3 else "finite and above 0"
+            raise ModelError(f"The covariance of state {state} is not {rule}.", variable="covariances", row=state)
         self._settle(means=means, covariances=frozen(given))
 
     @property
@@ -155,8 +159,170 @@ class Gaussian(Emissions):
                 drawn[path[:, None], steps[step, None], np.flatnonzero(~seen)] = means + noise
         return drawn
 
-    def predict(self, beliefs: Floats) -> dict[Any, Floats]:
-        return mixture_moments(beliefs, self.centres, self.variances)
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.centres, self.variances
+
+    def cdf(self, values: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return ndtr((values[..., None, :] - self.centres) / np.sqrt(self.variances))
+
+    @classmethod
+    def blank(cls, size: int, observations: Listed) -> Self:
+        # Values that `encode` will refuse, naming their step, must not spoil the template first.
+        values = np.ma.masked_invalid(thinned(numeric(observations), 10_000).clip(-LARGEST, LARGEST))
+        mean, variance = values.mean(axis=0).filled(0.0), values.var(axis=0).filled(0.0)
+        shape = (size, len(mean)) if len(mean) > 1 else (size,)
+        return cls(np.resize(mean, shape), np.resize(np.where(variance > 1e-24 * mean**2, variance, 1.0), shape))
+
+    def with_matrices(self) -> Self:
+        """The same emissions, from variances, with full covariance matrices."""
+        return self.replaced(means=self.centres, covariances=self.variances[..., None] * np.eye(self.width))
+
+    def learner(
+        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+    ) -> "GaussianLearner":
+        return GaussianLearner(self, values, fixed, priors)
+
+    @property
+    def parts(self) -> dict[str, Floats]:
+        """Correlations are left out."""
+        return {"means": self.centres, "sds": np.sqrt(self.variances)}
+
+    def with_parts(self, parts: Mapping[str, Floats]) -> Self:
+        if self.correlated:
+            raise NotApplicable("Means and sds alone do not give full covariance matrices.")
+        sds = parts["sds"]
+        unchanged = np.array_equal(sds, np.sqrt(self.variances))  # fixed variances keep every digit
+        return self.replaced(
+            means=parts["means"].reshape(-1, *self.means.shape[1:]),
+            covariances=(self.variances if unchanged else sds**2).reshape(-1, *self.covariances.shape[1:]),
+        )
+
+
+class GaussianLearner(Learner[Gaussian]):
+    """Weighted means and covariances, with a floor under the variances."""
+
+    @property
+    def fixable(self) -> Sequence[str]:
+        return "means", "covariances"
+
+    @cached_property
+    def free(self) -> dict[str, Bools]:
+        shape = self.template.centres.shape
+        return {"means": np.full(shape, self.learns("means")), "sds": np.full(shape, self.learns("covariances"))}
+
+    @property
+    def parameters(self) -> int:
+        size, width = self.template.centres.shape
+        correlations = size * width * (width - 1) // 2 * (self.template.correlated and self.learns("covariances"))
+        return super().parameters + correlations
+
+    @property
+    def constraints(self) -> Floats:
+        held = self.template.covariances.reshape(self.template.state_count, -1) * (not self.learns("covariances"))
+        return np.hstack([super().constraints, held])
+
+    @cached_property
+    def floor(self) -> Floats:
+        """[D]: the least variance. Without one, a state on a single point would have infinite likelihood.
+
+        It follows the gaps between neighbouring values, the usual and the tightest, not the overall variance, which
+        outliers and wide or well separated states inflate. It never exceeds the template's, or the first iteration
+        could lose likelihood.
+        """
+        spreads = []
+        for column in self.values.T:
+            seen = column[~np.isnan(column)]
+            few, many = np.unique(thinned(seen, 100)), np.unique(thinned(seen, 2000))
+            usual = np.median(np.diff(few)) if len(few) > 1 else 0.1
+            least = min(0.01 * usual, 0.1 * (many[3:] - many[:-3]).min(initial=np.inf))
+            spreads.append(max(least, 1e-11 * np.median(np.abs(few)) if len(few) else 0, 1e-150))
+        floor = np.square(spreads)
+        if self.template.correlated:
+            return floor * min(1.0, np.linalg.eigvalsh(self.template.covariances / _outer_root(floor)).min())
+        return np.minimum(floor, self.template.variances.min(axis=0))
+
+    def estimate(self, old: Gaussian, weights: Floats) -> Gaussian:
+        means, covariances = (self._correlated if old.correlated else self._independent)(old, weights)
+        return old.replaced(
+            means=means.reshape(old.means.shape) if self.learns("means") else old.means,
+            covariances=covariances.reshape(old.covariances.shape) if self.learns("covariances") else old.covariances,
+        )
+
+    def _independent(self, old: Gaussian, weights: Floats) -> tuple[Floats, Floats]:
+        means = old.centres
+        for _ in range(3):
+            totals, *sums = self.sums(weights, means)
+            seen = totals > NO_DATA
+            shifts, squares = (np.divide(each, totals, out=np.zeros_like(each), where=seen) for each in sums)
+            if not self.learns("means"):
+                shifts[:] = 0.0
+            means, variances = means + shifts, squares - shifts**2
+            if (squares <= 1e3 * variances).all():  # else the subtraction lost digits: sum again about the new means
+                break
+        return means, np.where(seen, np.maximum(variances, self.floor), old.variances)
+
+    @cached_property
+    def _patterns(self) -> list[tuple[Bools, Ints]]:
+        return [(seen, steps) for seen, steps in patterns(self.values) if seen.any()]
+
+    def _correlated(self, old: Gaussian, weights: Floats) -> tuple[Floats, Floats]:
+        """A missing entry counts as its conditional mean, and adds its conditional covariance."""
+        means, covariances = np.array(old.means), np.array(old.covariances)
+        filled, observed = np.nan_to_num(self.values), self.observed
+        for state, column in enumerate(weights.T):
+            shares = column * observed
+            if (total := shares.sum()) <= NO_DATA:
+                continue
+            shares /= total
+            covariance = np.zeros_like(covariances[state])
+            for seen, steps in self._patterns:
+                if not seen.all():
+                    filled[np.ix_(steps, ~seen)], left = old.conditional(state, self.values[steps], seen)
+                    covariance[np.ix_(~seen, ~seen)] += shares[steps].sum() * left
+            if self.learns("means"):
+                means[state] = np.einsum("t,td->d", shares, filled)  # BLAS would round by the number of cores
+            gaps = filled - means[state]
+            covariances[state] = _raised(covariance + (gaps.T * shares) @ gaps, self.floor)
+        return means, covariances
+
+    def collapsed(self, family: Gaussian) -> Bools:
+        if not self.learns("covariances"):
+            return super().collapsed(family)
+        if family.correlated:
+            return np.linalg.eigvalsh(family.covariances / _outer_root(self.floor))[:, 0] < 1.01
+        return (family.variances / self.floor).min(axis=1) <= 1
+
+    def widened(self, family: Gaussian, states: Bools) -> Gaussian:
+        others = self.template.covariances if states.all() else family.covariances[~states]
+        covariances = np.array(family.covariances)
+        covariances[states] += others.mean(axis=0)
+        return family.replaced(covariances=covariances)
+
+    def profile(self, family: Gaussian) -> Floats:
+        if not family.correlated:
+            return super().profile(family)
+        sds = np.sqrt(family.variances)
+        correlations = family.covariances / sds[:, None] / sds[..., None]
+        return np.hstack([super().profile(family), correlations.reshape(len(sds), -1) / 2])
+
+    def priors(self) -> dict[str, Prior]:
+        if self.template.correlated:
+            raise NotApplicable('NUTS and ADVI take diagonal covariances. Fit full ones with method="em".')
+        low, high = self.extremes
+        width = np.where(high > low, high - low, 1.0)
+        return {
+            "means": Prior(positive=False, centre=(low + high) / 2, spread=width),
+            "sds": Prior(positive=True, centre=width / 2, spread=width / 3),
+        }
+
+    def slopes(self, family: Gaussian, weights: Floats) -> dict[str, Floats]:
+        totals, gaps, squares = self.sums(weights, family.centres)
+        return {"means": gaps / family.variances, "sds": squares / family.variances - totals}
+
+    def information(self, family: Gaussian) -> dict[str, Floats]:
+        return {"means": 1 / family.variances, "sds": np.full(family.variances.shape, 2.0)}
 
 
 def patterns(values: Floats) -> Iterator[tuple[Bools, Ints]]:
@@ -167,11 +333,26 @@ def patterns(values: Floats) -> Iterator[tuple[Bools, Ints]]:
     return ((seen[steps[0]], steps) for steps in np.split(order, changes))
 
 
-def _is_covariance(covariance: Floats) -> bool:
-    variances = covariance.diagonal() if covariance.ndim == 2 else covariance
-    if not (np.isfinite(covariance).all() and (variances > 0).all()):
-        return False
-    if covariance.ndim < 2:
-        return True
-    correlations = covariance / np.outer(np.sqrt(variances), np.sqrt(variances))
-    return bool(np.abs(correlations - correlations.T).max() < 1e-6 and np.linalg.eigvalsh(correlations)[0] > 1e-14)
+def _are_covariances(given: Floats) -> Bools:
+    """For each state, whether its variances or its matrix are valid."""
+    entries = given.reshape(len(given), -1)
+    variances = given.diagonal(axis1=1, axis2=2) if given.ndim == 3 else entries
+    valid = np.isfinite(entries).all(axis=1) & (variances > 0).all(axis=1)
+    if given.ndim < 3 or not valid.all():
+        return valid
+    sds = np.sqrt(variances)
+    correlations = given / sds[:, None] / sds[..., None]
+    symmetric = np.abs(correlations - correlations.transpose(0, 2, 1)).max(axis=(1, 2)) < 1e-6
+    return symmetric & (np.linalg.eigvalsh(correlations)[:, 0] > 1e-14)
+
+
+def _outer_root(variances: Floats) -> Floats:
+    return np.outer(np.sqrt(variances), np.sqrt(variances))
+
+
+def _raised(covariance: Floats, floor: Floats) -> Floats:
+    """The most likely covariance among those that exceed diag(floor) in every direction."""
+    unit = _outer_root(floor + 1e-12 * covariance.diagonal())  # the second term keeps it invertible in doubles
+    spreads, axes = np.linalg.eigh(covariance / unit)
+    covariance = covariance + (axes * np.maximum(1 - spreads, 0)) @ axes.T * unit
+    return (covariance + covariance.T) / 2

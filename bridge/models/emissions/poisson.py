@@ -1,17 +1,22 @@
 """Emissions that are counts."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Listed
 from bridge.core.errors import ModelError
 from bridge.core.names import Names
-from bridge.models.emissions.family import Emissions, by_dimension, mixture_moments, numeric, per_state, refuse_values
+from bridge.models.emissions.family import Emissions
+from bridge.models.emissions.learner import Learner, Prior
+from bridge.models.emissions.numeric import by_dimension, numeric, per_state, refuse_values
+from bridge.models.estimation import NO_DATA
+from bridge.models.spec import Frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +77,46 @@ class Poisson(Emissions):
         known = encoded.reshape(len(encoded), *self.rates.shape[1:])
         return np.where(np.isnan(known), rng.poisson(self.rates[paths]), known).astype(np.int64)
 
-    def predict(self, beliefs: Floats) -> dict[Any, Floats]:
-        rates = self._parameters[0].T
-        return mixture_moments(beliefs, rates, rates)
+    def moments(self) -> tuple[Floats, Floats]:
+        rates = self.rates.reshape(self.state_count, -1)
+        return rates, rates
+
+    def cdf(self, values: Floats) -> Floats:
+        from scipy.special import pdtr
+
+        counts = np.floor(values)[..., None, :]
+        return np.where(counts < 0, 0.0, pdtr(np.maximum(counts, 0), self.moments()[0]))
+
+    @classmethod
+    def blank(cls, size: int, observations: Listed) -> Self:
+        width = numeric(observations).shape[1]
+        return cls(np.ones((size, width) if width > 1 else size))
+
+    def learner(
+        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+    ) -> "PoissonLearner":
+        return PoissonLearner(self, values, fixed, priors)
+
+
+class PoissonLearner(Learner[Poisson]):
+    """A rate is the weighted mean of the counts. A rate that is zero in the template stays zero."""
+
+    @cached_property
+    def free(self) -> dict[str, Bools]:
+        return {"rates": (self.template.parts["rates"] > 0) & self.learns("rates")}
+
+    def estimate(self, old: Poisson, weights: Floats) -> Poisson:
+        rates = old.parts["rates"]
+        totals, sums, _ = self.sums(weights, np.zeros_like(rates))
+        learnt = self.free["rates"] & (totals > NO_DATA)
+        return old.with_parts({"rates": np.divide(sums, totals, out=np.array(rates), where=learnt)})
+
+    def priors(self) -> dict[str, Prior]:
+        largest = self.extremes[1]
+        return {"rates": Prior(positive=True, centre=largest + 1, spread=largest + 1)}
+
+    def slopes(self, family: Poisson, weights: Floats) -> dict[str, Floats]:
+        return {"rates": self.sums(weights, family.parts["rates"])[1]}
+
+    def information(self, family: Poisson) -> dict[str, Floats]:
+        return family.parts

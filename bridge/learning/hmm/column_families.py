@@ -1,0 +1,155 @@
+"""Choosing an emission family for each column of the data, when `fit` is given only a number of states."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, time, timedelta
+from typing import Any
+
+import numpy as np
+
+from bridge.core.codes import Listed
+from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.names import Name, Names, as_number, is_missing, listing
+from bridge.models.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
+from bridge.models.emissions.mixed import cells_of
+from bridge.models.emissions.numeric import is_blank, numeric
+from bridge.models.hmm import joined
+from bridge.models.labelled import are_names, in_columns
+from bridge.models.sequences import is_nested, listed, naming_the_sequence
+
+FULL_GAUSSIAN = "full-gaussian"
+
+#: A column with more different words than this is checked for being ids, or numbers that were read as text.
+FEW_SYMBOLS = 20
+
+
+def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emissions, Sequence[Name]]:
+    """Emissions of `size` equal states, and the names of the columns if the data has any.
+
+    Words are symbols. `kind` is the family of the other columns, or a mapping from columns to families.
+    """
+    titles = list(getattr(sequences[0], "columns", ()))
+    named = titles if are_names(titles) and len(set(titles)) == len(titles) else []
+
+    def observations(sequence: Any) -> Listed:
+        return listed(in_columns(sequence, named))
+
+    with naming_the_sequence(sequences, observations):
+        pieces = list(map(observations, sequences))
+    rows = joined(pieces)
+    columns = _columns(rows, named)
+    families = _families(columns, _categories(sequences[0], list(columns)), kind)
+    full = Names([FULL_GAUSSIAN]).find(kind) is not None
+    if len(kinds := set(families.values())) == 1 and Categorical not in kinds:
+        with naming_the_sequence(pieces, numeric):
+            family = kinds.pop().blank(size, rows)
+        return family.with_matrices() if full and isinstance(family, Gaussian) else family, named
+    if full:
+        raise OptionError('Full covariances need every column to be numbers. Use emissions="gaussian".')
+    blanks = {}
+    for title, column in columns.items():
+        with _naming_the_column(title if named or len(columns) > 1 else None):
+            blanks[title] = families[title].blank(size, column)
+            if len(columns) > 1 or kind is None:
+                _check_symbols(blanks[title].column_symbols[0], column)
+    return Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named
+
+
+@contextmanager
+def _naming_the_column(title: Name | None) -> Iterator[None]:
+    try:
+        yield
+    except EvidenceError as error:
+        if title is None:
+            raise
+        raise EvidenceError(f"In the column {title!r}: {error}") from None
+
+
+def _columns(rows: Listed, titles: Sequence[Name]) -> dict[Name, Listed]:
+    if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype != object):
+        if rows.ndim > 2:
+            raise EvidenceError(f"A sequence has a row for each step, but each step here has shape {rows.shape[1:]}.")
+        cells = rows.reshape(len(rows), -1).T
+    elif is_nested(first := _first(rows)):
+        cells = cells_of(rows, titles or range(len(first))).T
+    else:
+        cells = [rows]
+    if not len(cells):
+        raise EvidenceError("The data has no columns.")
+    return dict(zip(titles or range(len(cells)), cells, strict=True))
+
+
+def _first(column: Listed) -> Any:
+    return next((entry for entry in column if not is_blank(entry)), None)
+
+
+def _categories(sequence: Any, titles: Sequence[Name]) -> set[Name]:
+    """The columns that pandas has been told are categories."""
+    types = list(sequence.dtypes) if hasattr(sequence, "columns") else [getattr(sequence, "dtype", None)]
+    return {title for title, dtype in zip(titles, types, strict=False) if str(dtype) in ("category", "bool", "boolean")}
+
+
+def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: Any) -> dict[Name, type[Emissions]]:
+    firsts = {title: _first(column) for title, column in columns.items()}
+    for title, first in firsts.items():
+        if isinstance(first, date | time | timedelta | np.datetime64) or type(first).__name__ == "Period":
+            raise EvidenceError(
+                f"The column {title!r} holds dates or times, which no state can emit. "
+                f"Make it the index, as in frame.set_index({title!r})."
+            )
+    if all(first is None for first in firsts.values()):
+        raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
+    words = categories | {title for title, first in firsts.items() if isinstance(first, str | bool | np.bool_)}
+    titles = Names(list(columns))
+    if isinstance(kind, Mapping):
+        chosen = {titles[titles.position(title, "column")]: _family(each) for title, each in kind.items()}
+    elif kind is not None:
+        family = Gaussian if Names([FULL_GAUSSIAN]).find(kind) is not None else _family(kind)
+        chosen = dict.fromkeys([title for title in titles if title not in words] or titles, family)
+    else:
+        chosen = {}
+    numbers = [title for title in titles if title not in words and title not in chosen]
+    _check_measurements({title: columns[title] for title in numbers}, len(titles))
+    return {title: chosen.get(title, Categorical if title in words else Gaussian) for title in titles}
+
+
+def _family(kind: Any) -> type[Emissions]:
+    if isinstance(kind, type) and issubclass(kind, Emissions) and kind is not Mixed:
+        return kind
+    choices = {name.lower(): family for name, family in FAMILIES.items() if family is not Mixed}
+    if (position := Names(list(choices)).find(kind)) is None:
+        raise OptionError(
+            f"`emissions` is {listing(choices)}, or a mapping from columns to those, or {FULL_GAUSSIAN!r}; "
+            f"not {kind!r}."
+        )
+    return list(choices.values())[position]
+
+
+def _check_measurements(numbers: Mapping[Name, Listed], width: int) -> None:
+    """Numbers are taken for measurements unless all of them are whole."""
+    fractional = False
+    for title, column in numbers.items():
+        with _naming_the_column(title if width > 1 else None):
+            values = numeric(column)
+        fractional |= bool((values > np.floor(values)).any())
+    if numbers and not fractional:
+        where = f" in {listing(numbers)}" if width > 1 else ""
+        each = f", or for each column, as in emissions={{{next(iter(numbers))!r}: 'poisson'}}" if width > 1 else ""
+        raise OptionError(
+            f'The whole numbers{where} may be symbols, counts or measurements. Say which: emissions="categorical", '
+            f'"poisson" or "gaussian"{each}.'
+        )
+
+
+def _check_symbols(symbols: Sequence[Name], column: Listed) -> None:
+    texts = [symbol for symbol in symbols if isinstance(symbol, str)]
+    if len(texts) <= FEW_SYMBOLS:
+        return
+    if 2 * len(words := [text for text in texts if as_number(text) is None]) < len(texts):
+        odd = f", perhaps because of {listing(words, 3)}" if words else ""
+        raise EvidenceError(f"The numbers are text{odd}. Convert them, for example with pandas.to_numeric.")
+    if len(symbols) == sum(not is_missing(entry) for entry in column):
+        raise EvidenceError(
+            f"Every step has another value ({listing(symbols, 2)}), as with dates or ids. "
+            "Drop the column, or make it the index."
+        )

@@ -1,0 +1,68 @@
+"""Estimating one table whose rows are distributions, such as an HMM's transitions, from counts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bridge.core.arrays import Bools, Floats, log_of
+from bridge.core.errors import OptionError
+from bridge.core.names import listing
+
+#: Expected counts below this are too near underflow to estimate anything from.
+NO_DATA = 1e-200
+
+
+@dataclass(frozen=True)
+class Table:
+    """`free` marks the entries to learn: none of a fixed table, and never a zero of the template."""
+
+    free: Bools
+    pseudo_counts: Floats
+
+    @classmethod
+    def of(cls, part: str, template: Floats, fixed: Collection[str], priors: Mapping[str, Any]) -> "Table":
+        try:
+            counts = np.broadcast_to(np.asarray(priors.get(part, 0.0), dtype=np.float64), template.shape)
+        except (TypeError, ValueError):
+            counts = np.array(np.nan)
+        if not ((counts >= 0) & (counts < 1e100)).all():
+            raise OptionError(
+                f"The pseudo-counts for {part!r} must be one number or a table of shape {template.shape}, 0 or more."
+            )
+        free = (template > 0) & (part not in fixed)
+        return cls(free, counts * free)
+
+    @property
+    def parameters(self) -> int:
+        return int(self.free.sum() - self.free.any(axis=-1).sum())
+
+    def constraints(self, template: Floats) -> Floats:
+        """What is held and assumed of each entry, along a last axis."""
+        return np.stack([np.where(self.free, np.inf, template), self.pseudo_counts], axis=-1)
+
+    def estimate(self, counts: Floats, old: Floats) -> Floats:
+        """Each row in proportion to its counts and pseudo-counts. A row with neither stays as in `old`."""
+        return self._rows(counts + self.pseudo_counts, old)
+
+    def random(self, template: Floats, rng: np.random.Generator, bias: Any = 1.0) -> Floats:
+        return self._rows(bias * rng.gamma(2.0, size=template.shape), template)
+
+    def log_prior(self, table: Floats) -> float:
+        counted = self.pseudo_counts > 0
+        return float(self.pseudo_counts[counted] @ log_of(table[counted]))
+
+    def _rows(self, weights: Floats, old: Floats) -> Floats:
+        weights = weights * self.free
+        totals = weights.sum(axis=-1, keepdims=True)
+        return np.divide(weights, totals, out=np.array(old), where=totals > NO_DATA)
+
+
+def checked_parts(given: Any, option: str, parts: Sequence[str]) -> list[str]:
+    """The parts of a model that an option names."""
+    named = list(given) if isinstance(given, Collection) and not isinstance(given, str | Mapping) else [given]
+    for part in named:
+        if not isinstance(part, str) or part not in parts:
+            raise OptionError(f"`{option}` names {part!r}, but for this model it takes {listing(parts)}.")
+    return named
