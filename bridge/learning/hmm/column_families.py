@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emi
         pieces = list(map(observations, sequences))
     rows = joined(pieces)
     columns = _columns(rows, named)
-    families = _families(columns, _categories(sequences[0], list(columns)), kind)
+    # In a plain list of numbers, an entry that is none is named by its sequence; in a table, by its column.
+    with naming_the_sequence(pieces if isinstance(_first(rows), Real) else (), numeric):
+        families = _families(columns, _categories(sequences[0], list(columns)), kind)
     full = Names([FULL_GAUSSIAN]).find(kind) is not None
     if len(kinds := set(families.values())) == 1 and Categorical not in kinds:
         with naming_the_sequence(pieces, numeric):
