@@ -1,78 +1,29 @@
 """What an answer says about continuous variables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.marginals import Marginals
+from bridge.answers.approximate import VariationalAnswer
+from bridge.answers.convergence import diagnose
+from bridge.answers.marginals import Moments
 from bridge.core.arrays import Floats
-from bridge.core.names import Name, Names
 from bridge.models.continuous import Continuous
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: A marginal's shape is summed up by its shares below these points, in sds from its mean. Each cut is blurred by a
 #: normal of sd BLUR, which lets quadrature integrate it.
 CUTS, BLUR = (-1.0, 0.0, 1.0), 0.5
 
-
-class Moment(NamedTuple):
-    mean: float
-    sd: float
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Moments(Marginals):
-    """The mean and sd of each variable and, from a sampler, the `standard_errors` of the means."""
-
-    variables: Names
-    means: Floats
-    sds: Floats
-    standard_errors: Floats | None = None
-
-    @classmethod
-    def of(cls, form: Continuous, means: Floats, sds: Floats, errors: Floats | None = None) -> "Moments":
-        """From those of the free variables. An observed one has its value as mean, and sd 0."""
-        return cls(
-            form.names, form.filled(means), form.filled(sds, 0), None if errors is None else form.filled(errors, 0)
-        )
-
-    @property
-    def names(self) -> Names:
-        return self.variables
-
-    def __getitem__(self, name: Name) -> Moment:
-        v = self.names.position(name)
-        return Moment(float(self.means[v]), float(self.sds[v]))
-
-    def only(self, variables: Sequence[int]) -> "Moments":
-        kept = list(variables)
-        errors = None if self.standard_errors is None else self.standard_errors[kept]
-        return Moments(Names([self.names[v] for v in kept]), self.means[kept], self.sds[kept], errors)
-
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.to_numpy()).all())
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each variable."""
-        import pandas as pd
-
-        frame = pd.DataFrame({"variable": np.array(list(self.names), dtype=object), "mean": self.means, "sd": self.sds})
-        return frame if self.standard_errors is None else frame.assign(standard_error=self.standard_errors)
-
-    def to_numpy(self) -> Floats:
-        """Variables x (mean, sd)."""
-        return np.column_stack([self.means, self.sds])
+#: The most numbers that are held at once while computed variables are averaged.
+BATCH = 2**22
 
 
 class Profile(NamedTuple):
     """What draws are tested against, for the free variables.
 
-    `shares` is [variable, cut]; `correlations` has one for each of the form's pairs; a kurtosis is E[z^4].
+    `shares` is [variable, cut]; `correlations` has one for each of the problem's pairs; a kurtosis is E[z^4].
     """
 
     means: Floats
@@ -89,8 +40,65 @@ class ProfiledAnswer(Answer):
     profile: Profile
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GaussianFit(VariationalAnswer):
+    """ADVI's answer on continuous variables.
+
+    `pareto_k` is ArviZ's estimate of how heavy the tail of p / q is, under draws from the fit q. Above 0.7, the
+    posterior p has much weight where the fit has little. It is None if the fit reached no finite ELBO.
+    """
+
+    pareto_k: float | None
+
+
+def moments_of(
+    problem: Continuous,
+    means: Floats,
+    sds: Floats,
+    errors: Floats | None = None,
+    *,
+    points: Floats | None = None,
+    weights: Floats | None = None,
+) -> Moments:
+    """The moments of all variables, from those of the free ones. An observed one has its value as mean, and sd 0.
+
+    Computed variables are averaged over `points[point, free variable]`, with these `weights` or else equal ones.
+    """
+    table = np.zeros((3, len(problem.names)))
+    table[0] = problem.values
+    table[:, problem.free] = means, sds, 0 * sds if errors is None else errors
+    if points is not None and len(problem.computed):
+        shares = np.full(len(points), 1 / len(points)) if weights is None else weights
+        table[:2, problem.computed] = _averaged(problem, points, shares)
+    return Moments(problem.names, table[0], table[1], None if errors is None else table[2])
+
+
+def moments_of_draws(problem: Continuous, draws: Floats, means: Floats, sds: Floats, errors: Floats) -> Moments:
+    """The same from a sampler's `draws[free variable, chain, draw]`, with standard errors for computed variables."""
+    moments = moments_of(problem, means, sds, errors, points=draws.reshape(len(draws), -1).T)
+    if len(problem.computed) and moments.standard_errors is not None:
+        series = np.moveaxis(problem.filled(np.moveaxis(draws, 0, -1))[..., problem.computed], -1, 0)
+        moments.standard_errors[problem.computed] = diagnose(series).mcse
+    return moments
+
+
+def _averaged(problem: Continuous, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The means and sds of the computed variables."""
+    computed, size = problem.computed, max(BATCH // len(problem.names), 1)
+    origin, first, second = problem.filled(points[weights.argmax()])[computed], 0.0, 0.0
+    for start in range(0, len(points), size):
+        deviations = problem.filled(points[start : start + size])[:, computed] - origin
+        first += weights[start : start + size] @ deviations
+        second += weights[start : start + size] @ deviations**2
+    sds = np.sqrt(np.maximum(second - np.square(first), 0))
+    return origin + first, np.where(sds > 1e-13 * np.abs(origin), sds, 0)  # a constant varies by rounding alone
+
+
 def below(scores: Floats, cut: float) -> Floats:
     """The blurred indicator that a standardized value is below a cut."""
     from scipy.special import ndtr
 
     return ndtr((cut - scores) / BLUR)
+
+
+Moments.of = staticmethod(moments_of)  # type: ignore

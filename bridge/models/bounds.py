@@ -22,7 +22,8 @@ class Bounds(NamedTuple):
 
     def unbounded(self, x: Floats) -> Floats:
         above, below = np.isfinite(self.low), np.isfinite(self.high)
-        up, down = np.log(np.where(above, x - self.low, 1)), np.log(np.where(below, self.high - x, 1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            up, down = np.log(np.where(above, x - self.low, 1)), np.log(np.where(below, self.high - x, 1))
         return np.select([above & below, above, below], [up - down, up, down], x)
 
     def bounded(self, y: Floats) -> tuple[Floats, Floats]:
@@ -42,6 +43,15 @@ class Bounds(NamedTuple):
             x[..., v] = inside.clip(np.nextafter(low, high), np.nextafter(high, low))
             log_slope += np.log(slope, out=np.full(slope.shape, -np.inf), where=(used == given) & (slope > 0))
         return x, log_slope
+
+    def chain_rule(self, y: Floats, gradient: Floats) -> Floats:
+        """From the gradient of log p(x) to that of log p(y) = log p(x) + log |det dx/dy|."""
+        above, below, result = np.isfinite(self.low), np.isfinite(self.high), gradient.copy()
+        one, both = above ^ below, above & below
+        result[..., one] = gradient[..., one] * np.where(above[one], 1, -1) * np.exp(y[..., one]) + 1
+        slopes = (self.high - self.low)[both] / (2 * np.cosh(y[..., both] / 2)) ** 2
+        result[..., both] = gradient[..., both] * slopes - np.tanh(y[..., both] / 2)
+        return result
 
     def gaps(self, x: Floats) -> Floats:
         """The distance of each value from its nearest bound."""

@@ -1,34 +1,52 @@
-"""The continuous forms: a log density over the unobserved variables, given the values of the others."""
+"""Continuous problems: a spec, and the values of its observed variables.
+
+Arrays called x hold points of the free (unobserved) variables on the user's own scale. Arrays called y hold the same
+points on the unconstrained scale, where every vector of real numbers is allowed.
+"""
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import EvidenceError
+from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.errors import EvidenceError, TooLarge
 from bridge.core.names import Name, Names
 from bridge.models.bounds import Bounds
 from bridge.models.spec import Problem, Spec
 
 if TYPE_CHECKING:
-    from bridge.engines.builtin.precision import Cholesky
+    from bridge.models.gaussian_field import GaussianField
 
 #: In a field of more variables than this, only neighbours count as pairs.
 ALL_PAIRS = 20
 
+#: Samplers and ADVI take at most this many free variables: ArviZ diagnoses one at a time, and a trace holds all.
+MOST_VARIABLES = 2000
+
+#: The name of the vector that holds a field's free variables in its PyMC model.
+FIELD_VECTOR = "state"
+
 
 @dataclass(frozen=True, eq=False)
 class Continuous(Problem):
-    """`values` has the value of each observed variable and NaN for the free ones, which `bounds` are about."""
+    """`values` has the value of each observed variable, and NaN for the others. `bounds` are those of the free ones."""
 
     spec: Spec
     variables: Names
     values: Floats
     bounds: Bounds
+
+    #: Whether the density is known to have one mode, so that there is no need to look for others.
+    unimodal: ClassVar[bool] = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Cached functions cannot be pickled, so a copy works them out again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def names(self) -> Names:
@@ -42,23 +60,82 @@ class Continuous(Problem):
     def free_names(self) -> list[Name]:
         return [self.names[v] for v in self.free.tolist()]
 
-    def filled(self, x: Floats, observed: float | None = None) -> Floats:
-        """[..., free variable] to [..., variable], with the observed values, or else `observed`, put in."""
+    @cached_property
+    def computed(self) -> Ints:
+        """The variables that are functions of the others, as a Deterministic is in PyMC."""
+        return np.setdiff1d(np.flatnonzero(np.isnan(self.values)), self.free)
+
+    @property
+    def pairs(self) -> Ints:
+        """[pair, 2]: the free variables, by their place among those, whose correlations a verdict tests."""
+        return np.column_stack(np.triu_indices(len(self.free), 1))
+
+    @property
+    def coupled(self) -> Sequence[Name]:
+        """The arrays with constraints that `bounds` cannot express, as on a simplex."""
+        return ()
+
+    def within_limit(self, most: int = MOST_VARIABLES) -> Self:
+        """This problem, if it has at most so many free variables."""
+        if len(self.free) > most:
+            instead = ' Try method="exact".' if self.unimodal else ' Try method="nuts".' * (most < MOST_VARIABLES)
+            raise TooLarge(f"This method handles up to {most:,} unobserved variables, not {len(self.free):,}.{instead}")
+        return self
+
+    def filled(self, x: Floats) -> Floats:
+        """[..., free variable] to [..., variable], with the values of the other variables put in."""
         full = np.empty((*x.shape[:-1], len(self.values)))
-        full[...] = self.values if observed is None else observed
+        full[...] = self.values
         full[..., self.free] = x
         return full
 
-    def named(self, x: Floats) -> dict[Name, Any]:
+    def named(self, x: Floats) -> dict[Name, float]:
         """One point of the free variables, as {variable: value} for all."""
         return dict(zip(self.names, self.filled(x).tolist(), strict=True))
 
     def described(self, x: Floats) -> str:
-        return ", ".join(f"{name} = {value:g}" for name, value in self.named(x).items())
+        """The first few values of a point, for a message."""
+        terms = [f"{name} = {value:g}" for name, value in zip(self.free_names, x, strict=True)]
+        return ", ".join(terms[:6]) + (", ..." if len(terms) > 6 else "")
+
+    def elements(self, draws: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """The variables of a trace, with each vector of the PyMC model split into its elements, [chain, draw]."""
+        return draws
 
     @abstractmethod
-    def log_density(self, x: Any) -> Any:
-        """PyTensor's expression for the log density of the points `x[..., free variable]`."""
+    def log_densities(self, x: Floats) -> Floats:
+        """[point, free variable] to [point]. It ignores the bounds, and is NaN where the formula is undefined."""
+
+    def unconstrained_log_density(self, y: Floats) -> Floats:
+        """The log density of y[point, :], which includes the Jacobian. It is -inf where the formula is undefined."""
+        x, log_slopes = self.bounds.bounded(y)
+        logs = self.log_densities(x)
+        return np.where(logs < np.inf, logs, -np.inf) + log_slopes
+
+    @abstractmethod
+    def unconstrained_density(self, y: Floats) -> tuple[Floats, Floats]:
+        """That log density and its gradient. Raises NotApplicable if there is no gradient."""
+
+    def to_unconstrained(self, x: Floats) -> Floats:
+        return self.bounds.unbounded(x)
+
+    def to_constrained(self, y: Floats) -> Floats:
+        return self.bounds.bounded(y)[0]
+
+    @property
+    def unconstrained_names(self) -> list[str]:
+        sides = np.isfinite(self.bounds).sum(axis=0).tolist()
+        return [("{}", "log({})", "logit({})")[n].format(name) for n, name in zip(sides, self.free_names, strict=True)]
+
+    @property
+    def origin(self) -> Floats:
+        """The y around which a search for modes begins."""
+        return np.zeros(len(self.free))
+
+    @property
+    def transformed(self) -> Bools:
+        """For each element of y, whether it is on another scale than the user's."""
+        return np.asarray(np.isfinite(self.bounds).any(axis=0))
 
     @property
     @abstractmethod
@@ -70,97 +147,47 @@ class Continuous(Problem):
     def work(self) -> float:
         """Roughly the operations that the log density of one point costs."""
 
-    @property
-    def pairs(self) -> Ints:
-        """[pair, 2]: the free variables, by their place among those, whose correlations a verdict tests."""
-        return np.column_stack(np.triu_indices(len(self.free), 1))
-
 
 @dataclass(frozen=True, eq=False)
-class Formula(Continuous):
-    """A user's log density: the PyTensor scalar `expression` of the scalars `arguments`, one for each variable."""
+class FieldProblem(Continuous):
+    spec: "GaussianField"
 
-    arguments: tuple[Any, ...]
-    expression: Any
-
-    def log_density(self, x: Any) -> Any:
-        import pytensor.tensor as pt
-        from pytensor.graph.replace import vectorize_graph
-
-        given = [pt.constant(value) for value in self.values]
-        for place, v in enumerate(self.free.tolist()):
-            given[v] = x[..., place]
-        return vectorize_graph(self.expression, dict(zip(self.arguments, given, strict=True))) + pt.zeros(x.shape[:-1])
-
-    @cached_property
-    def _nodes(self) -> list[Any]:
-        from pytensor.graph.traversal import ancestors
-
-        return list(ancestors([self.expression]))
-
-    @cached_property
-    def _constants(self) -> list[Floats]:
-        arrays = [np.asarray(node.data) for node in self._nodes if hasattr(node, "data")]
-        return [array.astype(np.float64).ravel() for array in arrays if array.dtype.kind in "iuf"]
+    unimodal = True
 
     @property
-    def landmarks(self) -> Floats:
-        numbers = np.concatenate([self.values, *self._constants])
-        return np.unique(numbers[np.isfinite(numbers)])
-
-    @property
-    def work(self) -> float:
-        return len(self._nodes) + 5.0 * sum(map(len, self._constants))
-
-
-@dataclass(frozen=True, eq=False)
-class Quadratic(Continuous):
-    """log density = constant + shift'd - d' precision d / 2, where d = x - centre. `precision` is a csr_array."""
-
-    centre: Floats
-    precision: Any
-    shift: Floats
-    constant: float
-
-    @cached_property
-    def cholesky(self) -> "Cholesky":
-        from bridge.engines.builtin.precision import Cholesky
-
-        return Cholesky(self.precision)
-
-    @cached_property
-    def mean(self) -> Floats:
-        return self.centre + self.cholesky.solve(self.shift)
-
-    @cached_property
-    def rows(self) -> tuple[Ints, Ints, Floats]:
-        """The precision as kernels read it."""
-        matrix = self.precision
-        return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data.copy()
-
-    def log_density_at(self, x: Floats) -> float:
-        deviation = x - self.centre
-        return float(self.constant + (deviation * (self.shift - self.precision @ deviation / 2)).sum())
-
-    def log_density(self, x: Any) -> Any:
-        entries, deviation = self.precision.tocoo(), x - self.centre
-        products = deviation[..., entries.row] * deviation[..., entries.col] * entries.data
-        return np.float64(self.constant) + (deviation * self.shift).sum(axis=-1) - products.sum(axis=-1) / 2
-
-    @property
-    def landmarks(self) -> Floats:
-        return self.centre
-
-    @property
-    def work(self) -> float:
-        return 10.0 * self.precision.nnz
+    def precision(self) -> Any:
+        return self.spec.matrix[self.free][:, self.free]
 
     @property
     def pairs(self) -> Ints:
         if len(self.free) <= ALL_PAIRS:
             return super().pairs
-        linked = np.column_stack(self.precision.nonzero()).astype(np.int64)
+        linked = np.column_stack(self.spec.matrix[self.free][:, self.free].nonzero()).astype(np.int64)
         return linked[linked[:, 0] < linked[:, 1]]
+
+    def elements(self, draws: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        if np.shape(draws.get(FIELD_VECTOR, ()))[2:] != (len(self.free),):
+            return draws
+        return dict(zip(map(str, self.free_names), np.moveaxis(draws[FIELD_VECTOR], 2, 0), strict=True))
+
+    def log_densities(self, x: Floats) -> Floats:
+        return self.unconstrained_density(x)[0]
+
+    def unconstrained_density(self, y: Floats) -> tuple[Floats, Floats]:
+        deviations = self.filled(y) - self.spec.mean
+        pulls = (self.spec.matrix @ deviations.T).T
+        return self.spec.log_normalizer - (deviations * pulls).sum(axis=1) / 2, -pulls[:, self.free]
+
+    @property
+    def landmarks(self) -> Floats:
+        return np.unique(self.spec.mean[self.free])
+
+    @property
+    def work(self) -> float:
+        return 10.0 * self.spec.matrix.nnz
+
+
+Quadratic = FieldProblem
 
 
 def observed_values(names: Names, evidence: Any) -> Floats:

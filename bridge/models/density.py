@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, ModelError
 from bridge.core.names import Name, Names, listing
 from bridge.core.options import takes
-from bridge.core.quiet import quiet
+from bridge.core.quiet import using_pytensor
 from bridge.models import checks
 from bridge.models.bounds import Bounds
-from bridge.models.continuous import Formula, observed_values
+from bridge.models.continuous import Continuous, observed_values
 from bridge.models.spec import Frozen, Spec
 
 
@@ -27,7 +29,9 @@ class Density(Spec):
 
     log_density: Callable[..., Any]
     bounds: Mapping[Name, tuple[Any, Any]]
-    _traced: tuple[tuple[Any, ...], Any] = field(init=False)
+    #: The log density is the PyTensor scalar `expression` of the scalars `symbols`, one for each variable.
+    symbols: tuple[Any, ...] = field(init=False)
+    expression: Any = field(init=False)
 
     def __post_init__(self) -> None:
         if not callable(self.log_density):
@@ -36,7 +40,8 @@ class Density(Spec):
             raise ModelError("Give the bounds as a mapping from each variable to (low, high): {'x': (0, None)}.")
         names = checks.checked_names(list(self.bounds), "the variables")
         bounds = Frozen(zip(names, map(_checked_bounds, names, self.bounds.values()), strict=True))
-        self._settle(bounds=bounds, _traced=_traced(self.log_density, names))
+        symbols, expression = _traced(self.log_density, names)
+        self._settle(bounds=bounds, symbols=symbols, expression=expression)
 
     def __repr__(self) -> str:
         return f"<Density over {listing(self.bounds)}>"
@@ -45,13 +50,66 @@ class Density(Spec):
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.bounds)
 
-    def given(self, evidence: Any = None) -> Formula:
+    def given(self, evidence: Any = None) -> "DensityProblem":
         names = Names(self.variables)
         values, (low, high) = observed_values(names, evidence), np.array(list(self.bounds.values())).T
         for v in np.flatnonzero((values < low) | (values > high))[:1]:
             raise ImpossibleEvidence(f"{names[v]} = {values[v]:g} lies outside its bounds, {low[v]:g} to {high[v]:g}.")
         free = np.isnan(values)
-        return Formula(self, names, values, Bounds(low[free], high[free]), *self._traced)
+        return DensityProblem(self, names, values, Bounds(low[free], high[free]))
+
+
+@dataclass(frozen=True, eq=False)
+class DensityProblem(Continuous):
+    spec: Density
+
+    def log_densities(self, x: Floats) -> Floats:
+        return self._evaluate(x)[0]
+
+    def unconstrained_density(self, y: Floats) -> tuple[Floats, Floats]:
+        x, log_slopes = self.bounds.bounded(y)
+        logs, *gradient = self._differentiate(x)
+        with np.errstate(all="ignore"):
+            logs = np.where(logs < np.inf, logs + log_slopes, -np.inf)
+            return logs, self.bounds.chain_rule(y, np.column_stack(gradient))
+
+    @property
+    def landmarks(self) -> Floats:
+        from bridge.models.numpy_graphs import constants_in
+
+        numbers = np.concatenate([self.values, *constants_in([self.spec.expression])])
+        return np.unique(numbers[np.isfinite(numbers)])
+
+    @cached_property
+    def work(self) -> float:
+        from bridge.models.numpy_graphs import work_of
+
+        return work_of([self.spec.expression])
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Floats], list[Floats]]:
+        from bridge.models.numpy_graphs import on_points
+
+        free, expression = self._conditioned()
+        return on_points(free, [expression])
+
+    @cached_property
+    def _differentiate(self) -> Callable[[Floats], list[Floats]]:
+        from bridge.models.numpy_graphs import gradient_of, on_points
+
+        free, expression = self._conditioned()
+        with using_pytensor():
+            return on_points(free, [expression, *gradient_of(expression, free)])
+
+    def _conditioned(self) -> tuple[list[Any], Any]:
+        """The symbols of the free variables, and a copy of the expression with the observed values put in."""
+        with using_pytensor():
+            import pytensor.tensor as pt
+            from pytensor.graph.replace import clone_replace
+
+            pairs = zip(self.spec.symbols, self.values, strict=True)
+            known = {symbol: pt.constant(value) for symbol, value in pairs if not np.isnan(value)}
+            return [self.spec.symbols[v] for v in self.free], clone_replace(self.spec.expression, known)
 
 
 def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:
@@ -70,12 +128,11 @@ def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:
 
 def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tuple[Any, ...], Any]:
     """A symbolic argument for each variable, and the function's expression in them."""
-    with quiet():
+    with using_pytensor():
         import pytensor.tensor as pt
-        from pymc.logprob.utils import local_check_parameter_to_ninf_switch
         from pymc.pytensorf import find_rng_nodes
-        from pytensor.graph import rewrite_graph
-        from pytensor.graph.rewriting.basic import in2out
+
+        from bridge.models.numpy_graphs import unchecked
 
         arguments = {str(name): pt.dscalar(str(name)) for name in names}
         try:
@@ -93,6 +150,4 @@ def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tupl
             raise ModelError(
                 "The log density holds a random variable. Use pymc.logp(distribution, value) for its density."
             )
-        # In `pm.logp`, a parameter out of range then means density zero, as it does in a PyMC model.
-        unchecked = in2out(local_check_parameter_to_ninf_switch)
-        return tuple(arguments.values()), rewrite_graph(expression, include=(), custom_rewrite=unchecked)
+        return tuple(arguments.values()), unchecked(expression)

@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import SuperLU, splu
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names, listing
-from bridge.engines.builtin.precision import Cholesky
 from bridge.models import checks
 from bridge.models.bounds import Bounds
-from bridge.models.continuous import Quadratic, observed_values
+from bridge.models.continuous import FieldProblem, observed_values
 from bridge.models.labelled import aligned
 from bridge.models.spec import Spec
 
 #: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.
 ASYMMETRY = 1e-8
+
+#: A pivot below this share of its diagonal entry is rounding error: the matrix is singular.
+SMALLEST_PIVOT = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,41 +37,45 @@ class GaussianField(Spec):
     variables: Sequence[Name]
     mean: Any
     precision: Any
-    _matrix: sparse.csr_array = field(init=False)
-    _log_normalizer: float = field(init=False)
+    #: The log density is `log_normalizer` - d' `matrix` d / 2, where d = x - mean.
+    matrix: sparse.csr_array = field(init=False)
+    log_normalizer: float = field(init=False)
 
     def __post_init__(self) -> None:
         names = checks.checked_names(self.variables, "the variables")
         mean, matrix = _checked_mean(self.mean, names), _checked_precision(self.precision, names)
-        try:
-            log_determinant = Cholesky(matrix).log_determinant
-        except np.linalg.LinAlgError:
-            raise ModelError(
-                "The precision is not positive definite, so the field has no distribution. "
-                "Check the signs of its entries, or add to its diagonal."
-            ) from None
+        log_determinant = float(np.log(factorized(matrix).U.diagonal()).sum())
         shown = matrix.copy() if sparse.issparse(self.precision) else matrix.toarray()
         for array in (mean, shown.data if sparse.issparse(shown) else shown):
             array.flags.writeable = False
         log_normalizer = (log_determinant - len(names) * math.log(2 * math.pi)) / 2
-        self._settle(variables=names, mean=mean, precision=shown, _matrix=matrix, _log_normalizer=log_normalizer)
+        self._settle(variables=names, mean=mean, precision=shown, matrix=matrix, log_normalizer=log_normalizer)
 
     def __repr__(self) -> str:
         return f"<GaussianField over {listing(self.variables)}>"
 
     def _arguments(self) -> tuple[Any, ...]:
-        return self.variables, self.mean, self._matrix.indptr, self._matrix.indices, self._matrix.data
+        return self.variables, self.mean, self.matrix.indptr, self.matrix.indices, self.matrix.data
 
-    def given(self, evidence: Any = None) -> Quadratic:
+    def given(self, evidence: Any = None) -> FieldProblem:
         names = Names(self.variables)
         values = observed_values(names, evidence)
-        free, deviation = np.flatnonzero(np.isnan(values)), np.nan_to_num(values - self.mean)
-        pull, endless = self._matrix @ deviation, np.full(len(free), np.inf)
-        constant = self._log_normalizer - float((deviation * pull).sum()) / 2
-        precision = self._matrix[free][:, free]
-        return Quadratic(
-            self, names, values, Bounds(-endless, endless), self.mean[free], precision, -pull[free], constant
-        )
+        endless = np.full(np.isnan(values).sum(), np.inf)
+        return FieldProblem(self, names, values, Bounds(-endless, endless))
+
+
+def factorized(precision: sparse.csr_array) -> SuperLU:
+    """SuperLU without pivoting, so that U = D L'. That succeeds only if the precision is positive definite."""
+    with suppress(RuntimeError):  # an exactly singular matrix
+        lu = splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        if (lu.perm_r == lu.perm_c).all() and (
+            lu.U.diagonal()[lu.perm_c] > SMALLEST_PIVOT * precision.diagonal()
+        ).all():
+            return lu
+    raise ModelError(
+        "The precision is not positive definite, so the field has no distribution. "
+        "Check the signs of its entries, or add to its diagonal."
+    )
 
 
 def _checked_mean(given: Any, names: Sequence[Name]) -> Floats:

@@ -1,25 +1,100 @@
-"""Rewriting a PyTensor graph so that NumPy runs it quickly, with nothing to compile.
+"""Running a PyTensor graph on many points at once in NumPy, with nothing to compile.
 
 PyTensor's interpreter loops in Python over the elements of any operation that has no NumPy function of its own.
 Import this module inside `quiet()`.
 """
 
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor import scalar
+from pytensor.compile import Mode
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import node_rewriter, rewrite_graph
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Constant, node_rewriter, rewrite_graph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.traversal import ancestors
+
+from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable
+from bridge.core.quiet import using_pytensor
+
+#: PyTensor's mode that runs a graph as it stands, with NumPy.
+INTERPRETED = Mode(linker="py", optimizer=None)
+
+#: The operations in one call on many points. It bounds the memory of the arrays in between.
+BATCH_WORK = 2e6
+
+#: What PyTensor raises when an operation has no gradient.
+NO_GRADIENT = (NullTypeGradError, NotImplementedError)
 
 
-def for_numpy(expression: Any) -> Any:
-    """The same value, safe from overflow where PyTensor knows how, as in log(exp(a) + exp(b))."""
-    stable = rewrite_graph(expression, include=("canonicalize", "stabilize"))
-    return rewrite_graph(stable, include=(), custom_rewrite=in2out(_spelt_out, ignore_newtrees=False))
+def on_points(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+    """A function from `points[point, :]` to each of the outputs, as [point, ...].
+
+    The `inputs` are tensors of known shapes, and a point holds their elements one after another.
+    """
+    with using_pytensor():
+        points, pieces, first = pt.dmatrix(), {}, 0
+        for variable in inputs:
+            shape = variable.type.shape
+            last = first + int(np.prod(shape))
+            piece = points[:, first:last].reshape((points.shape[0], *shape)) if shape else points[:, first]
+            pieces[variable], first = pt.specify_shape(piece, (None, *shape)) if shape else piece, last
+        batched = vectorize_graph(list(outputs), pieces)
+        spelt_out = in2out(_spelt_out, ignore_newtrees=False)
+        batched = rewrite_graph(stabilized(batched), include=(), custom_rewrite=spelt_out)
+        function = pytensor.function([points], batched, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
+    size = max(int(BATCH_WORK / work_of(outputs)), 16)
+
+    def evaluate(points: Floats) -> list[Floats]:
+        parts = []
+        with using_pytensor(), np.errstate(all="ignore"):
+            for batch in np.array_split(points, max(-(-len(points) // size), 1)):
+                results = zip(function(batch), outputs, strict=True)  # one that ignores the inputs has no first axis
+                parts.append([np.broadcast_to(r, (len(batch), *r.shape[r.ndim - o.ndim :])) for r, o in results])
+        return [np.concatenate(each, dtype=np.float64) for each in zip(*parts, strict=True)]
+
+    return evaluate
+
+
+def stabilized(expressions: Any) -> Any:
+    """The same values, safe from overflow where PyTensor knows how, as in log(exp(a) + exp(b))."""
+    return rewrite_graph(expressions, include=("canonicalize", "stabilize"))
+
+
+def unchecked(expression: Any) -> Any:
+    """In `pm.logp`, a parameter out of range then means density zero, as it does when PyMC samples."""
+    return rewrite_graph(expression, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
+
+
+def gradient_of(expression: Any, arguments: Sequence[Any]) -> list[Any]:
+    try:
+        return list(pt.grad(stabilized(expression), list(arguments), disconnected_inputs="ignore"))
+    except NO_GRADIENT as error:
+        raise lacking_gradient(error) from error
+
+
+def lacking_gradient(error: Exception) -> NotApplicable:
+    return NotApplicable(f'This needs the gradient of the log density ({error}). Try method="single-site".')
+
+
+def constants_in(expressions: Sequence[Any]) -> list[Floats]:
+    """The numbers that appear in a graph, as flat arrays."""
+    held = (node for node in ancestors(expressions) if isinstance(node, Constant | pt.sharedvar.TensorSharedVariable))
+    arrays = [np.asarray(node.data if isinstance(node, Constant) else node.get_value(borrow=True)) for node in held]
+    return [array.astype(np.float64).ravel() for array in arrays if array.dtype.kind in "iuf"]
+
+
+def work_of(expressions: Sequence[Any]) -> float:
+    """Roughly the operations that a graph costs on one point."""
+    return len(list(ancestors(expressions))) + 5.0 * sum(map(len, constants_in(expressions)))
 
 
 @node_rewriter(None)

@@ -188,7 +188,7 @@ def test_an_asymmetric_proposal_needs_its_hastings_term(hastings, status):
         step = rng.normal(0, 1.3)
         return {"x": state["x"] * math.exp(step)}, step * hastings
 
-    result = bridge.compare(GAMMA, methods="metropolis", proposal=scale, draws=4000, seed=0)
+    result = bridge.compare(GAMMA, methods="metropolis", proposal=scale, max_draws=20_000 if hastings else 4000, seed=0)
     assert result.verdicts["metropolis"].status == status
 
 

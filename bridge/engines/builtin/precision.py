@@ -1,31 +1,55 @@
-"""Sparse linear algebra on a precision matrix. Importing this loads SciPy."""
+"""A Gaussian field given its evidence, and sparse linear algebra on its precision. Importing this loads SciPy."""
+
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu, spsolve_triangular
+from scipy.sparse.linalg import spsolve_triangular
 
 from bridge.core.arrays import Floats, Ints
+from bridge.models.continuous import FieldProblem
+from bridge.models.gaussian_field import factorized
 
-#: A pivot below this share of its diagonal entry is rounding error: the matrix is singular.
-SMALLEST_PIVOT = 1e-12
+
+class Conditioned:
+    """Over the free variables, log density = constant + shift'd - d' precision d / 2, where d = x - centre.
+
+    Get it with `problem.derived(Conditioned)`.
+    """
+
+    def __init__(self, problem: FieldProblem) -> None:
+        field, free = problem.spec, problem.free
+        deviation = np.nan_to_num(problem.values - field.mean)
+        pull = field.matrix @ deviation
+        self.centre, self.precision, self.shift = field.mean[free], field.matrix[free][:, free], -pull[free]
+        self.constant = field.log_normalizer - float((deviation * pull).sum()) / 2
+
+    @cached_property
+    def cholesky(self) -> "Cholesky":
+        return Cholesky(self.precision)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.centre + self.cholesky.solve(self.shift)
+
+    @cached_property
+    def rows(self) -> tuple[Ints, Ints, Floats]:
+        """The precision as kernels read it."""
+        matrix = self.precision
+        return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data.copy()
+
+    def log_density(self, x: Floats) -> float:
+        deviation = x - self.centre
+        return float(self.constant + (deviation * (self.shift - self.precision @ deviation / 2)).sum())
 
 
 class Cholesky:
-    """P = L D L' with its variables in a fill-reducing order, in which variable v has the place `places[v]`.
-
-    Raises LinAlgError unless P is positive definite.
-    """
+    """P = L D L' with its variables in a fill-reducing order, in which variable v has the place `places[v]`."""
 
     def __init__(self, precision: sparse.csr_array) -> None:
-        try:  # SuperLU without pivoting gives U = D L'
-            lu = splu(precision.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        except RuntimeError:
-            raise np.linalg.LinAlgError from None
+        lu = factorized(precision)
         self.precision, self.places = precision, lu.perm_c.astype(np.int64)
         self.lower, self.pivots = lu.L, lu.U.diagonal()
-        smallest = SMALLEST_PIVOT * np.abs(precision.diagonal())
-        if (lu.perm_r != self.places).any() or not (self.pivots[self.places] > smallest).all():
-            raise np.linalg.LinAlgError
 
     @property
     def log_determinant(self) -> float:

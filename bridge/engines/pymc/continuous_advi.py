@@ -1,65 +1,147 @@
-"""ADVI on continuous variables: a Gaussian over their unbounded versions, fitted in `pm.fit`."""
+"""ADVI on continuous variables: a Gaussian on the unconstrained scale, fitted in `pm.fit`."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtri
 
-from bridge.answers.approximate import VariationalAnswer
-from bridge.answers.moments import Moments
+from bridge.answers.marginals import Moments
+from bridge.answers.moments import GaussianFit, moments_of
 from bridge.core.arrays import Floats
 from bridge.core.errors import OptionError
 from bridge.core.options import number, whole
-from bridge.engines.pymc.continuous_models import density_model, needing_gradient, point_of
+from bridge.core.quiet import quiet, using_pytensor
+from bridge.engines.pymc.continuous_models import density_model, needing_gradient, start_at
+from bridge.engines.pymc.driver import NUMPY
 from bridge.engines.pymc.fitting import Schedule, pymc_fit
-from bridge.engines.pymc.settling import settle
-from bridge.engines.pymc.walks import refuse_large
-from bridge.models.bounds import Bounds
+from bridge.engines.pymc.mode_search import Mode, find_modes, separate_modes
 from bridge.models.continuous import Continuous
 
 SCHEDULE = Schedule()
 
-#: A full-rank fit has a parameter for each pair of variables.
+#: A full-rank fit has a parameter for each pair of variables, so it takes at most this many.
 MOST_FULL_RANK = 100
 
-NOTE = "The ELBO is a Monte Carlo estimate, from the last steps of the fit."
+#: A fit starts from each of at most this many modes. Two fits differ if a mean does by this many sds.
+MOST_STARTS, APART = 3, 0.5
+
+#: The draws from a fit that give its ELBO and its Pareto k, and the most numbers in them.
+DRAWS, MOST_NUMBERS = 8192, 2**22
+
+#: Above this Pareto k, importance sampling from the fit fails (Yao and others, 2018).
+LARGEST_K = 0.7
+
+
+class _Fitted(NamedTuple):
+    """q, draws `y[draw, :]` from it with their `log_ratios` log p - log q, and the course of the fit."""
+
+    q: Mode
+    y: Floats
+    log_ratios: Floats
+    history: Floats
+    doubt: str | None
+
+    @property
+    def elbo(self) -> float:
+        return float(self.log_ratios.mean())
 
 
 def on_density(
-    form: Continuous,
+    problem: Continuous,
     *,
     full_rank: bool = False,
     max_iterations: int = SCHEDULE.most,
     tolerance: float = SCHEDULE.tolerance,
     seed: int | None = None,
-) -> VariationalAnswer:
+) -> GaussianFit:
     """The variables are independent under the fit, unless it is `full_rank`.
 
     Converged means that no mean or sd moved by more than `tolerance` sds between the last two windows of steps.
     """
     if not isinstance(full_rank, bool | np.bool_):
         raise OptionError(f"`full_rank` must be True or False, not {full_rank!r}.")
-    refuse_large(form, *[MOST_FULL_RANK] * bool(full_rank))
+    problem = problem.within_limit(MOST_FULL_RANK) if full_rank else problem.within_limit()
     most = whole("max_iterations", max_iterations, 1)
     schedule = SCHEDULE._replace(most=most, tolerance=number("tolerance", tolerance))
-    rng, model = np.random.default_rng(seed), density_model(form, named=False)
-    means, sds = settle(form, 1, rng).unbounded(form.bounds)
-    start = point_of(model, form.bounds.bounded(means)[0][0])
-    with needing_gradient("advi"):
-        fit = pymc_fit(model, rng, schedule, start=start, start_sd=sds[0] / 2, full_rank=full_rank)
-    history = -fit.losses
-    return VariationalAnswer(
-        Moments.of(form, *_moments(form.bounds, fit.mean, fit.sd)),
-        elbo=float(history[len(history) // 2 :].mean()) if len(history) else None,
-        doubt=fit.doubt,
-        notes=(NOTE,),
-        history=history,
-        histories=(history,),
-        iterations=len(history),
+    rng = np.random.default_rng(seed)
+    fits = [_fitted(problem, mode, schedule, full_rank, rng) for mode in find_modes(problem, rng)[:MOST_STARTS]]
+    best = max(fits, key=lambda fit: fit.elbo)
+    finite = math.isfinite(best.elbo)
+    pareto_k = _pareto_k(best.log_ratios) if finite else None
+    return GaussianFit(
+        _moments(problem, best),
+        elbo=best.elbo if finite else None,
+        doubt=_disagreement(problem, best, fits) or best.doubt or (None if finite else NO_ELBO),
+        notes=() if pareto_k is None else (_note_on(pareto_k, best.log_ratios),),
+        history=best.history,
+        histories=tuple(fit.history for fit in fits),
+        iterations=len(best.history),
+        converged=finite and best.doubt is None,
+        pareto_k=pareto_k,
     )
 
 
-def _moments(bounds: Bounds, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    """The means and sds of x where its unbounded version is normal, by Gauss-Hermite quadrature."""
+NO_ELBO = "The fit has weight where the density is zero, so it has no ELBO. Put sharp edges into the bounds."
+
+
+def _fitted(problem: Continuous, mode: Mode, schedule: Schedule, full_rank: bool, rng: np.random.Generator) -> _Fitted:
+    model = density_model(problem, named=False)
+    with needing_gradient():
+        start = start_at(problem, model, mode.point)
+        fit = pymc_fit(model, rng, schedule, start=start, start_sd=mode.widths / 2, full_rank=full_rank)
+    with using_pytensor():
+        root = np.linalg.cholesky(fit.approximation.cov.eval(mode=NUMPY)) if full_rank else fit.sd
+    q, size = Mode(fit.mean, 0.0, fit.sd, root), len(fit.mean)
+    # Each variable gets the same evenly spread normal values in an order of its own, which steadies the averages.
+    count = min(DRAWS, MOST_NUMBERS // size)
+    z = rng.permuted(np.tile(ndtri((np.arange(count) + 0.5) / count), (size, 1)), axis=1).T
+    y = q.point + q.offsets(z)
+    log_q = -q.log_mass - ((z**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2
+    return _Fitted(q, y, problem.unconstrained_log_density(y) - log_q, _smoothed(-fit.losses), fit.doubt)
+
+
+def _smoothed(estimates: Floats) -> Floats:
+    """Each step estimates the ELBO from one draw. The history is their mean over the later half of the steps."""
+    ends, sums = np.arange(1, len(estimates) + 1), np.concatenate([[0], np.cumsum(estimates, dtype=np.longdouble)])
+    return np.asarray((sums[ends] - sums[ends // 2]) / (ends - ends // 2), dtype=np.float64)
+
+
+def _disagreement(problem: Continuous, best: _Fitted, fits: list[_Fitted]) -> str | None:
+    for other in fits:
+        if (np.abs(other.q.point - best.q.point) > APART * np.maximum(other.q.sds, best.q.sds)).any():
+            modes = separate_modes(problem, best.q.point, other.q.point)
+            return f"{modes} One Gaussian covers only one of them. Bound the variables to the mode that you mean."
+    return None
+
+
+def _moments(problem: Continuous, fit: _Fitted) -> Moments:
+    """On the user's scale: by Gauss-Hermite quadrature where each variable has its own transform, else from draws."""
+    points = problem.to_constrained(fit.y)
+    if problem.coupled:
+        return moments_of(problem, points.mean(axis=0), points.std(axis=0), points=points)
     nodes, weights = hermegauss(100)
-    x, weights = bounds.bounded(mean + np.outer(nodes, sd))[0], weights / weights.sum()
+    x, weights = problem.to_constrained(fit.q.point + np.outer(nodes, fit.q.sds)), weights / weights.sum()
     means = weights @ x
-    return means, np.sqrt(weights @ (x - means) ** 2)
+    return moments_of(problem, means, np.sqrt(weights @ (x - means) ** 2), points=points)
+
+
+def _pareto_k(log_ratios: Floats) -> float:
+    with quiet():
+        import arviz as az
+        import xarray as xr
+
+        if az.__version__.startswith("0."):
+            return float(az.psislw(log_ratios.copy())[1])
+        return float(xr.DataArray(-log_ratios, dims="draw").azstats.psislw(dim="draw")[1])  # ArviZ 1 negates them
+
+
+def _note_on(pareto_k: float, log_ratios: Floats) -> str:
+    meaning = (
+        f"above {LARGEST_K}, so the posterior has much weight where the fit has little"
+        if pareto_k > LARGEST_K
+        else f"at most {LARGEST_K}, so the fit covers the posterior near it, though its sds may still be off"
+    )
+    error = 2 * log_ratios.std() / math.sqrt(len(log_ratios))
+    return f"ArviZ's Pareto k is {pareto_k:.2f}: {meaning}. The ELBO is a Monte Carlo estimate (±{error:.1g})."

@@ -1,6 +1,6 @@
-"""Continuous forms as PyMC models. Importing this loads PyMC."""
+"""Continuous problems as PyMC models, translated from the spec and the observed values. Importing this loads PyMC."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,39 +8,68 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
-from bridge.core.quiet import quiet
-from bridge.engines.pymc.steps import interpreted
-from bridge.engines.pymc.translation import LOG_WEIGHTS, STATE
-from bridge.models.continuous import Continuous, Quadratic
+from bridge.core.quiet import using_pytensor
+from bridge.engines.pymc.translation import LOG_WEIGHTS
+from bridge.models.continuous import FIELD_VECTOR, Continuous, FieldProblem
+from bridge.models.density import DensityProblem
+from bridge.models.pymc_model import PyMCProblem
 
-with quiet():
+with using_pytensor():
     import pymc as pm
     import pytensor
     import pytensor.tensor as pt
     from pymc.distributions.transforms import Interval
-    from pytensor.gradient import NullTypeGradError
+    from pytensor.graph.replace import graph_replace
 
-    from bridge.models.numpy_graphs import for_numpy
-
-#: The operations in one call of a log density on many points. It bounds the memory of the arrays in between.
-BATCH_WORK = 2e6
+    from bridge.models.numpy_graphs import NO_GRADIENT, lacking_gradient
 
 
-def density_model(form: Continuous, *, named: bool = True) -> Any:
-    """Flat priors within the bounds, and the log density as a potential.
+def density_model(problem: Continuous, *, named: bool = True) -> pm.Model:
+    """Flat priors within the bounds, and the log density as a potential. A user's own model stays as it is.
 
-    A Gaussian field has one random variable, "state", along the dimension "variable". Otherwise each free variable
-    is one, under its own name or, since PyMC refuses some names, under its number.
+    A Gaussian field has one random variable, "state", along the dimension "variable". In a density each free
+    variable is one, under its own name or, since PyMC refuses some names, under its number.
     """
-    names = [str(name) for name in (form.free_names if named else form.free)]
-    with quiet(), pm.Model() as model:
-        if isinstance(form, Quadratic):
+    if isinstance(problem, PyMCProblem):
+        return problem.maps.model
+    names = [str(name) for name in (problem.free_names if named else problem.free)]
+    with using_pytensor(), pm.Model(model=None) as model:
+        if isinstance(problem, FieldProblem):
             model.add_coord("variable", names)
-            x = pm.Flat(STATE, dims="variable")
-        else:
-            x = pt.stack([_flat(*each) for each in zip(names, *form.bounds, strict=True)])
-        pm.Potential(LOG_WEIGHTS, form.log_density(x))
+            pm.Potential(LOG_WEIGHTS, _field_density(problem, pm.Flat(FIELD_VECTOR, dims="variable")))
+        elif isinstance(problem, DensityProblem):
+            free = [_flat(*each) for each in zip(names, *problem.bounds, strict=True)]
+            pm.Potential(LOG_WEIGHTS, _formula(problem, free))
     return model
+
+
+def _field_density(problem: FieldProblem, x: Any) -> Any:
+    """The log density of the whole field, with x in the places of the free variables.
+
+    The numbers are shared variables, so that PyTensor compiles one function for all fields.
+    """
+    field, entries = problem.spec, problem.spec.matrix.tocoo()
+    values, free, mean, rows, columns, precisions, log_normalizer = map(
+        pytensor.shared,
+        (
+            problem.values,
+            problem.free,
+            field.mean.copy(),
+            entries.row,
+            entries.col,
+            entries.data,
+            np.array(field.log_normalizer),
+        ),
+    )
+    deviations = pt.set_subtensor(values[free], x) - mean
+    return log_normalizer - (deviations[rows] * precisions * deviations[columns]).sum() / 2
+
+
+def _formula(problem: DensityProblem, free: list[Any]) -> Any:
+    arguments = [pt.constant(value) for value in problem.values]
+    for v, variable in zip(problem.free, free, strict=True):
+        arguments[v] = variable
+    return graph_replace(problem.spec.expression, dict(zip(problem.spec.symbols, arguments, strict=True)), strict=False)
 
 
 def _flat(name: str, low: float, high: float) -> Any:
@@ -53,38 +82,30 @@ def _flat(name: str, low: float, high: float) -> Any:
     return pm.Flat(name, default_transform=transform, initval=start)
 
 
-def point_of(model: Any, x: Floats) -> dict[str, Any]:
-    """Values of the free variables, as a start for a `density_model`."""
-    names = [variable.name for variable in model.free_RVs]
-    return {STATE: x} if model.free_RVs[0].ndim else dict(zip(names, x, strict=True))
+def start_at(problem: Continuous, model: pm.Model, y: Floats) -> dict[str, Floats]:
+    """A point on the unconstrained scale, as the value of each free random variable of its `density_model`."""
+    x = problem.to_constrained(y[None])[0]
+    if isinstance(problem, PyMCProblem):
+        return problem.arrays(x)
+    if isinstance(problem, FieldProblem):
+        return {FIELD_VECTOR: x}
+    return {variable.name: np.array(value) for variable, value in zip(model.free_RVs, x, strict=True)}
+
+
+def free_draws(problem: Continuous, model: pm.Model, trace: Any) -> Floats:
+    """[free variable, chain, draw], from what `pm.sample` returned for the problem's `density_model`."""
+    arrays = [trace["posterior"][variable.name].values for variable in model.free_RVs]
+    draws = np.moveaxis(np.dstack([array.reshape(*array.shape[:2], -1) for array in arrays]), 2, 0)
+    return draws[problem.maps.varying] if isinstance(problem, PyMCProblem) else draws
 
 
 @contextmanager
-def needing_gradient(method: str) -> Iterator[None]:
+def needing_gradient() -> Iterator[None]:
     try:
         yield
-    except (NullTypeGradError, NotImplementedError) as error:
-        raise NotApplicable(f'{method} needs the gradient of the log density ({error}). Try "single-site".') from error
+    except NO_GRADIENT as error:
+        raise lacking_gradient(error) from error
 
 
-def side_by_side(form: Continuous, chains: int) -> Any:
-    """A model with a copy of the free variables for each chain. Its potential has a term for each."""
-    with quiet(), interpreted(), pm.Model() as model:
-        pm.Potential(LOG_WEIGHTS, form.log_density(pm.Flat(STATE, shape=(chains, len(form.free)))))
-    return model
-
-
-def log_densities(form: Continuous) -> Callable[[Floats], Floats]:
-    """The potential of those models as a function from [point, free variable] to [point]. It ignores the bounds."""
-    with quiet():
-        x = pt.dmatrix()
-        stable = for_numpy(form.log_density(x))
-        with interpreted():
-            function = pytensor.function([x], stable, trust_input=True, on_unused_input="ignore")
-    size = max(int(BATCH_WORK / form.work), 64)
-
-    def evaluate(points: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return np.concatenate([function(points[first : first + size]) for first in range(0, len(points), size)])
-
-    return evaluate
+def log_densities(problem: Continuous) -> Any:
+    return problem.log_densities

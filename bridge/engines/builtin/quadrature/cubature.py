@@ -6,9 +6,9 @@ for what its neighbours see on its faces, and random points check the result.
 
 import numpy as np
 
-from bridge.core.arrays import Floats
+from bridge.core.arrays import Floats, Ints
+from bridge.core.jit import compiled
 from bridge.engines.builtin.quadrature.boxes import ORDER, Boxes, Integrand, halves, joined, measured, unit_nodes
-from bridge.engines.builtin.quadrature.witnesses import highest_within
 
 MOST_ROUNDS = 300
 
@@ -80,12 +80,31 @@ def _overlooked(boxes: Boxes) -> Floats:
         order = points[:, 0].argsort()
         points, heights, owners = points[order], heights[owners, faces][order], owners[order]
         spans = np.stack([points[:, 0].searchsorted(low[:, 0]), points[:, 0].searchsorted(high[:, 0], "right")])
-        found = highest_within(boxes.corners, boxes.heights[:, function] + 1, spans, points, heights)
+        found = _highest_within(boxes.corners, boxes.heights[:, function] + 1, spans, points, heights)
         box = np.flatnonzero(found >= 0)
         axis = (widths[box] / widths[owners[found[box]]]).argmax(axis=1)
         share = np.exp(heights[found[box]] - top) * boxes.volumes[box] / max(total, 1e-300)
         shares[box, axis] = np.maximum(shares[box, axis], np.minimum(share, 1))
     return shares
+
+
+@compiled
+def _highest_within(corners: Floats, floors: Floats, spans: Ints, points: Floats, heights: Floats) -> Ints:
+    """For each box `corners[box, low or high, axis]`: the highest point in or on it above its floor, or else -1.
+
+    Only `points[spans[0, box]:spans[1, box]]` are looked at.
+    """
+    found = np.full(len(corners), -1)
+    for box in range(len(corners)):
+        best = floors[box]
+        for p in range(spans[0, box], spans[1, box]):
+            if heights[p] > best:
+                inside = True
+                for axis in range(points.shape[1]):
+                    inside &= corners[box, 0, axis] <= points[p, axis] <= corners[box, 1, axis]
+                if inside:
+                    best, found[box] = heights[p], p
+    return found
 
 
 def _missed(integrand: Integrand, boxes: Boxes, count: int) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bridge.answers.moments import CUTS, Moments, Profile, ProfiledAnswer, below
+from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below, moments_of
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import NotApplicable
 from bridge.core.progress import progress
@@ -24,18 +24,20 @@ NEGLIGIBLE = 1e-14
 F_CALLS, F_DEPTH = 1e6, 120.0
 
 
-def on_density(form: Continuous) -> ProfiledAnswer:
+def on_density(problem: Continuous) -> ProfiledAnswer:
     """`log_z` is the log of the integral over the free variables."""
     with progress("Quadrature"):
-        integral = Integral(form)
+        integral = Integral(problem)
     x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
-    scores, (one, other) = (x - means) / sds, form.pairs.T
-    if (weights[integral.at_edge] @ scores[integral.at_edge] ** 2 > ACCEPTABLE).any():
+    scores, (one, other) = (x - means) / sds, problem.pairs.T
+    far_out = integral.at_edge[:, None] & np.isinf(np.where(scores > 0, problem.bounds.high, problem.bounds.low))
+    if (weights @ (far_out * scores**2) > ACCEPTABLE).any():
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
     kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
     shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
     profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]))
-    return ProfiledAnswer(Moments.of(form, means, sds), log_z=integral.log_z, doubt=integral.doubt, profile=profile)
+    moments = moments_of(problem, means, sds, points=x, weights=weights)
+    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=integral.doubt, profile=profile)
 
 
 class Integral:
@@ -44,8 +46,8 @@ class Integral:
     `points[node, variable]` are their nodes, with `weights` that sum to 1. `doubt` says why not to trust them, if so.
     """
 
-    def __init__(self, form: Continuous) -> None:
-        self.form, self.surface = form, Surface(form)
+    def __init__(self, problem: Continuous) -> None:
+        self.problem, self.surface = problem, Surface(problem)
         boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget)
         if error == np.inf:
             raise NotApplicable("The density is positive only on a set too thin to integrate over.")
@@ -54,13 +56,10 @@ class Integral:
         self.points, weights, self.at_edge = map(np.concatenate, parts)
         self.weights, self.log_z = weights / weights.sum(), float(self.boxes.tops.max() + np.log(weights.sum()))
         if self.weights[self.at_edge].sum() > ACCEPTABLE:
-            raise NotApplicable(
-                "The density does not fall off towards its bounds, so its integral is infinite or beyond floats. "
-                "Check the sign of the log density, or give tighter bounds."
-            )
+            raise NotApplicable(_beyond_floats(problem, self.points[(self.weights * self.at_edge).argmax()]))
         self.means = self.surface.summit + self.weights @ (self.points - self.surface.summit)
         self.sds = np.sqrt(self.weights @ (self.points - self.means) ** 2)
-        nearest = np.nan_to_num(form.bounds.gaps(self.means), posinf=0)  # x is reckoned from its nearest bound
+        nearest = np.nan_to_num(problem.bounds.gaps(self.means), posinf=0)  # x is reckoned from its nearest bound
         if (self.sds <= 1e-11 * np.maximum(np.abs(self.means), nearest)).any():
             raise NotApplicable(
                 "The density is too narrow for floating point, beside its distance from 0 or from its bounds. "
@@ -107,12 +106,26 @@ class Integral:
         x, logs = self.surface.at(t)
         for point in x[np.isnan(logs)][:1]:
             self.doubt = (
-                f"The log density is undefined or overflows at {self.form.described(point)}, next to where it has "
+                f"The log density is undefined or overflows at {self.problem.described(point)}, next to where it has "
                 "weight; it was taken for zero there. Rule such points out with `bounds` or pymc.math.switch."
             )
         weights = rule * np.exp(logs - self.boxes.tops.max())
         kept = weights > 0
-        return x[kept], weights[kept], self.form.bounds.at_edge(x[kept]) | _far(t[kept])
+        return x[kept], weights[kept], self.problem.bounds.at_edge(x[kept]) | _far(t[kept])
+
+
+def _beyond_floats(problem: Continuous, x: Floats) -> str:
+    """Why a density with weight at the point x, on the edge of what floats can reach, cannot be integrated."""
+    for v in np.flatnonzero(problem.bounds.gaps(x) < 1e-13 * np.abs(x))[:1]:
+        return (
+            f"The density rises so steeply at the bound {problem.free_names[v]} = {x[v]:g} that much of its weight "
+            "lies closer to it than floating point can tell apart. Use the distance from that bound as the variable, "
+            "or the logit between two bounds."
+        )
+    return (
+        "The density does not fall off towards its bounds, so its integral is infinite or beyond floats. "
+        "Check the sign of the log density, or give tighter bounds."
+    )
 
 
 def _far(t: Floats) -> Bools:

@@ -5,10 +5,9 @@ from itertools import pairwise, product
 import numpy as np
 
 from bridge.core.arrays import Floats
-from bridge.core.errors import NoFeasibleState, TooLarge
+from bridge.core.errors import NoFeasibleState, NotApplicable, TooLarge
 from bridge.engines.builtin.quadrature.boxes import halves
 from bridge.engines.builtin.quadrature.modes import Modes, find_modes, principal_axes
-from bridge.engines.pymc.continuous_models import log_densities
 from bridge.models.continuous import Continuous
 
 MOST_VARIABLES = 3
@@ -27,18 +26,23 @@ class Surface:
     its widths.
     """
 
-    def __init__(self, form: Continuous, *, jacobian: bool = True) -> None:
-        if len(form.free) > MOST_VARIABLES:
+    def __init__(self, problem: Continuous, *, jacobian: bool = True) -> None:
+        if len(problem.free) > MOST_VARIABLES:
             raise TooLarge(
                 f"Quadrature handles up to {MOST_VARIABLES} unobserved variables, and this density has "
-                f'{len(form.free)}. Try method="nuts".'
+                f'{len(problem.free)}. Try method="nuts".'
             )
-        self.form, self.jacobian, self.log_densities = form, jacobian, log_densities(form)
-        self.budget = min(MOST_POINTS, MOST_WORK / form.work)
+        if problem.coupled:
+            raise NotApplicable(
+                f"Quadrature needs fixed bounds for each variable, and {problem.coupled[0]!r} has other constraints. "
+                'Try method="nuts".'
+            )
+        self.problem, self.jacobian = problem, jacobian
+        self.budget = min(MOST_POINTS, MOST_WORK / problem.work)
         with np.errstate(all="ignore"):
             self.modes = self._modes()
             self.axes = principal_axes(self.heights, self.modes)
-        self.summit = form.bounds.bounded(self.modes.points[:1])[0][0]
+        self.summit = problem.bounds.bounded(self.modes.points[:1])[0][0]
 
     def heights(self, y: Floats) -> Floats:
         return np.fmax(self._at_unbounded(y)[1], -np.inf)
@@ -64,14 +68,16 @@ class Surface:
         return corners
 
     def _at_unbounded(self, y: Floats) -> tuple[Floats, Floats]:
-        x, log_slopes = self.form.bounds.bounded(y)
-        logs = self.log_densities(x.reshape(-1, x.shape[-1])).reshape(log_slopes.shape)
+        x, log_slopes = self.problem.bounds.bounded(y)
+        logs = self.problem.log_densities(x.reshape(-1, x.shape[-1])).reshape(log_slopes.shape)
         return x, np.where(logs < np.inf, logs, np.nan) + (log_slopes if self.jacobian else 0)
 
     def _modes(self) -> Modes:
-        size, marks = len(self.form.free), np.union1d(self.form.landmarks, -self.form.landmarks)
+        size, marks = len(self.problem.free), np.union1d(self.problem.landmarks, -self.problem.landmarks)
         marks = np.union1d(marks, marks[:-1] / 2 + marks[1:] / 2)  # for the likes of switch((a < x) & (x < b), ...)
-        landmarks = [axis[np.isfinite(axis)] for axis in self.form.bounds.unbounded(marks[:, None] + np.zeros(size)).T]
+        landmarks = [
+            axis[np.isfinite(axis)] for axis in self.problem.bounds.unbounded(marks[:, None] + np.zeros(size)).T
+        ]
         modes = find_modes(self.heights, landmarks, min(SCAN_POINTS[size - 1], self.budget / 4))
         if not len(modes.points):
             raise NoFeasibleState(
