@@ -37,16 +37,24 @@ class Diagnostics(NamedTuple):
     ess: Floats
     mcse: Floats
 
+    @property
+    def worst(self) -> int:
+        """The quantity with the largest R-hat if that is too large, or else the one with the smallest ESS."""
+        return int(self.r_hat.argmax() if self.r_hat.max() > LARGEST_R_HAT else self.ess.argmin())
+
     def doubt(self, label: Callable[[int], str], advice: str = "Take more draws.") -> str | None:
         """Why the run cannot be trusted yet, or None. `label` names a quantity from its position."""
-        if self.r_hat.max(initial=1) > LARGEST_R_HAT:
-            worst = int(self.r_hat.argmax())
-            value = f"{np.ceil(1000 * self.r_hat[worst]) / 1000:.3f}" if self.r_hat[worst] < 100 else "over 100"
-            return f"The chains differ on {label(worst)}: R-hat is {value}, above {LARGEST_R_HAT}. {advice}"
-        if self.ess.min(initial=SMALLEST_ESS) < SMALLEST_ESS:
-            worst = int(self.ess.argmin())
-            return f"The ESS of {label(worst)} is {int(self.ess[worst])}, below {SMALLEST_ESS}. {advice}"
+        r_hat, ess = self.r_hat.max(initial=1), self.ess.min(initial=SMALLEST_ESS)
+        short = "The run is too short to judge. " if r_hat <= FAR_APART else ""
+        if r_hat > LARGEST_R_HAT:
+            value = f"{np.ceil(1000 * r_hat) / 1000:.3f}" if r_hat < 100 else "over 100"
+            return f"{short}The chains differ on {label(self.worst)}: R-hat is {value}, above {LARGEST_R_HAT}. {advice}"
+        if ess < SMALLEST_ESS:
+            return f"{short}The ESS of {label(self.worst)} is {int(ess)}, below {SMALLEST_ESS}. {advice}"
         return None
+
+    def joined(self, other: "Diagnostics") -> "Diagnostics":
+        return Diagnostics(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 def diagnose(series: NDArray[Any], r_hat: Literal["split", "rank"] = "split") -> Diagnostics:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.answers.convergence import FEWEST_DRAWS, Diagnostics, diagnose
+from bridge.answers.convergence import FEWEST_DRAWS, Diagnostics, diagnose, half_width
 from bridge.answers.sampled import in_words
 from bridge.answers.traces import Draws
 from bridge.core.arrays import Bools, Floats, Ints, starts_of
@@ -25,6 +25,12 @@ WATCHED = 6
 
 #: An event's own ESS is believed once it amounts to this many independent visits.
 WELL_VISITED = 25
+
+#: With more states than this, no single state shows that a chain stays within one part of them. Sets of states do.
+MANY_STATES = 32
+
+#: How many pieces of a run are compared, to find the set of states that it is slowest to enter and leave.
+PIECES = 16
 
 
 class Layout(NamedTuple):
@@ -90,17 +96,16 @@ class Events:
     def named(self, event: int) -> dict[Name, Name]:
         return {self.variables.names[v]: self.variables.states[v][state] for v, state in self.states(event)}
 
-    def label(self, event: int) -> str:
-        """Such as "P(rain = yes, grass = wet)"."""
-        return f"P({', '.join(in_words(self.variables, v, state) for v, state in self.states(event))})"
+    def describe(self, event: int) -> str:
+        """Such as "rain = yes, grass = wet"."""
+        return ", ".join(in_words(self.variables, v, state) for v, state in self.states(event))
 
-    def diagnose(self, draws: Draws, events: Ints) -> Diagnostics:
-        """ArviZ's diagnostics of the indicators of a few events."""
-        indicators = np.ones((len(events), *draws.shape[1:]), dtype=np.bool_)
-        for indicator, event in zip(indicators, events, strict=True):
-            for v, state in self.states(event):
-                indicator &= draws[v] == state
-        return diagnose(indicators)
+    def label(self, event: int) -> str:
+        return f"P({self.describe(event)})"
+
+    def indicator(self, draws: Draws, event: int) -> Bools:
+        """Whether each draw of `draws[variable, ...]` lies in the event."""
+        return np.logical_and.reduce([draws[v] == state for v, state in self.states(event)])
 
     def screen(self, draws: Draws) -> tuple[Floats, Floats, Floats]:
         """For each event: its frequency, its ESS by batch means, and the variance of its frequency by half chain."""
@@ -128,7 +133,7 @@ class Events:
         if len(moving):
             scores = np.array([variances / ess, -ess, between / np.where(variances > 0, variances, 1)])[:, moving]
             watched = moving[np.unique(np.argsort(-scores, kind="stable")[:, :WATCHED])]
-            measured = self.diagnose(draws, watched)
+            measured = diagnose(np.array([self.indicator(draws, event) for event in watched]))
             # Batch means miss correlations that outlast a batch, and no event is worse than the worst that ArviZ saw.
             ess[moving] *= min(np.median(measured.ess / ess[watched]), 1)
             widest = (variances[watched] / measured.ess).max()
@@ -138,6 +143,61 @@ class Events:
             common = ess * np.minimum(frequencies, 1 - frequencies) >= WELL_VISITED
             ess[~common] = np.minimum(ess[~common], ess[common if common.any() else moving].min())
         return frequencies, Diagnostics(r_hat, ess, np.sqrt(variances / ess))
+
+
+class Frequencies(NamedTuple):
+    """`values` and `diagnostics` cover each event, and then the slowest set of states of each variable in `large`."""
+
+    events: Events
+    values: Floats
+    diagnostics: Diagnostics
+    large: list[int]
+
+    @property
+    def half_width(self) -> float:
+        tested = np.append(self.events.tested, np.ones(len(self.large), np.bool_))
+        return half_width(self.values[tested], self.diagnostics.ess[tested])
+
+    def doubt(self, advice: str) -> str | None:
+        return self.diagnostics.doubt(self.label, advice) if self.events.tested.any() else None
+
+    def label(self, quantity: int) -> str:
+        if quantity < len(self.events.tested):
+            return self.events.label(quantity)
+        return (
+            f"the whole distribution of {self.events.variables.names[self.large[quantity - len(self.events.tested)]]}"
+        )
+
+    def named(self, quantity: int) -> dict[Name, Name]:
+        """The event, or for a set of states the variable's most frequent one."""
+        if quantity >= len(self.events.tested):
+            span = self.events.variables.span(self.large[quantity - len(self.events.tested)])
+            quantity = span.start + int(self.values[span].argmax())
+        return self.events.named(quantity)
+
+
+def frequencies_of(events: Events, draws: Draws) -> Frequencies:
+    values, diagnostics = events.estimate(draws)
+    variables, half = events.variables, draws.shape[2] // 2
+    seen = np.add.reduceat(values[: variables.starts[-1]] > 0, variables.starts[:-1], dtype=np.int64)
+    candidates = np.flatnonzero(seen > MANY_STATES).tolist() if half >= PIECES * FEWEST_DRAWS else []
+    if not candidates:
+        return Frequencies(events, values, diagnostics, [])
+    # Each set is chosen on the first half of the run, and measured on the second.
+    found = {v: _slowest_set(draws[v, :, :half], variables.sizes[v]) for v in candidates}
+    large = sorted(found, key=lambda v: -found[v][0])[: WATCHED // 2]
+    indicators = np.array([found[v][1][draws[v, :, half:]] for v in large])
+    r_hat, ess, mcse = diagnose(indicators)
+    of_sets = Diagnostics(r_hat, 2 * ess, mcse / np.sqrt(2))
+    return Frequencies(events, np.append(values, indicators.mean(axis=(1, 2))), diagnostics.joined(of_sets), large)
+
+
+def _slowest_set(states: Draws, size: int) -> tuple[float, Bools]:
+    """How far pieces of the run differ, and the states on one side of the main axis along which they do."""
+    counts = np.array([np.bincount(piece, minlength=size) for piece in np.array_split(states.ravel(), PIECES)])
+    expected = counts.mean(axis=0)
+    _, lengths, axes = np.linalg.svd((counts - expected) / np.sqrt(np.maximum(expected, 1e-9)), full_matrices=False)
+    return float(lengths[0] / (np.sqrt(PIECES) + np.sqrt(np.count_nonzero(expected)))), axes[0] > 0
 
 
 @compiled
@@ -156,8 +216,8 @@ def _tally(layout: Layout, draws: Draws, batches: int, length: int) -> Floats:
         first, end = layout.entry_starts[s], layout.entry_starts[s + 1]
         for c in range(chains):
             entries[:] = 0
-            for v in layout.members[layout.scope_starts[s] : layout.scope_starts[s + 1]]:
-                size, states = layout.sizes[v], draws[v, c]
+            for at in range(layout.scope_starts[s], layout.scope_starts[s + 1]):
+                size, states = layout.sizes[layout.members[at]], draws[layout.members[at], c]
                 for t in range(count):
                     entries[t] = entries[t] * size + states[t]
             for t in range(spare):

@@ -47,5 +47,4 @@ def spread_of(names: Sequence[object], draws: Floats) -> Spread:
     """From `draws[variable, chain, draw]`."""
     means, sds = draws.mean(axis=(1, 2)), np.where(np.ptp(draws, axis=(1, 2)) > 0, draws.std(axis=(1, 2)), 0)
     scores = (draws - means[:, None, None]) / np.where(sds > 0, sds, 1)[:, None, None]
-    both = zip(diagnose(scores, r_hat="rank"), diagnose(scores**2), strict=True)
-    return Spread(names, means, sds, Diagnostics(*map(np.concatenate, both)))
+    return Spread(names, means, sds, diagnose(scores, r_hat="rank").joined(diagnose(scores**2)))

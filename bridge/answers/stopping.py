@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.answers import convergence, spread
-from bridge.answers.convergence import Diagnostics, advice_for, critical_value, divergence_doubt, half_width, shortfall
-from bridge.answers.events import Events
+from bridge.answers.convergence import Diagnostics, advice_for, critical_value, divergence_doubt, shortfall
+from bridge.answers.events import Events, frequencies_of
 from bridge.answers.marginals import Marginals, Probabilities
 from bridge.answers.moments import Moments
 from bridge.answers.sampled import SampledAnswer
@@ -57,6 +56,7 @@ class Chains(NamedTuple):
     sentence "Take more draws, or ...". `work` is roughly the operations that one draw of one chain costs. Where it is
     given, rounds are cut into short stretches under a progress bar; otherwise a round is one call.
     `keeps_posterior` says that the posterior of the stretches' traces already names the problem's variables.
+    `gives_up` is for costly chains: unless the user sets a length, they stop once the budget is plainly too small.
     """
 
     name: str
@@ -67,6 +67,7 @@ class Chains(NamedTuple):
     work: float = 0.0
     first: int = FIRST_DRAWS
     keeps_posterior: bool = False
+    gives_up: bool = False
 
 
 class Estimate(NamedTuple):
@@ -106,17 +107,29 @@ def sample_until_resolved(
     most = run.most_draws(draws or max_draws)
     run.extend_to(draws or min(first, most))
     while (estimate := _estimate(problem, run.draws)).shortfall > 1 and run.length < most:
+        hopeless = (
+            run.length * estimate.shortfall > 2 * most or estimate.diagnostics.r_hat.max() > convergence.FAR_APART
+        )
+        if chains.gives_up and max_draws is None and hopeless:
+            break
         growth = min(max(1.1 * estimate.shortfall, LEAST_GROWTH), MOST_GROWTH)
         run.extend_to(min(math.ceil(run.length * growth), most))
 
     trace = as_trace(None if chains.keeps_posterior else {name: run.draws[v] for name, v in shown.items()}, run.traces)
     advice = advice_for(run.length, estimate.too_wide, estimate.diagnostics, chains.advice)
-    ran_out = f"The budget (`max_draws`) of {most:,} draws a chain ran out before {estimate.resolution} was reached."
+    notes: tuple[str, ...] = ()
+    if run.length < most and estimate.shortfall > 1:
+        stopped = f"It stopped after {run.length:,} draws a chain, since the budget of {most:,} would not be enough."
+        notes = (f"{stopped} Give `max_draws` to run on.",)
+    elif draws is None and estimate.too_wide > 1:
+        notes = (
+            f"The budget (`max_draws`) of {most:,} draws a chain ran out before {estimate.resolution} was reached.",
+        )
     return SampledAnswer(
         estimate.marginals,
         trace=trace,
         doubt=divergence_doubt(divergent_share(trace)) or estimate.doubt(advice),
-        notes=(ran_out,) if draws is None and estimate.too_wide > 1 else (),
+        notes=notes,
         chains=chains.count,
         draws=run.length,
         ess=float(estimate.diagnostics.ess.min()),
@@ -137,12 +150,10 @@ def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
         moments = Moments.of(problem, found.means, found.sds, found.standard_errors)
         too_wide = found.half_width / spread.RESOLUTION
         return Estimate(moments, found.diagnostics, too_wide, f"±{spread.RESOLUTION} sd", found.doubt)
-    events, flat = problem.derived(Events), slice(problem.variables.starts[-1])
-    frequencies, diagnostics = events.estimate(draws)
-    probabilities = Probabilities(problem.variables, frequencies[flat].copy(), diagnostics.mcse[flat].copy())
-    too_wide = half_width(frequencies[events.tested], diagnostics.ess[events.tested]) / convergence.RESOLUTION
-    doubt = partial(diagnostics.doubt, events.label) if events.tested.any() else lambda advice: None
-    return Estimate(probabilities, diagnostics, too_wide, f"±{convergence.RESOLUTION}", doubt)
+    seen, flat = frequencies_of(problem.derived(Events), draws), slice(problem.variables.starts[-1])
+    probabilities = Probabilities(problem.variables, seen.values[flat].copy(), seen.diagnostics.mcse[flat].copy())
+    too_wide = seen.half_width / convergence.RESOLUTION
+    return Estimate(probabilities, seen.diagnostics, too_wide, f"±{convergence.RESOLUTION}", seen.doubt)
 
 
 class _Run:
