@@ -6,7 +6,8 @@ import pytest
 
 import bridge
 from bridge.chapter import asia, elimination, field, sprinkler
-from tests.engines.builtin.test_exact import EXACT_METHODS
+
+EXACT_METHODS = ["exact", "enumeration", "elimination", "propagation"]
 
 FIELD = [
     ({}, 52.254, [0.666666667, 0.651108049, 0.651108049, 0.389187431, 0.638247790, 0.548225973], "111011", 17.55),
