@@ -12,6 +12,7 @@ from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import ImpossibleEvidence
 from bridge.core.limits import memory_allowed, require_memory
 from bridge.models.crf import CRFProblem
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.emissions import Emissions
 from bridge.models.feature_functions import Weighted
 from bridge.models.graph_crf import GraphCRFProblem
@@ -28,6 +29,8 @@ Term = tuple[Sequence[int], Floats]
 def joint_states(problem: Discrete) -> float:
     """The number of joint states that the evidence allows, or inf where a float cannot hold it."""
     sizes = problem.variables.sizes.astype(np.float64)
+    if np.count_nonzero(sizes > 1) - len(problem.findings) > 1024:
+        return math.inf
     for finding in problem.findings:
         sizes[finding.variable] = max(1, np.count_nonzero(finding.log_likelihood > -np.inf))
     with np.errstate(over="ignore"):
@@ -98,6 +101,12 @@ def log_tables(problem: Discrete) -> list[Term]:
 def _model_terms(problem: Discrete) -> Iterator[Term]:
     if isinstance(problem, NetworkProblem):
         yield from zip(problem.scopes, map(log_of, problem.spec.potentials), strict=True)
+    elif isinstance(problem, DynamicProblem):
+        width = len(problem.spec.numbered)
+        for t in range(problem.steps):
+            step = problem.spec.slice_at(t)
+            for scope, table in zip(step.scopes, step.potentials, strict=True):
+                yield [t * width + v for v in scope], log_of(table)
     elif isinstance(problem, HMMProblem):
         hmm, log_moves = problem.spec, log_of(problem.spec.transitions)
         for t in range(len(problem.variables)):

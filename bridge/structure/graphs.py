@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
-from typing import Any
 
 import networkx as nx
 
@@ -10,9 +9,9 @@ from bridge.core.errors import NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name, Names
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.continuous import Quadratic
+from bridge.models.dynamic import DynamicNetwork
 from bridge.models.graph_crf import GraphCRF
-from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Problem, Spec, discrete
+from bridge.models.spec import Problem, Spec, checked_spec, discrete
 from bridge.queries.infer import problem_of
 
 #: One variable, or several.
@@ -29,10 +28,10 @@ def graph(model: Spec) -> nx.Graph:
 
 
 def network_problem(model: Spec) -> Problem:
-    if isinstance(model, ChainSpec):
+    if checked_spec(model).reads_sequences:
         raise NotApplicable(
-            "This takes a network. The graph of a chain model is a path as long as its sequence, on which each "
-            "step's neighbours are the step before and the step after."
+            "This takes a network of a fixed size, but this model's graph is as long as its sequence: each step is "
+            "joined to the step before and the step after."
         )
     return problem_of(model)
 
@@ -41,10 +40,10 @@ def graph_of(problem: Problem) -> nx.Graph:
     names = list(problem.names)
     edges: Iterable[tuple[int, int]]
     if isinstance(problem, Quadratic):
-        gaussian: Any = problem
-        directed, edges = False, [(u, v) for u, v in zip(*gaussian.precision.nonzero(), strict=True) if u < v]
+        directed, edges = False, [(u, v) for u, v in zip(*problem.precision.nonzero(), strict=True) if u < v]
     else:
-        directed, scopes = isinstance(problem.spec, BayesianNetwork), discrete(problem).scopes
+        directed, tables = isinstance(problem.spec, BayesianNetwork | DynamicNetwork), discrete(problem)
+        scopes = [*tables.scopes, *((*m.parents, v) for v, m in enumerate(tables.measurements, len(tables.variables)))]
         if directed:
             edges = [(parent, scope[-1]) for scope in scopes for parent in scope[:-1]]
         else:

@@ -59,7 +59,9 @@ def dependence(model: Spec, a: Group, b: Group, given: Group = (), evidence: Any
 
 def markov_properties(model: Spec, edges: Iterable[tuple[Name, Name]] | None = None) -> MarkovProperties:
     """Test every independence that the moral graph claims, or that the undirected graph with these `edges` does."""
-    variables = discrete(network_problem(model)).variables
+    problem = discrete(network_problem(model))
+    problem.discrete_only(range(len(problem.names)), "markov_properties")
+    variables = problem.variables
     if len(variables) + np.log2(variables.sizes).sum() > math.log2(MOST_WORK):
         raise TooLarge(
             f"The global property of {len(variables):,} variables is too much to check; the limit is about 12 binary "

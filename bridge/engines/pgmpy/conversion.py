@@ -14,6 +14,7 @@ from bridge.core.names import Name, listing, spelling
 from bridge.core.quiet import quiet
 from bridge.engines.pgmpy.unrolling import Table, from_weights, tables_of
 from bridge.models.bayesian import BayesianNetwork
+from bridge.models.dynamic import DynamicNetwork
 from bridge.models.markov import LARGEST_EXPONENT, MarkovNetwork
 from bridge.models.spec import Discrete, Spec, checked_spec, discrete
 from bridge.models.variables import Variables
@@ -59,7 +60,8 @@ def to_pgmpy(model: Spec, evidence: Any = None) -> models.DiscreteBayesianNetwor
     """A DiscreteBayesianNetwork for a BayesianNetwork, and otherwise a DiscreteMarkovNetwork.
 
     Evidence is built in as factors, so with it the result is always a Markov network, whose Z is the weight of the
-    evidence. A chain unrolls over its observations, into the variables 0 to T-1.
+    evidence. A chain unrolls over its observations into the variables 0 to T-1, and a dynamic network over its log
+    into the variables (name, step).
     """
     problem = discrete(checked_spec(model).given(evidence))
     if evidence is None and problem.measurements:
@@ -171,17 +173,19 @@ def _log_scale(logs: Floats, axes: tuple[int, ...]) -> float:
         return top + math.log(np.exp(logs - top).sum(axis=axes).max())
 
 
-def from_pgmpy(model: Any) -> BayesianNetwork | MarkovNetwork:
-    """From a discrete Bayesian network, Markov network or factor graph.
+def from_pgmpy(model: Any) -> BayesianNetwork | MarkovNetwork | DynamicNetwork:
+    """From a discrete Bayesian network, dynamic Bayesian network, Markov network or factor graph.
 
     Names that are neither strings nor integers, such as True or a tuple, become their text; 1.0 becomes "1".
     """
     if isinstance(model, models.DiscreteBayesianNetwork):
         return _from_bayesian(model)
+    if isinstance(model, models.DynamicBayesianNetwork):
+        return _from_dynamic(model)
     if not isinstance(model, models.DiscreteMarkovNetwork | models.FactorGraph):
         raise ModelError(
-            "from_pgmpy takes a DiscreteBayesianNetwork, a DiscreteMarkovNetwork or a FactorGraph, "
-            f"not a {type(model).__name__}."
+            "from_pgmpy takes a DiscreteBayesianNetwork, a DynamicBayesianNetwork, a DiscreteMarkovNetwork or a "
+            f"FactorGraph, not a {type(model).__name__}."
         )
     states = {node: factor.state_names[node] for factor in reversed(model.factors) for node in factor.variables}
     nodes = [node for node in model.nodes if not isinstance(node, DiscreteFactor)]
@@ -189,12 +193,16 @@ def from_pgmpy(model: Any) -> BayesianNetwork | MarkovNetwork:
     return MarkovNetwork(_variables(nodes, states, "factor"), factors)
 
 
-def _from_bayesian(model: Any) -> BayesianNetwork:
+def _check_cpds(model: models.DiscreteBayesianNetwork | models.DynamicBayesianNetwork) -> None:
     for cpd in model.cpds:
         if not isinstance(cpd, TabularCPD):
             raise ModelError(f"The CPD of {cpd.variable!r} is a {type(cpd).__name__}; only tables are modelled.")
         if set(cpd.variables[1:]) != set(model.predecessors(cpd.variable)):
             raise ModelError(f"The CPD of {cpd.variable!r} and the arrows into it name different parents.")
+
+
+def _from_bayesian(model: models.DiscreteBayesianNetwork) -> BayesianNetwork:
+    _check_cpds(model)
     states = {cpd.variable: cpd.state_names[cpd.variable] for cpd in model.cpds}
     variables = _variables(list(model.nodes), states, "CPD")
     children = _names(states)
@@ -203,6 +211,39 @@ def _from_bayesian(model: Any) -> BayesianNetwork:
     return BayesianNetwork(
         variables, dict(zip(children, parents, strict=True)), dict(zip(children, tables, strict=True))
     )
+
+
+def _from_dynamic(model: models.DynamicBayesianNetwork) -> DynamicNetwork:
+    """Its nodes are (variable, 0) and (variable, 1). A variable with no parent in the step before needs one CPD."""
+    _check_cpds(model)
+    cpds = {(cpd.variable[0], cpd.variable[1]): cpd for cpd in reversed(model.cpds)}  # pgmpy reads the first of two
+    nodes = list(dict.fromkeys(node[0] for node in model.nodes))
+    states = {node: cpd.state_names[cpd.variable] for (node, _), cpd in cpds.items()}
+    variables = _variables(nodes, states, "CPD")
+    previous, parents, start, tables = {}, {}, {}, {}
+    for name, node in zip(variables, nodes, strict=True):
+        sources = [(u[0], u[1]) for u in model.predecessors((node, 1))] if (node, 1) in model else []
+        earlier, same = ([u for u, step in sources if step == wanted] for wanted in (0, 1))
+        if earlier and (node, 1) not in cpds:
+            raise ModelError(f"The pgmpy model has no CPD for {(node, 1)!r}. Add one first.")
+        previous[name], parents[name] = _names(earlier), _names(same)
+        found = {
+            step: _arranged(cpds[node, step], states, [(u, 0) for u in earlier if step], [*same, node], step)
+            for step in (0, 1)
+            if (node, step) in cpds
+        }
+        tables[name] = found[max(found)]
+        if 0 in found and not np.array_equal(found[0], tables[name]):
+            start[name] = found[0]
+    return DynamicNetwork(variables, previous, parents, start, tables)
+
+
+def _arranged(
+    cpd: TabularCPD, states: dict[Any, list[Any]], earlier: list[tuple[Any, int]], same: list[Any], step: int
+) -> Floats:
+    """A dynamic network's CPD with the axes `earlier`, and then the variables `same` of its own step."""
+    table = _aligned(cpd, {node: states[node[0]] for node in cpd.variables})
+    return table.transpose([cpd.variables.index(node) for node in (*earlier, *((u, step) for u in same))])
 
 
 def _names(names: Iterable[Any]) -> list[Name]:

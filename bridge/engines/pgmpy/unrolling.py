@@ -7,6 +7,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, log_of
 from bridge.models.crf import CRFProblem
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.feature_functions import Weighted
 from bridge.models.graph_crf import GraphCRFProblem
 from bridge.models.hmm import HMMProblem
@@ -39,6 +40,9 @@ def model_tables(problem: Discrete) -> Iterator[Table]:
     """A chain is unrolled over its observations, each of which becomes a table on its step."""
     if isinstance(problem, NetworkProblem):
         return map(from_weights, problem.scopes, problem.spec.potentials)
+    if isinstance(problem, DynamicProblem):
+        first, later = problem.spec.first.potentials, problem.spec.later.potentials
+        return map(from_weights, problem.scopes, [*first, *list(later) * (problem.steps - 1)])
     if isinstance(problem, HMMProblem):
         return _hmm_tables(problem)
     if isinstance(problem, CRFProblem):
