@@ -8,7 +8,7 @@ import networkx as nx
 from bridge.core.errors import NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name, Names
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.continuous import Quadratic
+from bridge.models.continuous import FieldProblem
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.spec import Problem, Spec, checked_spec, discrete
@@ -39,8 +39,8 @@ def network_problem(model: Spec) -> Problem:
 def graph_of(problem: Problem) -> nx.Graph:
     names = list(problem.names)
     edges: Iterable[tuple[int, int]]
-    if isinstance(problem, Quadratic):
-        directed, edges = False, [(u, v) for u, v in zip(*problem.precision.nonzero(), strict=True) if u < v]
+    if isinstance(problem, FieldProblem):
+        directed, edges = False, [(u, v) for u, v in zip(*problem.spec.matrix.nonzero(), strict=True) if u < v]
     else:
         directed, tables = isinstance(problem.spec, BayesianNetwork | DynamicNetwork), discrete(problem)
         scopes = [*tables.scopes, *((*m.parents, v) for v, m in enumerate(tables.measurements, len(tables.variables)))]

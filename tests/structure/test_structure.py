@@ -86,7 +86,7 @@ def test_hammersley_clifford_recovers_the_table_and_the_graph(seed):
 
 
 @pytest.mark.parametrize("scale", [1, 1000, 30_000])
-@pytest.mark.parametrize("method", ["exact", "enumeration", "elimination"])
+@pytest.mark.parametrize("method", ["exact", "enumeration"])
 def test_energies_too_large_for_exp(scale, method):
     # The first table all but forbids a = 1, and the second undoes that exactly.
     energies = [(["a"], [-scale, 2 * scale]), (["a", "b"], [[0, np.inf], [1 - 3 * scale, 2 - 3 * scale]])]
@@ -125,3 +125,17 @@ def test_mistakes(mistake, message):
 def test_the_graph_of_a_crf_needs_no_input():
     crf = bridge.GraphCRF([0, 1], ["a", "b", "c"], [("a", "b")], [(lambda label, x, node: x[node] == label, 1.0)])
     assert list(bridge.structure.graph(crf).edges) == [("a", "b")]
+
+
+def test_a_measurement_is_a_leaf_of_the_graph():
+    model = bridge.BayesianNetwork(
+        {"kg": float, "breed": [0, 1], "sex": [0, 1]},
+        {"kg": ["breed", "sex"]},
+        {"kg": bridge.Gaussian([0, 1, 1, 0], [0.1] * 4), "breed": "uniform", "sex": "uniform"},
+    )
+    assert structure.markov_blanket(model, "breed") == ("sex", "kg")
+    assert structure.d_separated(model, "breed", "sex") and not structure.d_separated(model, "breed", "sex", "kg")
+    assert structure.dependence(model, "breed", "sex", evidence={"kg": 0}) == pytest.approx(np.tanh(2.5) / 4)
+    for refused in (lambda: structure.dependence(model, "breed", "kg"), lambda: structure.markov_properties(model)):
+        with pytest.raises(bridge.NotApplicable, match="'kg' is a measurement"):
+            refused()

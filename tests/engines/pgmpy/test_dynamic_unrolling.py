@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-
 import bridge
 from bridge.core.quiet import quiet
 from tests.chain_cases import random_rows
