@@ -30,7 +30,9 @@ from .models.crf import CRF as CRF
 from .models.density import Density as Density
 from .models.dynamic import DynamicNetwork as DynamicNetwork
 from .models.emissions import Categorical as Categorical
+from .models.emissions import Emissions as Emissions
 from .models.emissions import Gaussian as Gaussian
+from .models.emissions import Mixed as Mixed
 from .models.emissions import Poisson as Poisson
 from .models.gaussian_field import GaussianField as GaussianField
 from .models.graph_crf import GraphCRF as GraphCRF

@@ -10,7 +10,7 @@ from bridge.answers.answer import Answer
 from bridge.core.errors import NotApplicable
 from bridge.core.options import choice
 from bridge.engines import builtin, enumeration, pgmpy, pymc
-from bridge.models.continuous import Continuous, Quadratic
+from bridge.models.continuous import Continuous, FieldProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Problem
 
@@ -59,7 +59,7 @@ METHODS = {
             {
                 Discrete: lambda: builtin.junction_tree.on_discrete,
                 ChainProblem: lambda: builtin.smoothing.smooth,
-                Quadratic: lambda: builtin.gaussian.exact,
+                FieldProblem: lambda: builtin.gaussian.exact,
                 Continuous: lambda: builtin.quadrature.on_density,
             },
         ),
@@ -70,21 +70,21 @@ METHODS = {
             "gibbs",
             "sampler",
             "built-in",
-            {Discrete: lambda: builtin.gibbs.on_discrete, Quadratic: lambda: builtin.gaussian.gibbs},
+            {Discrete: lambda: builtin.gibbs.on_discrete, FieldProblem: lambda: builtin.gaussian.gibbs},
         ),
         Method(
             "metropolis",
             "sampler",
             "PyMC",
-            {Discrete: lambda: pymc.metropolis.on_discrete, Continuous: lambda: pymc.walks.metropolis},
+            {Discrete: lambda: pymc.metropolis.on_discrete, Continuous: lambda: pymc.continuous_samplers.metropolis},
         ),
         Method(
             "single-site",
             "sampler",
             "PyMC",
-            {Discrete: lambda: pymc.single_site.on_discrete, Continuous: lambda: pymc.walks.single_site},
+            {Discrete: lambda: pymc.single_site.on_discrete, Continuous: lambda: pymc.continuous_samplers.single_site},
         ),
-        Method("nuts", "sampler", "PyMC", {Continuous: lambda: pymc.nuts.on_density}),
+        Method("nuts", "sampler", "PyMC", {Continuous: lambda: pymc.continuous_samplers.nuts}),
         Method(
             "advi",
             "approximation",
@@ -95,7 +95,7 @@ METHODS = {
             "mean-field",
             "approximation",
             "built-in",
-            {Discrete: lambda: builtin.mean_field.on_discrete, Quadratic: lambda: builtin.gaussian.mean_field},
+            {Discrete: lambda: builtin.mean_field.on_discrete, FieldProblem: lambda: builtin.gaussian.mean_field},
         ),
         Method("loopy", "approximation", "built-in", {Discrete: lambda: builtin.loopy.on_discrete}),
     )

@@ -1,31 +1,29 @@
 """The numbers of answers as flat arrays, so that tables and plots treat all kinds of model alike."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.marginals import Probabilities
+from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Floats, Ints
-from bridge.core.names import Name
+from bridge.core.names import Name, is_missing
 from bridge.models.continuous import Continuous
+from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Problem, discrete
-from bridge.models.variables import Variables
-
-if TYPE_CHECKING:
-    from bridge.checking.comparison import Comparison
+from bridge.models.timeline import StepNames
+from bridge.models.variables import Steps, Variables
 
 MOMENTS = ("mean", "sd")
 
 #: A probability above this is 1 but for rounding.
 CERTAIN = 1 - 1e-14
 
-DENIALS = ("no", "false", "absent", "0")
+#: Of two states, tables and plots show the other one.
+NEGATIVE_STATES = ("no", "false", "absent", "0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +48,35 @@ class Readings:
         v = self.owner(row)
         return self.variables.names[v], self.variables.states[v][row - self.variables.starts[v]]
 
+    def title(self, v: int) -> str:
+        """A variable as a reader knows it: "rain", "wear[3]", or for a chain "step 4"."""
+        name = self.variables.names[v]
+        return f"step {name}" if self.of_steps else str(name)
+
+    @cached_property
+    def of_steps(self) -> bool:
+        """Whether the variables are the steps of a chain."""
+        names = self.variables.names
+        return isinstance(self.variables, Steps) or (isinstance(names, StepNames) and isinstance(names[0], int))
+
+
+def all_readings(answer: Answer) -> list[Readings]:
+    """Those of the discrete variables, and those of the continuous ones, as far as the answer has any."""
+    marginals, found = answer.marginals, []
+    if isinstance(marginals, Probabilities) and len(marginals.variables):
+        found.append(Readings(marginals.variables, marginals.probabilities, marginals.standard_errors, True))
+    moments = marginals.measured if isinstance(marginals, Probabilities) else marginals
+    if isinstance(moments, Moments):
+        errors = moments.standard_errors
+        flat_errors = None if errors is None else np.column_stack([errors, np.zeros_like(errors)]).ravel()
+        variables = Variables(moments.names, [MOMENTS] * len(moments))
+        found.append(Readings(variables, moments.to_numpy().ravel(), flat_errors, False))
+    return found
+
 
 def readings(answer: Answer) -> Readings:
-    marginals = answer.marginals
-    if isinstance(marginals, Probabilities):
-        return Readings(marginals.variables, marginals.probabilities, marginals.standard_errors, True)
-    moments: Any = marginals
-    values, errors = np.column_stack([moments.means, moments.sds]).ravel(), moments.standard_errors
-    flat_errors = None if errors is None else np.column_stack([errors, np.zeros_like(errors)]).ravel()
-    return Readings(Variables(list(answer), [MOMENTS] * len(answer)), values, flat_errors, False)
+    """What a plot with one axis shows: the discrete variables, if there are any."""
+    return all_readings(answer)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +109,7 @@ class Lineup:
         return gaps / self.units
 
     @cached_property
-    def telling(self) -> Ints:
+    def informative(self) -> Ints:
         """The rows worth showing: none of a variable that all methods find settled, and one of two that sum to 1."""
         variables = self.first.variables
         if not self.first.discrete:
@@ -100,20 +118,23 @@ class Lineup:
         starts, sizes = variables.starts[:-1], variables.sizes
         settled = np.logical_or.reduceat((self.first.values > CERTAIN) & (self.gaps < 1 - CERTAIN), starts)
         keep = np.repeat(~settled | settled.all(), sizes)
-        # Of two states the first is kept, unless it is a denial: "x = 1" reads better than "x = 0".
+        # Of two states the first is kept, unless it is a negative: "x = 1" reads better than "x = 0".
         pairs = np.flatnonzero(sizes == 2).tolist()
-        keep[starts[pairs] + np.array([str(variables.states[v][0]).lower() not in DENIALS for v in pairs], int)] = False
+        keep[
+            starts[pairs] + np.array([str(variables.states[v][0]).lower() not in NEGATIVE_STATES for v in pairs], int)
+        ] = False
         return np.flatnonzero(keep)
 
     def worst(self, most: int) -> Ints:
-        """The telling rows with the largest gaps, in the model's order."""
-        return np.sort(self.telling[np.argsort(-self.gaps[self.telling], kind="stable")[:most]])
+        """The informative rows with the largest gaps, in the model's order."""
+        return np.sort(self.informative[np.argsort(-self.gaps[self.informative], kind="stable")[:most]])
 
 
-def lineup(result: "Comparison") -> Lineup | None:
-    """None if no method gave an answer."""
-    methods = {name: readings(answer) for name, answer in result.answers.items()}
-    return Lineup(methods, None if result.reference is None else readings(result.reference)) if methods else None
+def lineups(answers: Mapping[str, Answer], reference: Answer | None) -> list[Lineup]:
+    """One for the discrete variables and one for the continuous ones, as far as there are answers on any."""
+    parts = list(zip(*map(all_readings, answers.values()), strict=True))
+    exact = [None] * len(parts) if reference is None else all_readings(reference)
+    return [Lineup(dict(zip(answers, part, strict=True)), own) for part, own in zip(parts, exact, strict=False)]
 
 
 def observed_in(problem: Problem) -> dict[Name, str]:
@@ -122,10 +143,18 @@ def observed_in(problem: Problem) -> dict[Name, str]:
         return {
             name: f"{name} = {x:g}" for name, x in zip(problem.names, problem.values, strict=True) if not np.isnan(x)
         }
-    return {problem.names[finding.variable]: finding.text for finding in discrete(problem).findings}
+    network = discrete(problem)
+    found = {network.names[finding.variable]: finding.text for finding in network.findings}
+    return found | {measurement.name: measurement.text for measurement in network.measurements if measurement.observed}
 
 
 def seen_at(chain: ChainProblem, step: int) -> str:
     """The observation at a step, and in brackets its state if that is known; blank if nothing is."""
-    text = re.sub(" in state (.*)", r" (\1)", chain.describe(step).removeprefix(f"step {step}").removeprefix(" ="))
-    return re.sub(r"\d+\.\d{6,}", lambda digits: f"{float(digits[0]):.4g}", text).strip()
+    if not isinstance(chain, HMMProblem):
+        return ""
+    seen, states, pins = chain.observations[step], chain.spec.states, chain.pins
+    known = f" ({states[pins[step]]})" if pins is not None and pins[step] < len(states) else ""
+    values = list(seen) if isinstance(seen, list | tuple | np.ndarray) else [seen]
+    shown = ["?" if is_missing(x) else f"{x:.4g}" if isinstance(x, float) else str(x) for x in values]
+    text = "" if all(map(is_missing, values)) else shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
+    return (text + known).strip()

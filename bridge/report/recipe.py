@@ -1,58 +1,71 @@
 """What repeats a comparison: the model's file, the code, and the versions."""
 
 import base64
+import gzip
+import hashlib
 import math
 import platform
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.checking.comparison import Comparison
 from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
-from bridge.engines.builtin.kernels.factors import Factors
 from bridge.formats.files import save
+from bridge.models.bayesian import BayesianNetwork
 from bridge.models.hmm import Observed
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Spec
+from bridge.models.spec import NetworkSpec, Spec
 
-MODEL_FILE = "model.json.gz"
 LIBRARIES = ("pgm-bridge", "pgmpy", "pymc", "arviz", "numpy", "numba")
 
 # What a page may carry: entries of the model's tables, bytes of its file, and characters of one argument.
 MOST_ENTRIES, MOST_BYTES, MOST_CHARACTERS = 500_000, 2**20, 50_000
 
 
-def model_link(model: Spec) -> str | None:
-    """The model's file as a data URL. None if it is large, or holds functions, which no file can."""
-    factors: Factors | None = getattr(getattr(model, "graph", None), "factors", None)
-    if factors is not None and len(factors.log_tables) > MOST_ENTRIES:
+class Download(NamedTuple):
+    """The model's file. Its name holds a digest of its content, so that the files of two reports never clash."""
+
+    name: str
+    url: str
+
+
+def download(model: Spec) -> Download | None:
+    """None if the model is large, or holds functions, which no file can."""
+    if isinstance(model, NetworkSpec) and sum(table.size for table in model.potentials) > MOST_ENTRIES:
         return None
     with suppress(FormatError), TemporaryDirectory() as folder:
-        path = Path(folder, MODEL_FILE)
+        path = Path(folder, "model.json.gz")
         save(model, path)
-        if path.stat().st_size <= MOST_BYTES:
-            return f"data:application/gzip;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        if len(content := path.read_bytes()) <= MOST_BYTES:
+            stem = re.sub(r"[^\w-]+", "-", model.name)[:40].strip("-") or "model"
+            name = f"{stem}-{hashlib.sha256(gzip.decompress(content)).hexdigest()[:6]}.json.gz"
+            return Download(name, f"data:application/gzip;base64,{base64.b64encode(content).decode()}")
     return None
 
 
-def code(result: Comparison, with_file: bool) -> list[str]:
+def code(result: Comparison, file: str | None) -> list[str]:
     """Lines of Python. What cannot be written out is `...`."""
     options = "".join(f", {name}={_argument(value)}" for name, value in result.options.items())
-    evidence = _argument(_evidence(result))
+    evidence, model = _argument(_evidence(result)), result.model
+    loading = f"bridge.load({file!r})" if file else "..."
+    if isinstance(model, BayesianNetwork) and model.interventions:  # setting a variable twice changes nothing
+        loading = f"{loading if file else '(...)'}.intervene({_source(model.interventions)})"
     return [
         *(["import pandas as pd"] if "pd.DataFrame(" in evidence else []),
         "import bridge",
         "",
-        f'model = bridge.load("{MODEL_FILE}")' if with_file else "model = ...",
+        f"model = {loading}",
         f"evidence = {evidence}",
         f"methods = {list(result.verdicts)!r}",
         f"result = bridge.compare(model, evidence, methods, seed={result.seed}{options})",
+        "print(result)",
     ]
 
 
@@ -66,7 +79,7 @@ def versions() -> dict[str, str]:
 
 def _evidence(result: Comparison) -> Any:
     """A row of a DataFrame is evidence by name for a network, but a sequence for a chain."""
-    by_name = hasattr(result.evidence, "items") and not isinstance(result.problem, ChainProblem)
+    by_name = hasattr(result.evidence, "items") and not result.model.reads_sequences
     return dict(result.evidence.items()) if by_name else result.evidence
 
 

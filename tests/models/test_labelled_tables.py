@@ -108,7 +108,7 @@ def test_the_code_in_a_report_keeps_the_columns():
     model = bridge.HMM([0], [1], [[1]], bridge.Gaussian([[10, 5]], [[9, 1]]), ["temp", "wind"])
     days = pd.DataFrame({"wind": [5, pd.NA], "temp": [10, 11]}, dtype="Float64")
     result, rerun = bridge.compare(model, days, ["exact"], seed=0), {"model": model}
-    exec("\n".join(line for line in code(result, False) if line != "model = ..."), rerun)
+    exec("\n".join(line for line in code(result, None) if line != "model = ..."), rerun)
     expected = stats.norm.logpdf([5, 10, 11], [5, 10, 10], [1, 3, 3]).sum()
     assert rerun["result"].answers["exact"].log_z == approx(expected)
 

@@ -13,7 +13,8 @@ from rich.cells import cell_len
 
 import bridge
 from bridge.chapter import asia, elimination, field, weather
-from bridge.core.display import Displayed
+from bridge.core.display import Displayed, Reported
+from bridge.models.spec import NetworkSpec
 from bridge.report.sheet import from_log
 from bridge.report.terminal import as_text, show
 from bridge.report.views import VIEWS
@@ -76,7 +77,11 @@ def test_every_displayed_class_has_a_view():
     classes = {
         kind for name in modules for _, kind in inspect.getmembers(importlib.import_module(name), inspect.isclass)
     }
-    shown = [kind for kind in classes - {Displayed} if issubclass(kind, Displayed) and not inspect.isabstract(kind)]
+    shown = [
+        kind
+        for kind in classes - {Displayed, Reported, NetworkSpec}
+        if issubclass(kind, Displayed) and not inspect.isabstract(kind)
+    ]
     assert len(shown) > 20
     assert [kind for kind in shown if not any(base.__name__ in VIEWS for base in kind.__mro__)] == []
 

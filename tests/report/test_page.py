@@ -8,7 +8,8 @@ import pytest
 
 import bridge
 from bridge.chapter import weather
-from bridge.report import recipe, style, summary
+from bridge.report import recipe, style
+from bridge.report.views.verdicts import headline
 from tests import awkward
 from tests.real_files import DATA, needs_data
 
@@ -100,15 +101,15 @@ def test_the_page_repeats_its_run(page, tmp_path, monkeypatch):
 
 def test_evidence_is_written_as_python():
     seen = bridge.Observed(np.array([1.5, np.nan]), states={0: np.int64(1)})
-    lines = recipe.code(replace(awkward.comparison(), evidence=seen, options={"proposal": len}), False)
+    lines = recipe.code(replace(awkward.comparison(), evidence=seen, options={"proposal": len}), None)
     assert 'evidence = bridge.Observed([1.5, float("nan")], states={0: 1})' in lines
-    assert lines[-1].endswith("seed=0, proposal=...)")
+    assert lines[-2].endswith("seed=0, proposal=...)")
 
 
 def test_a_comparison_with_no_answer_still_has_a_page(tmp_path):
     result = bridge.compare(*weather(), ["nuts"])
     result.save_html(tmp_path / "report.html")
-    assert summary.headline(result) == "No answer is confirmed."
+    assert headline(result) == "No answer is confirmed."
     assert "does not apply" in (tmp_path / "report.html").read_text("utf-8")
 
 

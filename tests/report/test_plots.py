@@ -145,7 +145,7 @@ def test_save_makes_the_folder_and_closes_the_figure(tmp_path):
         (lambda: plots.trace(bridge.infer(HMM, WEEK)), "needs a sampler"),
         (lambda: plots.elbo(bridge.infer(HMM, WEEK)), "variational"),
         (lambda: plots.trace(awkward.comparison(), "red"), "Did you mean"),
-        (lambda: plots.arviz(awkward.comparison(), "forest"), "must be one of"),
+        (lambda: plots.arviz(awkward.comparison(), "forest"), "No kind of plot"),
         (lambda: plots.chain(*asia()), "plots.graph"),
         (lambda: plots.chain(HMM, WEEK, steps=range(20)), r"within range\(7\)"),
         (lambda: plots.graph(*asia(), ax=plt.subplots(2)[1]), "one Matplotlib Axes"),

@@ -3,13 +3,13 @@
 from bridge.report.plots.accuracy import convergence, elbo
 from bridge.report.plots.diagnostics import arviz, autocorrelation, ess, rank, trace
 from bridge.report.plots.estimates import errors, marginals
-from bridge.report.plots.fitted_models import fits, history, regimes
+from bridge.report.plots.fitted_models import fits, history
 from bridge.report.plots.graph_cards import graph
 from bridge.report.plots.mechanics import monte_carlo_error, operations, running_estimates, transitions
 from bridge.report.plots.overview import comparison, sweep
 from bridge.report.plots.pictures import images, spreads
 from bridge.report.plots.sources import save
-from bridge.report.plots.timeline import chain
+from bridge.report.plots.steps import chain, regimes
 
 __all__ = [
     "arviz",

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bridge.answers.answer import Answer
+from bridge.answers.approximate import VariationalAnswer
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.options import number
@@ -58,6 +59,7 @@ def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
     for v, draws in drawn.items():
         span = exact.variables.span(v)
         truth, size = exact.values[span], span.stop - span.start
+        sums: Any
         if exact.discrete:
             sums = np.bincount((stretch * size + draws).ravel(), minlength=len(lengths) * size).reshape(-1, size)
         else:
@@ -67,9 +69,10 @@ def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
     return chains * lengths, worst
 
 
-def climbers_in(source: Any) -> dict[str, Any]:
+def variational_in(source: Any) -> dict[str, VariationalAnswer]:
     """The answers that record their ELBO."""
-    return {method: each for method, each in answers_in(source).items() if len(getattr(each, "history", ()))}
+    answers = answers_in(source).items()
+    return {method: each for method, each in answers if isinstance(each, VariationalAnswer) and len(each.history)}
 
 
 def elbo(source: Any, *, log_z: float | None = None, ax: Axes | None = None) -> Figure:
@@ -77,26 +80,31 @@ def elbo(source: Any, *, log_z: float | None = None, ax: Axes | None = None) -> 
 
     `log_z` defaults to that of a comparison's exact answer.
     """
-    climbers = climbers_in(source)
-    if not climbers:
+    runs = variational_in(source)
+    if not runs:
         raise NotApplicable('This plot needs a variational method: "mean-field" or "advi".')
     exact = getattr(getattr(source, "reference", None), "log_z", None)
     log_z = exact if log_z is None else number("log_z", log_z, -np.inf)
     with panel(ax, *SIZE) as ax:
-        for method, answer in climbers.items():
+        for method, answer in runs.items():
             for other in answer.histories:
                 ax.plot(*_thinned(other), color=colour(method), lw=0.7, alpha=0.25)
-            gap = "" if log_z is None else f", KL {log_text(max(log_z - answer.elbo, 0), 3)}"
+            gap = "" if log_z is None else f", KL {log_text(max(log_z - (answer.elbo or 0.0), 0), 3)}"
             look: dict[str, Any] = {"color": colour(method), "marker": marker(method), "markevery": [-1]}
-            ax.plot(*_thinned(answer.history), **look, label=f"{method}: {log_text(answer.elbo, 5)}{gap}")
+            ax.plot(*_thinned(answer.history), **look, label=f"{method}: {log_text((answer.elbo or 0.0), 5)}{gap}")
         if log_z is not None:
             ax.axhline(log_z, color=INK, lw=1, ls="--", label=f"log Z: {log_text(log_z, 5)}")
-        ends = [answer.elbo for answer in climbers.values()]
+        ends = [(answer.elbo or 0.0) for answer in runs.values()]
         low, high = min(ends), max(*ends, -np.inf if log_z is None else log_z)
         # The first steps may lie so far below that the gap, which is what matters, would vanish.
-        deepest = min(np.min(each.history, where=np.isfinite(each.history), initial=low) for each in climbers.values())
+        deepest = min(np.min(each.history, where=np.isfinite(each.history), initial=low) for each in runs.values())
         reach = max(min(high - deepest, 6 * (high - low) or np.inf), 1e-3, 1e-6 * abs(high))
-        ax.set(xscale="log", ylim=(high - 1.05 * reach, high + 0.08 * reach), xlabel="iteration", ylabel="ELBO")
+        # ADVI's estimates of the ELBO are noisy, so the last quarter of every run stays in view.
+        tails = np.concatenate([each.history[3 * len(each.history) // 4 :] for each in runs.values()])
+        peak = max(np.nanmax(each.history) for each in runs.values())
+        bottom, top = np.min(tails, where=np.isfinite(tails), initial=high - reach), max(high, peak)
+        margin = 0.06 * (top - bottom)
+        ax.set(xscale="log", ylim=(bottom - margin, top + margin), xlabel="iteration", ylabel="ELBO")
         ax.set_title("The ELBO" if log_z is None else "The ELBO against log Z")
         ax.yaxis.set_major_locator(MaxNLocator(5))
         ax.ticklabel_format(axis="y", useOffset=False)

@@ -38,10 +38,11 @@ class Card(NamedTuple):
         return HEAD + ROW * len(self.rows) + MARGIN * bool(self.rows)
 
 
-def card_of(name: Name, title: str, read: Readings | None, observed: bool) -> Card:
-    v = None if read is None else read.variables.names.find(name)
-    if read is None or v is None:
+def card_of(name: Name, title: str, parts: Sequence[Readings], observed: bool) -> Card:
+    read = next((part for part in parts if part.variables.names.find(name) is not None), None)
+    if read is None:
         return Card(title, (), observed)
+    v = read.variables.names.position(name)
     states, values = read.variables.states[v], read.values[read.variables.span(v)]
     if not read.discrete:
         return Card(title, [(str(state), f"{x:.4g}", 0) for state, x in zip(states, values, strict=True)], observed)

@@ -12,16 +12,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
-from bridge.answers.traces import draws_in
+from bridge.answers.sampled import SampledAnswer
+from bridge.answers.traces import scalar_draws
+from bridge.checking.comparison import Comparison
+from bridge.checking.verdict import Event
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.core.options import choice
 from bridge.core.quiet import quiet
-from bridge.report.plots.estimates import row_label
 from bridge.report.plots.sources import answers_in
 from bridge.report.readings import readings
 from bridge.report.sheet import counted, r_hat_text
@@ -44,12 +47,13 @@ TIE_SEED = 2**63  # one that no run has, so that ties are broken independently o
 
 
 class Series(NamedTuple):
-    """One quantity's `values[chain, draw]`."""
+    """One quantity's `values[chain, draw]`. `blamed` says that a verdict finds fault with it."""
 
     method: str
     name: str
     values: Floats
     discrete: bool
+    blamed: bool
 
     @property
     def shown(self) -> Ints:
@@ -82,39 +86,57 @@ class Series(NamedTuple):
         return values + 1e-9 * self.discrete * np.random.default_rng(TIE_SEED).random(values.shape)
 
 
-def samplers_in(source: Any) -> dict[str, Answer]:
+def samplers_in(source: Any) -> dict[str, SampledAnswer]:
     """The answers that hold draws of some variable."""
     answers = answers_in(source).items()
-    return {method: each for method, each in answers if each.trace is not None and drawn_in(each)}
+    return {method: each for method, each in answers if isinstance(each, SampledAnswer) and drawn_in(each)}
 
 
-def drawn_in(answer: Answer) -> dict[int, Any]:
+def drawn_in(answer: Answer) -> dict[int, NDArray[Any]]:
     """{position of a variable of the answer: its draws}, where there are enough to plot."""
-    found = ((answer.marginals.names.find(name), draws) for name, draws in draws_in(answer.trace).items())
+    found = ((answer.marginals.names.find(name), draws) for name, draws in scalar_draws(answer.trace).items())
     return {v: draws for v, draws in found if v is not None and draws.shape[1] >= FEWEST_DRAWS}
 
 
 def series_of(source: Any, variable: Name | None = None, state: Name | None = None) -> Series:
-    """By default, the state with the largest standard error, or the continuous variable with the smallest ESS."""
+    """By default the event that the sampler's verdict blames, or else its least certain estimate."""
     answer = next(iter(samplers_in(source).values()), None)
     if answer is None:
         raise NotApplicable(
             f'This plot needs a sampler, such as "gibbs", and {FEWEST_DRAWS} or more draws of a variable.'
         )
-    read, drawn = readings(answer), drawn_in(answer)
-    variables = read.variables
     if variable is None and state is not None:
         raise OptionError("Name the variable whose state this is.")
-    candidates = list(drawn) if variable is None else [variables.names.position(variable)]
+    blamed = blamed_in(source, answer) if variable is None else {}
+    event, read = blamed or _least_certain(answer, variable, state), readings(answer)
+    names = [label(f"step {name}" if read.of_steps else name, 20) for name in event]
+    if read.discrete:
+        text = ", ".join(f"{name} = {label(state, 16)}" for name, state in zip(names, event.values(), strict=True))
+    else:
+        text = " × ".join(names)
+    return Series(answer.method, text, answer.indicator(event), read.discrete, bool(blamed))
+
+
+def blamed_in(source: Any, answer: SampledAnswer) -> Event:
+    """The part of the event at fault that the sampler has drawn."""
+    blamed = source.verdicts[answer.method].blamed if isinstance(source, Comparison) else {}
+    drawn = scalar_draws(answer.trace)
+    return {name: state for name, state in blamed.items() if str(name) in drawn}
+
+
+def _least_certain(answer: Answer, variable: Name | None, state: Name | None) -> Event:
+    """The state with the largest standard error, or the continuous variable with the smallest ESS."""
+    read, drawn = readings(answer), drawn_in(answer)
+    variables = read.variables
+    candidates = list(drawn) if variable is None else [answer.marginals.names.position(variable)]
     if candidates[0] not in drawn:
-        raise NotApplicable(f"{variable!r} is observed, so it has no draws.")
+        raise NotApplicable(f"{variable!r} has no draws: it is observed, or a measurement.")
     if not read.discrete:
-        v = min(candidates, key=lambda v: diagnose(drawn[v][None]).ess[0])
-        return Series(answer.method, label(variables.names[v], 20), drawn[v], False)
+        return {variables.names[min(candidates, key=lambda v: diagnose(drawn[v][None]).ess[0])]: None}
     spread = read.values * (1 - read.values) if read.errors is None else read.errors.round(12)
     v = max(candidates, key=lambda v: spread[variables.span(v)].max())
     s = int(spread[variables.span(v)].argmax()) if state is None else variables.state_position(v, state)
-    return Series(answer.method, row_label(read, variables.starts[v] + s), (drawn[v] == s).astype(float), True)
+    return {variables.names[v]: variables.states[v][s]}
 
 
 def trace(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
@@ -231,7 +253,7 @@ def _draw_with_arviz_0(kind: Kind, posterior: Any, ax: Axes, options: dict[str, 
         ax.set_xlim(left=-0.5)
     else:
         az.plot_ess(posterior, kind="evolution", ax=ax, **options)
-        ax.get_legend().remove()
+        ax.legend([], []).remove()
         ax.lines[1].remove()  # the ESS of the tails, which an indicator does not have
 
 

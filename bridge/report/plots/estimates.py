@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from bridge.core.arrays import Floats, Ints
 from bridge.core.options import whole
-from bridge.models.variables import Steps
 from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup, Readings
 from bridge.report.style import INK, WIDTH, colour, figure_of, inches, label, legend_below, marker, panel
@@ -105,8 +104,7 @@ def _draw(ax: Axes, lined: Lineup, rows: Ints, origins: Floats, units: Floats) -
 
 
 def row_label(read: Readings, row: int) -> str:
-    name, state = read.label(row)
-    shown = f"step {name}" if isinstance(read.variables, Steps) else label(name, 20)
+    shown, state = label(read.title(read.owner(row)), 20), read.label(row)[1]
     parts = (shown, f"= {label(state, 16)}") if read.discrete else (f"{state} of", shown)
     return ("\n" if inches(" ".join(parts), 9) > 1.7 else " ").join(parts)
 
@@ -116,6 +114,6 @@ def _bars_note(lined: Lineup) -> str:
 
 
 def _selection(lined: Lineup, rows: Ints) -> str:
-    if len(rows) == len(lined.telling):
+    if len(rows) == len(lined.informative):
         return ""
-    return f": {'worst' if lined.gaps.any() else 'first'} {len(rows)} of {len(lined.telling):,}"
+    return f": {'worst' if lined.gaps.any() else 'first'} {len(rows)} of {len(lined.informative):,}"

@@ -1,4 +1,4 @@
-"""Plots of fits: the climb of the likelihood, the regimes of a series, and estimates side by side."""
+"""Plots of fits: the climb of the likelihood, and estimates side by side."""
 
 from typing import Any
 
@@ -7,18 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bridge.core.errors import NotApplicable, OptionError
-from bridge.core.options import whole
+from bridge.core.errors import NotApplicable
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.parts import parts_of
-from bridge.models.emissions import Categorical
-from bridge.models.hmm import HMM
-from bridge.queries.most_probable import most_probable
 from bridge.report.style import (
     BLUE,
-    FAINT,
     MUTED,
-    SERIES,
     canvas,
     colour,
     figure_of,
@@ -51,34 +44,6 @@ def history(fitted: Fitted, *, ax: Axes | None = None) -> Figure:
         measure = "log likelihood" if fitted.method == "em" else "penalized log likelihood"
         ending = "" if fitted.converged else ", unconverged"
         ax.set(xlabel="iteration", ylabel=measure, title=f"The {measure} reaches {fitted.history[-1]:,.2f}{ending}")
-        return figure_of(ax)
-
-
-def regimes(model: HMM, sequence: Any, *, times: Any = None, dimension: int = 0, ax: Axes | None = None) -> Figure:
-    """A numeric series, coloured by the most probable path, with the mean of the state at each step."""
-    if not isinstance(model, HMM) or isinstance(model.emissions, Categorical):
-        raise NotApplicable("This plot takes an HMM with Gaussian or Poisson emissions. For symbols, use plots.chain.")
-    if whole("dimension", dimension) >= model.emissions.width:
-        raise OptionError(f"`dimension` must be below {model.emissions.width}.")
-    path = model.codes.encode(most_probable(model, sequence).states, "state")
-    values, parts = model.given_many([sequence]).values[:, dimension], parts_of(model)
-    means = parts["means" if "means" in parts else "rates"][:, dimension]
-    at: Any = np.arange(len(path)) if times is None else np.asarray(times)
-    if at.shape != path.shape:
-        raise OptionError(f"`times` needs one entry for each of the {len(path):,} steps.")
-    if hasattr(at[0], "start_time"):  # Matplotlib cannot draw the periods of pandas
-        at = np.array([period.start_time for period in at])
-    with panel(ax, 7.2, 3.4) as ax:
-        ax.plot(at, values, color=FAINT, lw=1)
-        ax.plot(at, means[path], drawstyle="steps-mid", color=MUTED, lw=1)
-        dots = []
-        for k in np.unique(path):
-            style: dict[str, Any] = {"color": SERIES[k % len(SERIES)], "ms": 4.5 if len(path) < 300 else 2}
-            name = f"{label(model.states[k], 16)}: mean {means[k]:.4g}"
-            dots += ax.plot(at[path == k], values[path == k], "o", label=name, **style)
-        if len(dots) <= len(SERIES):
-            legend_below(ax, dots)
-        ax.set(xlabel="step" if times is None else "", title="The most probable state at each step")
         return figure_of(ax)
 
 

@@ -14,19 +14,21 @@ from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole
 from bridge.models.continuous import Continuous
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Problem
+from bridge.models.timeline import At
 from bridge.queries.infer import problem_of
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
 from bridge.report.plots.layout import Layout, layered, spread
 from bridge.report.plots.sources import posterior_of
-from bridge.report.readings import Readings, observed_in, readings, seen_at
+from bridge.report.readings import Readings, all_readings, observed_in, seen_at
 from bridge.report.style import figure_of, label, panel
 from bridge.report.views.answers import heading_of
 from bridge.structure.graphs import graph_of
 
-MOST_STEPS = 8
+MOST_STEPS, MOST_SLICES = 8, 4
 
 
 def graph(
@@ -44,10 +46,14 @@ def graph(
     differ most, or else one with evidence.
     """
     problem, answer, worst = posterior_of(model, evidence, answer)
-    most, read = whole("most", most, 1), None if answer is None else readings(answer)
+    most, read = whole("most", most, 1), [] if answer is None else all_readings(answer)
     if isinstance(problem, ChainProblem):
         centre = 0 if around is None else problem.names.position(around, "step")
         shown, layout, cards, part = _unrolled(problem, read, centre, min(most, MOST_STEPS))
+    elif isinstance(problem, DynamicProblem):
+        around = worst if around is None else around
+        centre = 0 if around is None else _step_of(problem, around)
+        shown, layout, cards, part = _slices(problem, read, centre, most)
     else:
         # A continuous form keeps the edges of its free variables only, so the graph is taken from the model.
         full = graph_of(problem_of(getattr(model, "model", model)) if isinstance(problem, Continuous) else problem)
@@ -78,7 +84,7 @@ def graph(
 
 
 def _network(
-    problem: Problem, full: nx.Graph, read: Readings | None, around: Name | None, most: int
+    problem: Problem, full: nx.Graph, read: list[Readings], around: Name | None, most: int
 ) -> tuple[Any, Layout, Any, str]:
     observed = observed_in(problem)
     centre = problem.names[problem.names.position(around)] if around is not None else (*observed, problem.names[0])[0]
@@ -98,7 +104,7 @@ def _outwards(undirected: nx.Graph, starts: Iterable[Name]) -> Iterable[Name]:
             yield from layer
 
 
-def _unrolled(problem: ChainProblem, read: Readings | None, centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+def _unrolled(problem: ChainProblem, read: list[Readings], centre: int, most: int) -> tuple[Any, Layout, Any, str]:
     """A row of steps, with what was seen at each below it."""
     first = max(min(centre - most // 2, len(problem.names) - most), 0)
     steps = range(first, min(first + most, len(problem.names)))
@@ -111,3 +117,35 @@ def _unrolled(problem: ChainProblem, read: Readings | None, centre: int, most: i
         centres["seen", step] = np.array([step, 0.8])
     part = f"\nSteps {steps[0]:,} to {steps[-1]:,} of {len(problem.names):,}" if len(steps) < len(problem.names) else ""
     return shown, Layout(centres, {}), cards, part
+
+
+def _step_of(problem: DynamicProblem, around: Name) -> int:
+    """From a step, or from a variable at a step."""
+    position = problem.names.find(around)
+    return problem.timeline.position(around, "step") if position is None else problem.names.place(position)[0]
+
+
+def _slices(problem: DynamicProblem, read: list[Readings], centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+    """A few steps of a dynamic network from left to right, each laid out alike."""
+    spec = problem.spec
+    count = min(max(most // len(spec.variables), 2), MOST_SLICES, problem.steps)
+    first = max(min(centre - count // 2, problem.steps - count), 0)
+    one_step = nx.DiGraph()
+    one_step.add_nodes_from(spec.variables)
+    one_step.add_edges_from((parent, name) for name, parents in spec.parents.items() for parent in parents)
+    within = layered(one_step)
+    stride = np.array([np.ptp([x for x, _ in within.centres.values()]) + 1.25, 0])
+    shown, layout, cards = nx.DiGraph(), Layout({}, {}), {}
+    for step in range(first, first + count):
+        known = observed_in(problem.between(step, step + 1))
+        for name in spec.variables:
+            node: Any = At(name, step)
+            shown.add_node(node)
+            shown.add_edges_from((At(parent, step), node) for parent in spec.parents[name])
+            shown.add_edges_from((At(source, step - 1), node) for source in spec.previous[name] if step > first)
+            cards[node] = card_of(node, label(node, 20), read, (name, 0) in known)
+            layout.centres[node] = within.centres[name] + stride * (step - first)
+        for (u, v), bends in within.bends.items():
+            layout.bends[At(u, step), At(v, step)] = [bend + stride * (step - first) for bend in bends]
+    part = f"\nSteps {first:,} to {first + count - 1:,} of {problem.steps:,}" if count < problem.steps else ""
+    return shown, layout, cards, part

@@ -11,7 +11,7 @@ from bridge.core.errors import OptionError
 from bridge.core.options import whole
 from bridge.report.plots.diagnostics import rank, samplers_in, trace
 from bridge.report.plots.estimates import MOST_ROWS, draw_errors, draw_marginals, height_for, keys
-from bridge.report.plots.sources import checked_comparison, lineup_of
+from bridge.report.plots.sources import checked_comparison, lineup_of, only
 from bridge.report.style import VERDICTS, canvas, colour, label, marker
 
 #: In a sweep, errors below this are drawn at it.
@@ -29,9 +29,9 @@ def comparison(result: Any, *, most: int = MOST_ROWS) -> Figure:
         draw_marginals(left, lined, rows)
         draw_errors(right, lined, rows)
         top.legend(handles=keys(result), loc="outside upper center", ncols=4, fontsize=9.5, handletextpad=0.1)
-        for strip, answer in zip(lower, samplers.values(), strict=True):
+        for strip, method in zip(lower, samplers, strict=True):
             for plot, ax in zip((trace, rank), strip.subplots(1, 2), strict=True):
-                plot(answer, ax=ax)
+                plot(only(result, method), ax=ax)
         return figure
 
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
-from bridge.answers.moments import Moments
-from bridge.answers.traces import draws_in
+from bridge.answers.marginals import Moments
+from bridge.answers.traces import scalar_draws
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.report.plots.sources import answers_in
 from bridge.report.style import canvas, colour, figure_of, label, legend_below, marker, panel
@@ -55,7 +55,7 @@ def spreads(source: Any, x: Any, y: Any, *, ax: Axes | None = None) -> Figure:
 
 
 def _dots(answer: Answer, *variables: Any) -> list[Any]:
-    draws, names = draws_in(answer.trace), answer.marginals.names
+    draws, names = scalar_draws(answer.trace), answer.marginals.names
     count = next(iter(draws.values())).size
     chosen = np.linspace(0, count - 1, min(count, DOTS)).astype(int)
     columns = (draws.get(str(names[names.position(name)]), np.full(count, answer[name].mean)) for name in variables)

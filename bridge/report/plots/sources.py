@@ -1,5 +1,6 @@
 """What a user hands to a plot, and the file that a figure is saved to."""
 
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from bridge.formats.disk import PathLike, as_path, replacing
 from bridge.formats.faults import naming
 from bridge.models.spec import Problem
 from bridge.queries.infer import problem_of
-from bridge.report.readings import Lineup, lineup, readings
+from bridge.report.readings import Lineup, lineups
 
 #: Seconds that a plot may be expected to spend on an exact answer that it was not given.
 TIME_LIMIT = 30
@@ -33,9 +34,12 @@ def answers_in(source: Any) -> dict[str, Answer]:
 
 
 def lineup_of(source: Any) -> Lineup:
-    methods = {method: readings(answer) for method, answer in answers_in(source).items()}
-    exact = getattr(source, "reference", None)
-    return Lineup(methods, None if exact is None else readings(exact))
+    return lineups(answers_in(source), source.reference if isinstance(source, Comparison) else None)[0]
+
+
+def only(result: Comparison, method: str) -> Comparison:
+    """The comparison with one method's answer alone, so that a plot of a sampler sees that sampler's verdict."""
+    return replace(result, answers={method: result.answers[method]})
 
 
 def checked_comparison(source: Any) -> Comparison:
@@ -60,7 +64,7 @@ def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Prob
     if isinstance(model, Comparison):
         if evidence is not None:
             raise OptionError("A comparison brings its own evidence. Leave `evidence` out.")
-        lined = lineup(model)
+        lined = lineup_of(model) if model.answers else None
         worst = lined.first.label(lined.worst(1)[0])[0] if lined else None
         return model.problem, most_trusted(model) if answer is None else _fitting(answer, model.problem), worst
     problem = problem_of(model, evidence)

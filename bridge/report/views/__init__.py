@@ -5,6 +5,7 @@ Views are listed by the name of their class, so that showing one kind of value i
 
 from pkgutil import resolve_name
 
+from bridge.models.spec import Spec
 from bridge.report.sheet import Sheet
 
 VIEWS = {
@@ -14,6 +15,7 @@ VIEWS = {
     "Best": "answers:best",
     "Comparison": "verdicts:comparison",
     "CRF": "specs:crf",
+    "DynamicNetwork": "specs:dynamic_network",
     "Density": "specs:density",
     "EliminationSteps": "costs:elimination_steps",
     "Expectation": "answers:expectation",
@@ -28,6 +30,7 @@ VIEWS = {
     "MarkovNetwork": "specs:markov_network",
     "MarkovProperties": "properties:markov_properties",
     "Plan": "costs:plan",
+    "PyMCModel": "specs:pymc_model",
     "Sequences": "frames:sequences",
     "TransitionMatrix": "properties:transition_matrix",
     "Verdict": "verdicts:verdict",
@@ -37,5 +40,7 @@ VIEWS = {
 def sheet_of(value: object) -> Sheet:
     for kind in type(value).__mro__:
         if kind.__name__ in VIEWS:
-            return resolve_name(f"{__name__}.{VIEWS[kind.__name__]}")(value)
+            sheet = resolve_name(f"{__name__}.{VIEWS[kind.__name__]}")(value)
+            named = isinstance(value, Spec) and value.title
+            return sheet._replace(title=f"{named}: {sheet.title}") if named else sheet
     return value if isinstance(value, Sheet) else Sheet(repr(value))

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.answers.approximate import LoopyAnswer, VariationalAnswer
 from bridge.answers.sampled import SampledAnswer
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
+from bridge.models.timeline import Timeline
 from bridge.models.variables import Steps
-from bridge.report.readings import MOMENTS, Readings, readings
+from bridge.report.readings import MOMENTS, Readings, all_readings
 from bridge.report.sheet import (
     MOST_ROWS,
     Doubt,
@@ -41,8 +43,8 @@ MOST_COLUMNS = 8
 
 def answer(value: Answer) -> Sheet:
     return Sheet(
-        heading_of(value),
-        [*measures(value), *value.notes, marginals(readings(value)), doubt(value.doubt)],
+        heading_of(value) + (value.title and f" of {value.title}"),
+        [*measures(value), *value.notes, *map(marginals, all_readings(value)), doubt(value.doubt)],
     )
 
 
@@ -61,7 +63,7 @@ def measures(value: Answer) -> list[str]:
         lines.append(f"log Z = {log_text(value.log_z)}, Z = {from_log(value.log_z)}")
     if value.elbo is not None:
         lines.append(f"ELBO = {log_text(value.elbo)}")
-    if hasattr(value, "iterations"):
+    if isinstance(value, VariationalAnswer | LoopyAnswer):
         lines.append(counted(value.iterations, "iteration"))
     if isinstance(value, SampledAnswer):
         lines.append(
@@ -79,7 +81,9 @@ def marginals(read: Readings) -> Table:
             return grid("variable", variables.names, MOMENTS, values)
         return grid("variable", variables.names, [*MOMENTS, "std. error of mean"], np.c_[values, read.errors[::2]])
     if isinstance(variables, Steps) and read.errors is None:
-        return distributions("step", variables.names, variables.shared_states, read.values.reshape(len(variables), -1))
+        names = variables.names
+        steps = map(names.label, range(len(names))) if isinstance(names, Timeline) else names
+        return distributions("step", steps, variables.shared_states, read.values.reshape(len(variables), -1))
     rows = (
         [
             name if row == variables.starts[read.owner(row)] else None,
@@ -91,7 +95,7 @@ def marginals(read: Readings) -> Table:
         for row, (name, state) in enumerate(read.labels())
     )
     errors = [] if read.errors is None else ["std. error"]
-    heads = ["step" if isinstance(variables, Steps) else "variable", "state", "probability", *errors, ""]
+    heads = ["step" if read.of_steps else "variable", "state", "probability", *errors, ""]
     return Table(heads, rows, len(read.values))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.core.names import Name
+from bridge.models.bayesian import is_measured
+from bridge.models.dynamic import DynamicNetwork
+from bridge.models.emissions import Categorical, Emissions, Mixed
 from bridge.models.feature_functions import name_of
 from bridge.report.sheet import Sheet, Table, counted, joined, number, prose
 from bridge.report.views.answers import MOST_COLUMNS, distributions
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     from bridge.models.hmm import HMM
     from bridge.models.markov import MarkovNetwork
     from bridge.models.markov_chain import MarkovChain
+    from bridge.models.pymc_model import PyMCModel
 
 #: A network with no more numbers than this shows them; a larger one shows its structure.
 MOST_ENTRIES = 40
@@ -30,24 +35,49 @@ MOST_ENTRIES = 40
 
 def bayesian_network(model: BayesianNetwork) -> Sheet:
     arrows = sum(map(len, model.parents.values()))
-    rows = ([name, joined(states, 4), prose(joined(model.parents[name]))] for name, states in model.variables.items())
-    few = sum(table.size for table in model.tables.values()) <= MOST_ENTRIES
+    rows = ([name, _states(states), prose(joined(model.parents[name]))] for name, states in model.variables.items())
+    few = sum(table.size for table in model.potentials) + 2 * len(model.measurements) <= MOST_ENTRIES
+    given = {name: {parent: model.variables[parent] for parent in model.parents[name]} for name in model.variables}
     return Sheet(
         f"Bayesian network of {counted(len(model.variables), 'variable')} and {counted(arrows, 'arrow')}",
-        [_conditional(model, name) for name in model.variables]
+        [_conditional(name, states, given[name], model.tables[name]) for name, states in model.variables.items()]
         if few
         else [Table(["variable", "states", "parents"], rows, len(model.variables))],
     )
 
 
-def _conditional(model: BayesianNetwork, name: Name) -> Table:
-    parents, states = model.parents[name], model.variables[name]
-    cases = product(*(model.variables[parent] for parent in parents))
-    rows = zip(cases, model.tables[name].reshape(-1, len(states)).tolist(), strict=True)
-    caption = f"P({name} | {joined(parents)})" if parents else f"P({name})"
-    return Table(
-        [*parents, *(f"{name}={state}" for state in states)], [[*case, *row] for case, row in rows], caption=caption
-    )
+def dynamic_network(model: DynamicNetwork) -> Sheet:
+    rows = [
+        [name, _states(states), joined(model.previous[name]), prose(joined(model.parents[name]))]
+        for name, states in model.variables.items()
+    ]
+    parts = [Table(["variable", "states", "parents a step before", "parents"], rows)]
+    if sum(table.size for table in model.later.potentials) <= MOST_ENTRIES:
+        for name, states in model.variables.items():
+            now = {parent: model.variables[parent] for parent in model.parents[name]}
+            before: dict[Name, Any] = {f"{source}[t-1]": model.variables[source] for source in model.previous[name]}
+            parts += [_conditional(f"{name}[0]", states, now, model.start[name])] if name in model.start else []
+            parts.append(_conditional(name, states, before | now, model.tables[name]))
+    return Sheet(f"Dynamic network of {counted(len(rows), 'variable')} a step", parts)
+
+
+def _states(states: Any) -> str:
+    return "a number" if is_measured(states) else joined(states, 4)
+
+
+def _conditional(name: Name, states: Any, parents: Mapping[Name, Sequence[Name]], table: Any) -> Table:
+    cases, caption = product(*parents.values()), f"P({name} | {joined(parents)})" if parents else f"P({name})"
+    if isinstance(table, Emissions):
+        return _parameters(table, list(parents), cases, f"{caption}, {type(table).__name__}")
+    rows = [[*case, *row] for case, row in zip(cases, table.reshape(-1, len(states)).tolist(), strict=True)]
+    return Table([*parents, *(f"{name}={state}" for state in states)], rows, caption=caption)
+
+
+def _parameters(family: Any, heads: Sequence[Name], cases: Iterable[Sequence[Name]], caption: str) -> Table:
+    """A row for each state of a numeric family."""
+    names = [each.name for each in fields(family) if each.init]
+    rows = [[*case, *(number(entries(getattr(family, name)[s])) for name in names)] for s, case in enumerate(cases)]
+    return Table([*heads, *names], rows, caption=caption)
 
 
 def markov_network(model: MarkovNetwork) -> Sheet:
@@ -63,21 +93,22 @@ def markov_network(model: MarkovNetwork) -> Sheet:
 
 
 def hmm(model: HMM) -> Sheet:
-    emissions: Any = model.emissions
-    caption = f"Emissions of {joined(model.columns, 20)}:" if model.columns else "Emissions:"
-    if hasattr(emissions, "symbols"):
-        emitted = distributions("state", model.states, emissions.symbols, emissions.probabilities, caption)
+    emissions = model.emissions
+    if isinstance(emissions, Mixed):
+        emitted = [_emitted(model, family, [column]) for column, family in emissions.families.items()]
     else:
-        names = [each.name for each in fields(emissions) if each.init]
-        rows = [
-            [state, *(number(entries(getattr(emissions, name)[s])) for name in names)]
-            for s, state in enumerate(model.states)
-        ]
-        emitted = Table(["state", *names], rows, caption=caption)
+        emitted = [_emitted(model, emissions, model.columns)]
     return Sheet(
         f"Hidden Markov model of {counted(len(model.states), 'state')} with {type(emissions).__name__} emissions",
-        [dynamics(model), emitted],
+        [dynamics(model), *emitted],
     )
+
+
+def _emitted(model: HMM, family: Emissions, columns: Sequence[Name]) -> Table:
+    caption = f"Emissions of {joined(columns, 20)}:" if columns else "Emissions:"
+    if isinstance(family, Categorical):
+        return distributions("state", model.states, family.symbols, family.probabilities, caption)
+    return _parameters(family, ["state"], zip(model.states), caption)
 
 
 def markov_chain(model: MarkovChain) -> Sheet:
@@ -117,7 +148,13 @@ def density(model: Density) -> Sheet:
     return Sheet(f"Density of {counted(len(rows), 'variable')}", [Table(["variable", "from", "to"], rows)])
 
 
-def dynamics(model: Any) -> Table:
+def pymc_model(model: PyMCModel) -> Sheet:
+    return Sheet(
+        f"PyMC model of {counted(len(model.variables), 'number')}", [f"Variables: {joined(model.variables, 20)}"]
+    )
+
+
+def dynamics(model: HMM | MarkovChain) -> Table:
     table = np.vstack([model.start, model.transitions])
     return distributions("from", ["(start)", *model.states], model.states, table, "Transitions:")
 

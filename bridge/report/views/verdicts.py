@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainProblem
-from bridge.report.readings import Lineup, Readings, lineup, observed_in, seen_at
+from bridge.report.readings import Lineup, Readings, lineups, observed_in, seen_at
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
 from bridge.report.views import sheet_of
 from bridge.report.views.answers import measures
@@ -17,13 +18,23 @@ if TYPE_CHECKING:
 
 MOST_MARGINALS = 10
 
+#: For each status, the gravest first: what is said of one method, and of several.
+SAYINGS = {
+    "disagrees": ("{} is wrong: do not use its answer.", "{} are wrong: do not use their answers."),
+    "failed": ("{} stopped with an error.", "{} stopped with an error."),
+    "unconverged": ("{} cannot be trusted yet.", "{} cannot be trusted yet."),
+    "biased": ("{} settled on a biased answer.", "{} settled on biased answers."),
+    "unchecked": ("{} has no independent exact check.", "{} have no independent exact check."),
+    "skipped": ("{} was skipped.", "{} were skipped."),
+}
+
 
 def verdict(value: Verdict) -> Sheet:
     return Sheet(f"Verdict: {value.status}", [value.reason])
 
 
 def comparison(result: Comparison) -> Sheet:
-    lined = lineup(result)
+    best = result.best_state
     notes = [(method, prose(text)) for method in result.answers for text in remarks(result, method)]
     return Sheet(
         f"{counted(len(result.verdicts), 'method')} compared, with seed {result.seed}",
@@ -32,7 +43,8 @@ def comparison(result: Comparison) -> Sheet:
             f"Evidence: {evidence_in(result, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
-            side_by_side(lined, "step" if isinstance(result.problem, ChainProblem) else "variable") if lined else None,
+            None if best is None else f"Most probable state: {best.status}. {best.reason}",
+            *map(side_by_side, lineups(result.answers, result.reference)),
             Table(["method", "note"], notes) if notes else None,
         ],
     )
@@ -46,6 +58,8 @@ def evidence_in(result: Comparison, most: int) -> str:
         seen = [seen_at(problem, step) for step in range(min(count, most))]
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
+    if isinstance(problem, DynamicProblem):
+        return f"a log of {counted(problem.steps, 'step')}, from {problem.describe(0)}"
     given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
     return joined([*given, *observed_in(problem).values()], most) or "none"
 
@@ -75,13 +89,37 @@ def reading(value: float, among: Readings) -> Cell:
     return probability(value, 4) if among.discrete else number(f"{value:#.6g}")
 
 
-def side_by_side(lined: Lineup, kind: str) -> Table:
+def side_by_side(lined: Lineup) -> Table:
     shown, discrete = lined.worst(MOST_MARGINALS), lined.first.discrete
     rows = [
         [*lined.first.label(row), *(reading(each.values[row], each) for each in lined.columns.values())]
         for row in shown.tolist()
     ]
-    few = f"{len(shown)} of {len(lined.telling):,}"
+    few = f"{len(shown)} of {len(lined.informative):,}"
     cut = f", the {few} on which the methods differ most" if lined.gaps.any() else f", the first {few}"
-    caption = f"Marginals{cut if len(shown) < len(lined.telling) else ''}:"
+    kind = "step" if lined.first.of_steps else "variable"
+    caption = f"{'Marginals' if discrete else 'Means and sds'}{cut if len(shown) < len(lined.informative) else ''}:"
     return Table([kind, "state" if discrete else "", *lined.columns], rows, caption=caption)
+
+
+def headline(result: Comparison) -> str:
+    """Which methods to trust: the exact answer, and those that agree with it."""
+    agreeing = _with_status(result, "agrees")
+    if len(agreeing) == len(result.verdicts) > 1:
+        return f"All {len(agreeing)} methods agree."
+    trusted = [method for method, answer in result.answers.items() if method in agreeing or answer is result.reference]
+    return f"Trust {_and(trusted)}." if trusted else "No answer is confirmed."
+
+
+def cautions(result: Comparison) -> list[str]:
+    """A sentence on each other kind of verdict."""
+    groups = [(_with_status(result, status), sayings) for status, sayings in SAYINGS.items()]
+    return [sayings[len(methods) > 1].format(_and(methods)) for methods, sayings in groups if methods]
+
+
+def _with_status(result: Comparison, status: str) -> list[str]:
+    return [method for method, verdict in result.verdicts.items() if verdict.status == status]
+
+
+def _and(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

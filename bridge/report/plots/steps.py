@@ -1,0 +1,218 @@
+"""Plots along the steps of a sequence: the posterior at each step, and a series coloured by its best path."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from bridge.answers.answer import Answer
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.names import Name, Names, listing
+from bridge.learning.fitted import Fitted
+from bridge.models.dynamic import BLANK, DynamicProblem
+from bridge.models.emissions import Emissions
+from bridge.models.hmm import HMMProblem
+from bridge.models.sequences import ChainProblem
+from bridge.models.spec import Problem
+from bridge.models.timeline import At, Timeline
+from bridge.queries.infer import problem_of, run_verb
+from bridge.queries.most_probable import RUNNERS
+from bridge.report.plots.sources import posterior_of
+from bridge.report.readings import seen_at
+from bridge.report.style import FAINT, MUTED, SERIES, figure_of, label, legend_below, panel
+from bridge.report.views.answers import heading_of
+
+MOST_STEPS = 500
+#: Up to this many steps, each is labelled with what was seen.
+MOST_LABELS = 14
+SHADES, OTHERS = (SERIES[1], SERIES[0], *SERIES[2:]), "#dddddd"
+# Where the strip of the best path lies, on the axis of probabilities.
+STRIP = (-0.17, -0.05)
+
+
+def chain(
+    model: Any,
+    evidence: Any = None,
+    *,
+    answer: Answer | None = None,
+    steps: range | None = None,
+    variable: Name | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The probability of each state at each step, stacked, above the most probable path.
+
+    It takes a model and its sequence, or a comparison. Of a long chain it shows `steps`, by default the first 500.
+    Of a dynamic network it shows `variable`, by default the one that is observed least often.
+    """
+    problem, answer, _ = posterior_of(model, evidence, answer)
+    if not isinstance(problem, ChainProblem | DynamicProblem):
+        raise NotApplicable("This plot takes a model of sequences, such as an HMM. For a network, use plots.graph.")
+    count = len(problem.timeline)
+    steps = range(min(count, MOST_STEPS)) if steps is None else steps
+    if not isinstance(steps, range) or steps.step != 1 or not 0 <= steps.start < steps.stop <= count:
+        raise OptionError(f"`steps` must be a range of consecutive steps within range({count}), not {steps!r}.")
+    keys, subject = _keys(problem, variable, steps)
+    if answer is None or any(answer.marginals.names.find(key) is None for key in keys):
+        raise NotApplicable("This plot needs an answer for every step of the sequence.")
+    states, best = list(answer[keys[0]]), _best_states(problem)
+    beliefs = np.array([list(answer[key].values()) for key in keys])
+    on_path = np.array([[best[key] == state for state in states] for key in keys])
+    named = np.sort(np.argsort(-beliefs.sum(axis=0), kind="stable")[: len(SERIES) - (len(states) > len(SERIES))])
+    bands = [(label(states[s], 16), shade, [s]) for s, shade in zip(named, SHADES, strict=False)]
+    if rest := sorted(set(range(len(states))).difference(named)):
+        bands.append((f"{len(rest):,} other states", OTHERS, rest))
+    edges, floor = np.arange(steps.start, steps.stop + 1) - 0.5, np.zeros(len(steps))
+    with panel(ax, 6.0, 3.0) as ax:
+        for _, shade, members in bands:
+            top = floor + beliefs[:, members].sum(axis=1)
+            ax.stairs(top, edges, baseline=floor, fill=True, color=shade, lw=0)
+            strip = np.where(on_path[:, members].any(axis=1), STRIP[1], STRIP[0])
+            ax.stairs(strip, edges, baseline=STRIP[0], fill=True, color=shade, lw=0)
+            floor = top
+        _label_steps(ax, problem, steps)
+        ax.set_yticks([sum(STRIP) / 2, 0, 0.5, 1], ["best path", "0", "0.5", "1"])
+        part = f": steps {steps[0]:,} to {steps[-1]:,} of {count:,}" if len(steps) < count else " at each step"
+        ax.set(xlim=edges[[0, -1]], ylim=(STRIP[0], 1), title=f"{heading_of(answer)}{subject}{part}")
+        ax.spines[:].set_visible(False)
+        legend_below(ax, [Patch(color=shade, label=name) for name, shade, _ in bands])
+        return figure_of(ax)
+
+
+def _keys(problem: ChainProblem | DynamicProblem, variable: Name | None, steps: range) -> tuple[Sequence[Any], str]:
+    """The names under which an answer holds the steps, and words for the title."""
+    if isinstance(problem, ChainProblem):
+        if variable is not None:
+            raise OptionError("`variable` is for a dynamic network. This model has one variable a step.")
+        return steps, ""
+    names = problem.spec.numbered.names
+    v = int((problem.cells == BLANK).sum(axis=0).argmax()) if variable is None else names.position(variable)
+    return [At(names[v], step) for step in steps], f" of {label(names[v], 20)}"
+
+
+def _best_states(problem: Problem) -> Any:
+    return run_verb(RUNNERS, problem).states
+
+
+def _label_steps(ax: Axes, problem: ChainProblem | DynamicProblem, steps: range) -> None:
+    timeline, few = problem.timeline, len(steps) <= MOST_LABELS
+    seen = [seen_at(problem, step) for step in steps] if few and isinstance(problem, ChainProblem) else []
+    if timeline.labels is not None or not any(seen):
+        _mark_labels(ax, timeline)
+        return
+    texts = [label(text, 62 // len(steps)) or "?" for text in seen]
+    ax.set_xticks(steps, [f"{step}\n{text}" for step, text in zip(steps, texts, strict=True)])
+    ax.vlines(np.array(steps[1:]) - 0.5, STRIP[0], 1, color="white", lw=2)
+    ax.set_xlabel("step, and what was seen")
+
+
+def _mark_labels(ax: Axes, timeline: Timeline) -> None:
+    """On an axis of positions, write the labels of a few steps."""
+
+    def text(step: float, _: int) -> str:
+        return label(timeline.label(int(step)), 14) if 0 <= step < len(timeline) else ""
+
+    ax.xaxis.set_major_locator(MaxNLocator("auto" if timeline.labels is None else 4, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_formatter(FuncFormatter(text))
+    ax.set_xlabel(label(timeline.to_index().name or ""))
+
+
+class Regimes(NamedTuple):
+    """A numeric series, the state of `family` at each step, a name for each state, and the series' column in it."""
+
+    title: str
+    values: Floats
+    path: Ints
+    states: Sequence[Name]
+    family: Emissions
+    column: int
+
+
+def regimes(
+    model: Any, sequence: Any, *, times: Any = None, dimension: Name | None = None, ax: Axes | None = None
+) -> Figure:
+    """A numeric series, coloured by the most probable path, with the mean of the state at each step.
+
+    `dimension` is the name or position of a column, by default the first numeric one. The steps are placed by
+    `times`, by default the index of a Series or DataFrame.
+    """
+    problem = problem_of(model.model if isinstance(model, Fitted) else model, sequence)
+    if isinstance(problem, HMMProblem) and not all(problem.spec.emissions.column_symbols):
+        shown = _regimes_of_hmm(problem, dimension)
+    elif isinstance(problem, DynamicProblem) and problem.spec.later.measurements:
+        shown = _regimes_of_network(problem, dimension)
+    else:
+        raise NotApplicable("This plot takes a model of sequences that emits numbers. For symbols, use plots.chain.")
+    at, path = _places(problem.timeline, times), shown.path
+    means, variances = (moment[:, shown.column] for moment in shown.family.moments())
+    with panel(ax, 7.2, 3.4) as ax:
+        ax.plot(at, shown.values, color=FAINT, lw=1)
+        ax.plot(at, means[path], drawstyle="steps-mid", color=MUTED, lw=1)
+        dots = []
+        for k in np.unique(path):
+            style: dict[str, Any] = {"color": SERIES[k % len(SERIES)], "ms": 4.5 if len(path) < 300 else 2}
+            name = f"{label(shown.states[k], 24)}: mean {means[k]:.4g}, sd {np.sqrt(variances[k]):.3g}"
+            dots += ax.plot(at[path == k], shown.values[path == k], "o", label=name, **style)
+        if at.dtype.kind == "M":
+            ax.xaxis.set_major_locator(locator := AutoDateLocator())
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        if times is None:
+            ax.set_xlabel(label(problem.timeline.to_index().name or ""))
+        if len(dots) <= len(SERIES):
+            legend_below(ax, dots)
+        ax.set(ylabel=shown.title, title="The most probable state at each step")
+        return figure_of(ax)
+
+
+def _regimes_of_hmm(problem: HMMProblem, dimension: Name | None) -> Regimes:
+    hmm = problem.spec
+    numeric = [d for d, symbols in enumerate(hmm.emissions.column_symbols) if not symbols]
+    d = _column(Names(hmm.columns or range(hmm.emissions.width)), numeric, dimension)
+    path = hmm.codes.encode(_best_states(problem), "state")
+    return Regimes(
+        label(hmm.columns[d]) if hmm.columns else "", problem.values[:, d], path, hmm.states, hmm.emissions, d
+    )
+
+
+def _regimes_of_network(problem: DynamicProblem, dimension: Name | None) -> Regimes:
+    """The states are the joint states of a measurement's parents."""
+    measurements, variables = problem.spec.later.measurements, problem.spec.numbered
+    m = _column(Names([each.name for each in measurements]), range(len(measurements)), dimension)
+    name, parents, family, _ = measurements[m]
+    if min(parents, default=-1) < 0 or name in problem.spec.start:
+        raise NotApplicable(f"This plot needs {name!r} to depend on variables of its own step alone.")
+    best, path = _best_states(problem), np.zeros(problem.steps, np.int64)
+    for v in parents:
+        position = {state: s for s, state in enumerate(variables.states[v])}
+        path = path * len(position) + [position[best[At(variables.names[v], t)]] for t in range(problem.steps)]
+    states = [", ".join(map(str, joint)) for joint in product(*(variables.states[v] for v in parents))]
+    return Regimes(label(name), problem.values[:, m], path, states, family, 0)
+
+
+def _column(names: Names, numeric: Sequence[int], dimension: Name | None) -> int:
+    if dimension is None:
+        return numeric[0]
+    position = dimension if isinstance(dimension, int) else names.find(dimension)
+    if position is None or position not in numeric:
+        raise OptionError(f"`dimension` must be a numeric column: {listing(names[d] for d in numeric)}.")
+    return position
+
+
+def _places(timeline: Timeline, times: Any) -> Any:
+    """Where each step lies on the axis. An index that is neither numbers nor dates gives way to positions."""
+    import pandas as pd
+
+    index = timeline.to_index() if times is None else pd.Index(times)
+    if len(index) != len(timeline):
+        raise OptionError(f"`times` needs one entry for each of the {len(timeline):,} steps.")
+    if isinstance(index, pd.PeriodIndex):  # Matplotlib cannot draw the periods of pandas
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        return index.tz_localize(None).to_numpy()
+    return index.to_numpy() if times is not None or index.dtype.kind in "iuf" else np.arange(len(index))
