@@ -15,7 +15,10 @@ from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names
 
 INDEPENDENT = "independent"
-INDEPENDENT_DRAWS = 10_000
+
+#: A standard error is trusted once f's variance rests on this many independent draws, as an event's does on its visits.
+MIN_CARRYING_DRAWS = 30
+
 NEVER_VARIED = "f had one value wherever it was tried. If it has another somewhere rare, that was missed."
 
 
@@ -66,9 +69,22 @@ def average(values: Floats, method: str, doubt: str | None = None) -> Expectatio
     if values.size < 2:
         raise OptionError("A standard error needs at least 2 draws.")
     if method == INDEPENDENT:
-        error = values.std(ddof=1) / math.sqrt(values.size)
+        error, ess = values.std(ddof=1) / math.sqrt(values.size), float(values.size)
     else:
         diagnostics = diagnose(values[None])
-        error, doubt = diagnostics.mcse[0], doubt or diagnostics.doubt(lambda _: "f")
-    doubt = doubt or (None if np.ptp(values) else NEVER_VARIED)
-    return Expectation(float(values.mean()), float(error), method, values.size, doubt)
+        error, ess, doubt = diagnostics.mcse[0], diagnostics.ess[0], doubt or diagnostics.doubt(lambda _: "f")
+    return Expectation(float(values.mean()), float(error), method, values.size, doubt or _rarity_doubt(values, ess))
+
+
+def _rarity_doubt(values: Floats, ess: float) -> str | None:
+    """ESS / kurtosis counts the draws that carry the variance. For a rare event, that is the number of its visits."""
+    if not np.ptp(values):
+        return NEVER_VARIED
+    squares = np.square((values - values.mean()) / np.ptp(values))
+    carrying = ess * squares.mean() ** 2 / np.square(squares).mean()
+    if carrying >= MIN_CARRYING_DRAWS:
+        return None
+    return (
+        f"Only about {max(carrying, 1):.0f} independent draw(s) showed the rare values of f, too few to trust the "
+        f"standard error. Take about {2 * MIN_CARRYING_DRAWS / carrying:.0f} times as many draws."
+    )

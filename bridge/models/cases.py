@@ -1,19 +1,58 @@
 """Tables of cases: a row for each case, a column for each variable, and blanks for what is unknown."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Ints
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, UnknownName
-from bridge.core.names import Names
+from bridge.core.names import Name, Names, as_number
+from bridge.models.evidence import Measurement
+from bridge.models.spec import NetworkSpec
 from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
 
 BLANK = -1
+
+
+class Cases(NamedTuple):
+    """A table of cases, read against a network.
+
+    `positions[case, variable]` holds state positions or BLANK, and `values[case, measurement]` numbers or NaN. A
+    cell that names no state is left blank, and `unknown` then has a message for its case.
+    """
+
+    labels: "pd.Index"
+    positions: Ints
+    values: Floats
+    unknown: dict[int, str]
+
+    @property
+    def given(self) -> Bools:
+        """[case, the network's names]: whether the cell is filled."""
+        return np.hstack([self.positions != BLANK, ~np.isnan(self.values)])
+
+    def known(self) -> "Cases":
+        """The same cases, or an error if a cell names no state."""
+        if self.unknown:
+            raise UnknownName(self.unknown[min(self.unknown)])
+        return self
+
+    def take(self, rows: Ints | Bools) -> "Cases":
+        """Some of the cases."""
+        chosen = np.arange(len(self.labels))[rows].tolist() if self.unknown else []
+        unknown = {new: self.unknown[old] for new, old in enumerate(chosen) if old in self.unknown}
+        return Cases(self.labels[rows], self.positions[rows], self.values[rows], unknown)
+
+    def evidence(self, network: NetworkSpec, case: int) -> dict[Name, Name | float]:
+        """One case as evidence."""
+        filled = np.flatnonzero(self.positions[case] != BLANK).tolist()
+        measured = {each.name: value for each, value in zip(network.measurements, self.values[case], strict=True)}
+        return network.numbered.only(filled).named(self.positions[case, filled]) | measured
 
 
 def as_frame(cases: Any) -> "pd.DataFrame":
@@ -34,44 +73,82 @@ def as_frame(cases: Any) -> "pd.DataFrame":
     return cases
 
 
-def state_positions(variables: Variables, frame: "pd.DataFrame") -> Ints:
-    """[case, variable] state positions, BLANK for a blank cell or an absent column.
+def read_cases(network: NetworkSpec, cases: Any) -> Cases:
+    """Whatever a user passed as cases, with raw numbers put in their bins."""
+    return _read(network.numbered, network.measurements, network.names, as_frame(cases))
 
-    A column that matches no variable is an error: were it a misspelt one, ignoring it would change the answers.
-    """
+
+def state_positions(variables: Variables, frame: "pd.DataFrame") -> Ints:
+    """[case, variable] state positions, BLANK for a blank cell or an absent column. Every cell must name a state."""
+    return _read(variables, (), variables.names, frame).known().positions
+
+
+def _read(variables: Variables, measurements: Sequence[Measurement], names: Names, frame: "pd.DataFrame") -> Cases:
+    """A column that matches no variable is an error: were it a misspelt one, ignoring it would change the answers."""
     positions = np.full((len(frame), len(variables)), BLANK)
-    seen: dict[int, Any] = {}
+    values = np.full((len(frame), len(measurements)), np.nan)
+    unknown: dict[int, str] = {}
+    seen: dict[int, object] = {}
     for label, column in frame.items():
-        v = variables.names.find(label)
+        v = names.find(label)
         if v is None:
             raise UnknownName(
-                f"The column {label!r} matches no variable. {variables.names.hint(label)} "
+                f"The column {label!r} matches no variable. {names.hint(label)} "
                 "If it is not evidence, drop it or make it the index."
             )
         if v in seen:
-            raise EvidenceError(f"The columns {seen[v]!r} and {label!r} both name {variables.names[v]!r}.")
+            raise EvidenceError(f"The columns {seen[v]!r} and {label!r} both name {names[v]!r}.")
         seen[v] = label
-        positions[:, v] = _column_positions(variables, v, column)
-    return positions
+        if v < len(variables):
+            positions[:, v] = _column_positions(variables, v, column, unknown)
+        else:
+            values[:, v - len(variables)] = _column_values(measurements[v - len(variables)], column)
+    return Cases(frame.index, positions, values, unknown)
 
 
-def _column_positions(variables: Variables, v: int, column: "pd.Series") -> Ints:
+def _column_positions(variables: Variables, v: int, column: "pd.Series", unknown: dict[int, str]) -> Ints:
+    """Adds to `unknown` the cases whose cell names no state."""
     states, name = Names(variables.states[v]), variables.names[v]
+    if v in variables.bins and column.dtype.kind in "iuf":
+        numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        if not np.isinf(numbers).any():
+            return np.where(np.isnan(numbers), BLANK, np.searchsorted(variables.bins[v], numbers))
+    codes, cells = _distinct_cells(name, column)
+    found, faults = [], {}
+    for code, cell in enumerate(cells):
+        raw = v in variables.bins and as_number(cell) is not None
+        position = variables.state_position(v, cell) if raw else states.find(cell)
+        if position is None and str(cell).strip():
+            faults[code] = f"no state of {name!r} is called '{cell}'. {states.hint(cell)}"
+        found.append(BLANK if position is None else position)
+    for case in np.flatnonzero(np.isin(codes, list(faults))).tolist() if faults else ():
+        unknown.setdefault(case, f"Row {column.index[case]}: {faults[codes[case]]}")
+    return np.array([*found, BLANK])[codes]
+
+
+def _column_values(measurement: Measurement, column: "pd.Series") -> Floats:
+    if column.dtype.kind in "iuf":
+        with suppress(EvidenceError):  # the search below names the row
+            return measurement.family.encode(column.to_numpy(dtype=np.float64, na_value=np.nan), Names(()))[:, 0]
+    codes, cells = _distinct_cells(measurement.name, column)
+    found = []
+    for code, cell in enumerate(cells):
+        try:
+            found.append(measurement.at(cell).value if str(cell).strip() else np.nan)
+        except EvidenceError as error:
+            raise EvidenceError(f"Row {column.index[np.argmax(codes == code)]}: {error}") from None
+    return np.array([*found, np.nan])[codes]
+
+
+def _distinct_cells(name: Name, column: "pd.Series") -> tuple[Ints, "pd.Index"]:
+    """The distinct cells, after the position of each cell among them. A missing cell has the position -1."""
     try:
-        codes, cells = column.factorize()
+        return column.factorize()
     except TypeError:
         raise EvidenceError(
             f"The column of {name!r} holds a set, list or mapping. A cell holds one state, or is blank; "
             "infer takes other kinds of evidence."
         ) from None
-    found = []
-    for code, cell in enumerate(cells):
-        position = states.find(cell)
-        if position is None and str(cell).strip():
-            row = column.index[np.argmax(codes == code)]
-            raise UnknownName(f"Row {row}: no state of {name!r} is called '{cell}'. {states.hint(cell)}")
-        found.append(BLANK if position is None else position)
-    return np.array([*found, BLANK])[codes]  # pandas gives a missing cell the code -1
 
 
 def frame_of(variables: Variables, positions: Ints) -> "pd.DataFrame":

@@ -7,9 +7,8 @@ from bridge.core.names import Name
 from bridge.engines.builtin.junction_tree import plan_for
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import Plan
-from bridge.engines.builtin.relevance import posterior_for
-from bridge.models.spec import Spec
-from bridge.queries.infer import checked_options, explaining_clashes, problem_of
+from bridge.models.spec import Spec, discrete
+from bridge.queries.infer import _discrete_targets, checked_options, explaining_clashes, positions_of, problem_of
 
 
 def plan(
@@ -22,7 +21,7 @@ def plan(
 ) -> Plan:
     """The order, width, memory and work of exact inference, before any of it is spent."""
     problem = problem_of(model, evidence)
-    graph = graph_of(problem)
-    options = checked_options(problem, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
+    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    graph, asked = graph_of(problem, memory_limit), None if targets is None else positions_of(problem, targets)
     with explaining_clashes(problem):
-        return plan_for(graph, posterior_for(graph, options.pop("targets", None)), **options)
+        return plan_for(graph, graph.posterior_for(asked and _discrete_targets(discrete(problem), asked)), **limits)

@@ -1,42 +1,36 @@
 """The expected value of a function of the variables."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.answers.draws import draw_type, unobserved
-from bridge.answers.expectation import (
-    INDEPENDENT,
-    INDEPENDENT_DRAWS,
-    Expectation,
-    LazyState,
-    Unset,
-    average,
-    checked_value,
-)
-from bridge.answers.traces import draws_in
-from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import OptionError, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
-from bridge.core.names import Name, Names, listing
-from bridge.core.options import takes
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.junction_tree import draw_states
+from bridge.answers.expectation import INDEPENDENT, Expectation, LazyState, Unset, average, checked_value
+from bridge.answers.traces import draw_type, draws_in
+from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable, OptionError, TooLarge
+from bridge.core.limits import require_memory
+from bridge.core.options import choice, refuse_unknown, takes
+from bridge.engines import builtin
+from bridge.engines.builtin.junction_tree import draw_states, joint_tables
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Spec
-from bridge.models.variables import Variables
+from bridge.models.spec import Discrete, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
-from bridge.queries.joint import joint
+from bridge.queries.sample import draw_measurements
 
 Function = Callable[[Any], Any]
 
 #: The most joint states on which an exact expectation calls f.
 MOST_CALLS = 2**21
+
+INDEPENDENT_DRAWS = 10_000
+
+#: [..., variable]: state positions of discrete variables, and values of the others, in the order of the names.
+Rows = NDArray[Any]
 
 
 def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact", **options: Any) -> Expectation:
@@ -48,82 +42,96 @@ def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact"
     problem = problem_of(model, evidence)
     if not takes(f, "state"):
         raise OptionError(f"`f` must be a function of {{variable: state}}, not {f!r}. The evidence comes after it.")
-    choices = Names(["exact", INDEPENDENT, *(name for name in METHODS if METHODS[name].kind == "sampler")])
-    if (position := choices.find(method)) is None:
-        raise OptionError(f"`expect` has no method {method!r}. The choices are {listing(choices)}.")
+    samplers = [name for name in METHODS if METHODS[name].kind == "sampler"]
+    method = choice("method of `expect`", method, ["exact", INDEPENDENT, *samplers])
     if "targets" in options:
         raise OptionError("`expect` takes no `targets`: f reads the variables that it needs.")
-    method, options = choices[position], checked_options(problem, options)
-    unknown = [name for name in options if name not in COMMON_OPTIONS]
-    if unknown and method in ("exact", INDEPENDENT):
-        raise OptionError(f"The method {method} has no option {unknown[0]!r}. {Names(COMMON_OPTIONS).hint(unknown[0])}")
-    if isinstance(problem, Continuous):
-        from bridge.engines.builtin import continuous_queries as continuous
-
-        return continuous.expect(problem, f, method, **options)
-    graph = graph_of(problem)
-    if method not in ("exact", INDEPENDENT):
+    options = checked_options(problem, options)
+    rng, memory_limit = np.random.default_rng(options.get("seed")), options.get("memory_limit")
+    if method in samplers:
         answer = run(METHODS[method], problem, **options)
-        return average(_values(graph, f, _states_in(graph, answer.trace)), method, answer.doubt)
-    limits = {name: options.get(name) for name in ("memory_limit", "time_limit")}
+        rows = _rows_in(problem, draws_in(answer.trace), memory_limit)
+        return average(_values(problem, f, rows, rng), method, answer.doubt)
+    refuse_unknown(options, COMMON_OPTIONS, f"The method {method}")
+    count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)
     with explaining_clashes(problem):
-        if method == "exact":
-            return _exact(graph, f, lambda names: joint(model, names, evidence, **limits).table)
-        count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)
-        if (needed := 16.0 * count * len(graph.variables)) > memory_allowed(None, needed):
-            raise TooLarge(f"{count:,} draws need {in_bytes(needed)}, more than is free. Ask for fewer.")
-        states = draw_states(graph, count, np.random.default_rng(options.get("seed")), **limits)
-    return average(_values(graph, f, states[None].astype(draw_type(graph), order="C")), method)
+        if isinstance(problem, Continuous):
+            if method == "exact":
+                return builtin.continuous_queries.exact_expectation(problem, f)
+            rows = builtin.continuous_queries.draw_points(problem, count, rng, memory_limit=memory_limit)
+        elif method == "exact":
+            return _summed(discrete(problem), f, memory_limit, options.get("time_limit"))
+        else:
+            graph = graph_of(problem, memory_limit)
+            rows = draw_states(graph, count, rng, memory_limit, options.get("time_limit"))
+            rows = rows.astype(draw_type(graph.variables))
+    return average(_values(problem, f, rows[None], rng), method)
 
 
-def _named(variables: Variables, positions: NDArray[Any]) -> LazyState:
-    """A view of one position for each variable, where -1 is not set."""
-    return LazyState(variables.names, lambda v: variables.states[v][positions[v]] if positions[v] >= 0 else None)
+def _state(problem: Problem, row: Rows) -> LazyState:
+    """What f sees. A position of -1 and a value of NaN are not set."""
+    states = problem.variables.states if isinstance(problem, Discrete) else ()
+
+    def value_of(v: int) -> object:
+        value = row.item(v)
+        if v < len(states):
+            return states[v][int(value)] if value >= 0 else None
+        return None if math.isnan(value) else value
+
+    return LazyState(problem.names, value_of)
 
 
-def _exact(graph: FactorGraph, f: Function, joint_of: Callable[[list[Name]], Floats]) -> Expectation:
+def _summed(problem: Discrete, f: Function, memory_limit: float | None, time_limit: float | None) -> Expectation:
     """Sum over the variables that f is known to read, and start again whenever it reads another."""
-    positions = np.where(graph.posterior.factors.sizes > 1, -1, _first_states(graph))
-    state = _named(graph.variables, positions)
-    read: list[int] = []
+    graph = graph_of(problem, memory_limit)
+    posterior, sizes = graph.posterior, graph.variables.sizes
+    settled = np.where(posterior.factors.sizes > 1, -1, posterior.model_states(np.zeros_like(sizes)))
+    row = np.concatenate([settled, [measurement.value for measurement in problem.measurements]])
+    state, read = _state(problem, row), list[int]()
     while True:
-        if math.prod(map(float, graph.variables.sizes[read])) > MOST_CALLS:
+        if math.prod(map(float, sizes[read])) > MOST_CALLS:
             raise TooLarge(
                 f"f reads {len(read)} or more variables, which have over {MOST_CALLS:,} joint states. "
                 'Try method="independent" or "gibbs".'
             )
         # Even a constant f has no expectation under impossible evidence, so there is always a joint to compute.
-        table = joint_of([graph.names[v] for v in read]) if read else joint_of([graph.names[0]]).sum(keepdims=True)
-        terms = []
+        (table,), _ = joint_tables(graph, [read or [0]], memory_limit, time_limit)
+        table, terms = table if read else np.ones(1), []
         try:
             for entry in np.flatnonzero(table):
-                positions[read] = np.unravel_index(entry, table.shape)[: len(read)]
+                row[read] = np.unravel_index(entry, table.shape)[: len(read)]
                 terms.append(table.flat[entry] * checked_value(f(state)))
         except Unset as unset:
             read.append(unset.args[0])
         else:
             return Expectation(math.fsum(terms), 0.0, "exact")
+        if read[-1] >= len(sizes):
+            raise NotApplicable(
+                f"f reads the unobserved measurement {problem.names[read[-1]]!r}, over which no exact sum is possible. "
+                'Try method="independent". For its mean and sd, use infer.'
+            )
 
 
-def _first_states(graph: FactorGraph) -> Ints:
-    """Each variable's first possible state, which for an observed one is its only state."""
-    return graph.posterior.model_states(np.zeros(len(graph.variables), dtype=np.int64))
+def _rows_in(problem: Problem, draws: Mapping[Any, Any], memory_limit: float | None) -> Rows:
+    """[chain, draw, variable] from a sampler's trace, with the observed variables filled in."""
+    if isinstance(problem, Continuous):
+        columns = problem.elements(draws)
+        return problem.filled(np.stack([columns[str(name)] for name in problem.free_names], axis=-1))
+    variables, observed = discrete(problem).variables, discrete(problem).observed
+    shape = (*next((values.shape for values in draws.values()), (1, 2)), len(variables))
+    needed = 4.0 * math.prod(shape) * draw_type(variables).itemsize
+    require_memory(needed, f"{shape[0] * shape[1]:,} draws", "Ask for fewer.", memory_limit)
+    rows = np.empty(shape, draw_type(variables))
+    for v, name in enumerate(variables.names):
+        rows[..., v] = observed[v] if v in observed else draws[str(name)]
+    return rows
 
 
-def _states_in(graph: FactorGraph, trace: Any) -> NDArray[Any]:
-    """[chain, draw, variable], with the observed variables filled in."""
-    draws = draws_in(trace)
-    shape = next((values.shape for values in draws.values()), (1, 2))
-    states = np.empty((*shape, len(graph.variables)), draw_type(graph))
-    states[:] = _first_states(graph)
-    for v in unobserved(graph):
-        states[..., v] = draws[str(graph.names[v])]
-    return states
-
-
-def _values(graph: FactorGraph, f: Function, states: NDArray[Any]) -> Floats:
-    """f at each of `states[..., variable]`, called once for each distinct state."""
-    rows = states.reshape(-1, states.shape[-1])
+def _values(problem: Problem, f: Function, draws: Rows, rng: np.random.Generator) -> Floats:
+    """f at each of `draws[chain, draw]`, called once for each distinct one. Measurements are drawn here."""
+    rows = np.ascontiguousarray(draws.reshape(-1, draws.shape[-1]))
+    if isinstance(problem, Discrete) and problem.measurements:
+        rows = np.ascontiguousarray(np.column_stack([rows, *draw_measurements(problem, rows, rng)]))
     _, firsts, copies = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    values = np.array([checked_value(f(_named(graph.variables, rows[first]))) for first in firsts])
-    return values[copies].reshape(states.shape[:-1])
+    values = np.array([checked_value(f(_state(problem, rows[first]))) for first in firsts])
+    return values[copies].reshape(draws.shape[:-1])

@@ -5,20 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import EvidenceError, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
+from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
-from bridge.engines.builtin.kernels.factors import with_tables
+from bridge.engines.builtin.junction_tree import joint_tables
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.order import best_tree
-from bridge.engines.builtin.plan import plan_of
-from bridge.engines.builtin.relevance import posterior_for
-from bridge.engines.builtin.solving import Task, solve
-from bridge.models.spec import Spec
+from bridge.models.spec import Spec, discrete
 from bridge.models.variables import Variables
 from bridge.queries.infer import checked_options, explaining_clashes, positions_of, problem_of
 
@@ -74,26 +68,14 @@ def joint(
     time_limit: float | None = None,
 ) -> Joint:
     """The exact posterior of several variables together, wherever they lie in the graph."""
-    problem = problem_of(model, evidence)
-    graph = graph_of(problem)
+    problem = discrete(problem_of(model, evidence))
     limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
-    targets = positions_of(problem, variables)
-    axes = graph.variables.only(targets)
+    targets = problem.discrete_only(positions_of(problem, variables), "joint")
+    axes, advice = problem.variables.only(targets), "Ask for fewer, or use most_probable(targets=) or sample."
     needed = BYTES_PER_ENTRY * math.prod(map(float, axes.sizes))
-    allowed = memory_allowed(memory_limit, needed)
-    if needed > allowed or len(targets) > MOST_AXES:
-        raise TooLarge(
-            f"The joint table of these {len(targets)} variables needs {in_bytes(needed)}; the limit is "
-            f"{in_bytes(allowed)} and {MOST_AXES} variables. Ask for fewer, or use most_probable or sample."
-        )
+    require_memory(needed, f"The joint states of these {len(targets)} variables", advice, memory_limit)
+    if len(targets) > MOST_AXES:
+        raise TooLarge(f"A joint table holds at most {MOST_AXES} variables. {advice}")
     with explaining_clashes(problem):
-        posterior = posterior_for(graph, targets)
-        # A factor of ones changes nothing but brings the variables into one clique, where its belief is their joint.
-        shape = posterior.factors.sizes[targets]
-        factors = with_tables(posterior.factors, [targets], [np.zeros(shape)])
-        outcome = solve(plan_of(graph.names, factors, best_tree(factors, factors.sizes), **limits), Task(counts=True))
-    possible = posterior.expand(np.ones(len(posterior.kept))) > 0
-    table = np.zeros(axes.sizes)
-    belief = outcome.counts[factors.table_starts[-2] :].reshape(shape)
-    table[np.ix_(*(possible[graph.variables.span(v)] for v in targets))] = belief / belief.sum()
-    return Joint(axes, table, float(outcome.log_z[0]))
+        (table,), log_z = joint_tables(graph_of(problem, memory_limit), [targets], **limits)
+    return Joint(axes, table, log_z)

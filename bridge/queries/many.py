@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from bridge.answers.batch import Batch
-from bridge.core.errors import OptionError
+from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.case_batches import best_cases, infer_cases
+from bridge.models.cases import read_cases
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec
-from bridge.queries.infer import checked_options, explaining_clashes, problem_of
+from bridge.models.spec import NetworkProblem, NetworkSpec, Spec, checked_spec
+from bridge.queries.infer import checked_options, explaining_clashes
 
 
 def infer_many(
@@ -22,7 +23,7 @@ def infer_many(
 ) -> Batch:
     """The exact marginals for each row of a DataFrame (networks) or each of a list of sequences (chains).
 
-    An impossible case is reported as such, and the others are kept.
+    A case that is impossible, or that holds a state which the network lacks, is marked, and the others are kept.
     """
     if isinstance(model, ChainSpec):
         from bridge.engines.builtin.chain_batches import infer_sequences
@@ -30,13 +31,10 @@ def infer_many(
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
         return infer_sequences(model, cases, memory_limit=memory_limit)
-    from bridge.engines.builtin.case_batches import infer_cases
-
-    problem = problem_of(model)
-    graph = graph_of(problem)
+    problem = _without_evidence(model)
     options = checked_options(problem, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
     with explaining_clashes(problem):
-        return infer_cases(graph, cases, **options)
+        return infer_cases(problem.spec, read_cases(problem.spec, cases), **options)
 
 
 def most_probable_many(
@@ -47,10 +45,13 @@ def most_probable_many(
         from bridge.engines.builtin.chain_batches import best_paths
 
         return best_paths(model, cases, memory_limit=memory_limit)
-    from bridge.engines.builtin.case_batches import best_cases
-
-    problem = problem_of(model)
-    graph = graph_of(problem)
+    problem = _without_evidence(model)
     limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
     with explaining_clashes(problem):
-        return best_cases(graph, cases, **limits)
+        return best_cases(problem.spec, read_cases(problem.spec, cases), **limits)
+
+
+def _without_evidence(model: Spec) -> NetworkProblem:
+    if not isinstance(spec := checked_spec(model), NetworkSpec):
+        raise NotApplicable(f"A {type(model).__name__} has no batches. Call infer or most_probable for each case.")
+    return spec.given()

@@ -1,8 +1,12 @@
-"""The most probable joint state."""
+"""The most probable joint state, and the next best ones."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from bridge.answers.best import Best
+from bridge.core.errors import NotApplicable
+from bridge.core.names import Name
+from bridge.core.options import whole
 from bridge.engines import builtin
 from bridge.engines.methods import Runners
 from bridge.models.continuous import Continuous
@@ -18,7 +22,36 @@ RUNNERS: Runners[Best] = {
 
 
 def most_probable(
-    model: Spec, evidence: Any = None, *, memory_limit: float | None = None, time_limit: float | None = None
+    model: Spec,
+    evidence: Any = None,
+    *,
+    targets: Iterable[Name] | Name | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
 ) -> Best:
-    """The joint state of highest weight, which need not hold each variable's most probable state."""
+    """The joint state of highest weight, which need not hold each variable's most probable state.
+
+    With `targets` it is the best joint state of those variables alone, with all others summed out.
+    """
+    if targets is not None:
+        return explanations(model, 1, evidence, targets=targets, memory_limit=memory_limit, time_limit=time_limit)[0]
     return run_verb(RUNNERS, problem_of(model, evidence), memory_limit=memory_limit, time_limit=time_limit)
+
+
+def explanations(
+    model: Spec,
+    count: int,
+    evidence: Any = None,
+    *,
+    targets: Iterable[Name] | Name | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> list[Best]:
+    """The `count` most probable joint states or paths, best first. There are fewer if fewer are possible."""
+    count, problem = whole("count", count, 1), problem_of(model, evidence)
+    if not isinstance(problem, Discrete):
+        raise NotApplicable(
+            "This needs discrete variables. For a continuous model, most_probable gives the joint mode."
+        )
+    runners: Runners[list[Best]] = {Discrete: lambda: builtin.junction_tree.explanations}
+    return run_verb(runners, problem, count, targets=targets, memory_limit=memory_limit, time_limit=time_limit)

@@ -3,13 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bridge.core.errors import OptionError, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
+from bridge.core.arrays import Ints
+from bridge.core.errors import OptionError
 from bridge.core.options import whole
 from bridge.engines import builtin
+from bridge.engines.builtin.junction_tree import draw_states
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.methods import Runners
+from bridge.models.bayesian import BayesianNetwork
+from bridge.models.cases import frame_of
 from bridge.models.continuous import Continuous
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Discrete, Spec
@@ -59,11 +63,21 @@ def draw_frame(
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> "pd.DataFrame":
-    from bridge.engines.builtin.junction_tree import draw_states
-    from bridge.models.cases import frame_of
+    states = draw_states(graph_of(problem, memory_limit), count, rng, memory_limit, time_limit)
+    frame = frame_of(problem.variables, states)
+    if not problem.measurements:
+        return frame
+    for measurement, values in zip(problem.measurements, draw_measurements(problem, states, rng), strict=True):
+        frame[measurement.name] = values
+    return frame[list(problem.spec.variables)] if isinstance(problem.spec, BayesianNetwork) else frame
 
-    graph = graph_of(problem)
-    needed = 16.0 * count * len(graph.variables)
-    if needed > (allowed := memory_allowed(None, needed)):
-        raise TooLarge(f"{count:,} draws need {in_bytes(needed)}; the limit is {in_bytes(allowed)}. Ask for fewer.")
-    return frame_of(graph.variables, draw_states(graph, count, rng, memory_limit=memory_limit, time_limit=time_limit))
+
+def draw_measurements(problem: Discrete, states: Ints, rng: np.random.Generator) -> list[NDArray[Any]]:
+    """For each measurement, its observed value or else a draw of it, in each of `states[draw, variable]`."""
+    columns = []
+    for measurement in problem.measurements:
+        joint_states = np.zeros(len(states), dtype=np.int64)
+        for v in measurement.parents:
+            joint_states = joint_states * problem.variables.sizes[v] + states[:, v]
+        columns.append(measurement.family.draw(joint_states[:, None], measurement.encoded, rng).reshape(-1))
+    return columns

@@ -76,7 +76,7 @@ def test_a_stuck_sampler_has_doubts():
         (lambda state: "one", {}, "finite number"),
         (lambda state: np.nan, {"method": "independent"}, "finite number"),
         (lambda state: state["x11"], {}, "Did you mean 'x1'"),
-        (len, {"method": "loopy"}, "choices are"),
+        (len, {"method": "loopy"}, "No method of `expect`"),
         (len, {"method": "independent", "draw": 5}, "Did you mean 'draws'"),
         (len, {"method": "independent", "draws": 1}, "at least 2"),
     ],
@@ -113,3 +113,13 @@ def test_slips_in_a_question_are_named():
     ):
         with pytest.raises(bridge.BridgeError, match=words):
             slip()
+
+
+@pytest.mark.parametrize(("rate", "draws"), [(0.0005, 10_000), (0.003, 2000), (0.03, 2000)])
+def test_a_rare_event_has_an_honest_error_or_a_doubt(rate, draws):
+    """0.0005 is P(asia = tub = yes) in the chapter's network."""
+    coin = bridge.BayesianNetwork({"a": [0, 1]}, {}, {"a": [1 - rate, rate]})
+    runs = [bridge.expect(coin, lambda x: x["a"], None, "independent", draws=draws, seed=seed) for seed in range(100)]
+    trusted = [run for run in runs if not run.doubt]
+    assert sum(abs(run.value - rate) > 2 * run.standard_error for run in trusted) <= 0.1 * len(trusted)
+    assert len(trusted) == (100 if rate * draws > 50 else 0)

@@ -10,20 +10,22 @@ from itertools import chain
 import numpy as np
 
 from bridge.core.arrays import starts_of
-from bridge.engines.builtin.kernels.factors import Factors, pack
+from bridge.engines.builtin.kernels.factors import Factors, pack, scopes_of
 from bridge.engines.builtin.kernels.sweeps import Buckets, Offsets, input_offsets
-from bridge.engines.builtin.kernels.terms import neighbours_of, scopes_of
 
 #: The most entries that a table of a block may have, at each level.
 TABLE_LIMITS = (2**4, 2**6, 2**8, 2**10, 2**12, 2**14, 2**16)
 
 #: No further level is offered once a sweep, or filling all the tables once, costs this many operations.
-DEAREST_SWEEP, DEAREST_TABLES = 1.5e6, 1e8
+MAX_SWEEP_COST, MAX_TABLE_COST = 1.5e6, 1e8
 
 MOST_PARTITIONS = 8
 
 #: The operations that a bucket costs even when none of its inputs has changed, and that summing out an entry costs.
 BUCKET_WORK, ENTRY_WORK = 15, 8
+
+#: A move to a state whose weight is lower by this much, in logs, is too rare for a run to count on.
+RARE_MOVE = math.log(1e4)
 
 Partition = list[list[int]]
 
@@ -43,6 +45,27 @@ class Blocking:
         return input_offsets(self.buckets)
 
 
+def may_trap(factors: Factors) -> bool:
+    """Whether zeros, or weights near zero, might cut some states off from moves of one variable at a time.
+
+    They cannot if each variable has a safe state, to which every table lets it move from any entry of positive
+    weight: all joint states then lead to the same one.
+    """
+    logs, starts = factors.log_tables, factors.table_starts
+    spans = np.maximum.reduceat(logs, starts[:-1]) - np.minimum.reduceat(logs, starts[:-1])
+    safe = np.ones(factors.state_starts[-1], dtype=np.bool_)
+    for f in np.flatnonzero((spans > RARE_MOVE) & (np.diff(factors.scope_starts) > 1)).tolist():
+        scope = factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]]
+        table = logs[starts[f] : starts[f + 1]].reshape(factors.sizes[scope])
+        for axis, v in enumerate(scope):
+            reachable = table >= table.max(axis, keepdims=True) - RARE_MOVE
+            own = safe[factors.state_starts[v] : factors.state_starts[v + 1]]
+            own &= np.moveaxis(reachable, axis, -1).reshape(-1, len(own)).all(axis=0)
+            if not own.any():
+                return True
+    return False
+
+
 def single_variables(factors: Factors) -> Blocking:
     return _compiled(factors, [[[v] for v in np.flatnonzero(factors.sizes > 1).tolist()]])
 
@@ -52,7 +75,7 @@ def growing_blocks(factors: Factors, rng: np.random.Generator) -> Iterator[Block
 
     Each level has several random partitions, so that variables which one of them parts are joined in another.
     """
-    neighbours, free = neighbours_of(factors), np.flatnonzero(factors.sizes > 1).tolist()
+    neighbours, free = _neighbours(factors), np.flatnonzero(factors.sizes > 1).tolist()
     count = min(max(20_000 // max(len(free), 1), 2), MOST_PARTITIONS)
     largest = np.diff(factors.table_starts).max(initial=1)
     first = min(int(np.searchsorted(TABLE_LIMITS, 4 * largest)), len(TABLE_LIMITS) - 1)
@@ -64,14 +87,14 @@ def growing_blocks(factors: Factors, rng: np.random.Generator) -> Iterator[Block
             partitions.append([])
             rest = free
             while rest:
-                eagerness = rng.uniform(0.5, 1, len(neighbours)) / (1 + times_cut)
-                block, rest = _carve(rest, neighbours, factors, TABLE_LIMITS[level], eagerness.tolist())
+                cut_weights = rng.uniform(0.5, 1, len(neighbours)) / (1 + times_cut)
+                block, rest = _carve(rest, neighbours, factors, TABLE_LIMITS[level], cut_weights.tolist())
                 partitions[-1].append(block)
                 times_cut[rest] += 1
         return _compiled(factors, partitions if len(partitions[-1]) > 1 else partitions[-1:])
 
     def affordable(blocking: Blocking) -> bool:
-        return blocking.sweep_work <= DEAREST_SWEEP and blocking.table_work <= DEAREST_TABLES
+        return blocking.sweep_work <= MAX_SWEEP_COST and blocking.table_work <= MAX_TABLE_COST
 
     blocking, level = at_level(first), first
     while level > 0 and not affordable(blocking):
@@ -85,13 +108,22 @@ def growing_blocks(factors: Factors, rng: np.random.Generator) -> Iterator[Block
             yield blocking
 
 
+def _neighbours(factors: Factors) -> list[set[int]]:
+    """For each variable, the others that share a factor with it."""
+    neighbours: list[set[int]] = [set() for _ in factors.sizes]
+    for scope in scopes_of(factors):
+        for v in scope:
+            neighbours[v].update(scope)
+    return [others - {v} for v, others in enumerate(neighbours)]
+
+
 def _carve(
-    variables: list[int], neighbours: list[set[int]], factors: Factors, limit: int, eagerness: list[float]
+    variables: list[int], neighbours: list[set[int]], factors: Factors, limit: int, cut_weights: list[float]
 ) -> tuple[list[int], list[int]]:
     """A block of `variables`, in elimination order, and the rest of them.
 
     The variable with the smallest table is eliminated next. While even that table is over the limit, one of its
-    variables is cut out of the block: the one with the highest product of its own table's bits and its `eagerness`.
+    variables is cut out of the block: the one whose own table has the most bits, times its `cut_weights`.
     """
     members, bits = set(variables), np.log2(factors.sizes).tolist()
     linked = {v: neighbours[v] & members for v in variables}
@@ -106,7 +138,7 @@ def _carve(
             continue
         fits = cost <= math.log2(limit) + 1e-6 or not linked[v]
         if not fits:
-            v = max(sorted({v, *linked[v]}), key=lambda u: table_bits[u] * eagerness[u])
+            v = max(sorted({v, *linked[v]}), key=lambda u: table_bits[u] * cut_weights[u])
         (block if fits else rest).append(v)
         around = linked.pop(v)
         for u in around:

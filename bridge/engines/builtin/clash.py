@@ -1,15 +1,12 @@
 """Which observations make the evidence impossible."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
 from bridge.engines.builtin.chain import chain_of
-from bridge.engines.builtin.factor_graph import FactorGraph
+from bridge.engines.builtin.factor_graph import FactorGraph, Observation
+from bridge.engines.builtin.kernels.support import feasible_state
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.posterior import feasible_state
-from bridge.models.evidence import Finding
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Problem
 
@@ -28,9 +25,9 @@ def why_impossible(problem: Problem) -> str:
 def explain_clash(graph: FactorGraph) -> str:
     """Name a set of observations that is impossible, and from which none can be left out."""
 
-    def impossible(findings: list[Finding]) -> bool:
+    def impossible(observations: list[Observation]) -> bool:
         try:
-            factors = replace(graph, findings=tuple(findings)).posterior.factors
+            factors = graph.observing(observations).posterior.factors
             feasible_state(factors, np.random.default_rng(0), restarts=8)
         except ImpossibleEvidence:
             return True
@@ -38,11 +35,11 @@ def explain_clash(graph: FactorGraph) -> str:
             pass
         return False
 
-    if not graph.findings or impossible([]):
+    if not graph.observations or impossible([]):
         return "The model gives every joint state weight zero, whatever the evidence. Check its tables' zeros."
     # Each round bisects for the shortest impossible prefix, whose last observation is needed.
-    needed: list[Finding] = []
-    rest = list(graph.findings)
+    needed: list[Observation] = []
+    rest = graph.observations
     while rest and len(needed) < MOST_NAMED and not (needed and impossible(needed)):
         low, high = 0, len(rest)
         while high - low > 1:
@@ -50,7 +47,7 @@ def explain_clash(graph: FactorGraph) -> str:
             low, high = (low, middle) if impossible(needed + rest[:middle]) else (middle, high)
         needed.insert(0, rest[high - 1])
         rest = rest[: high - 1]
-    named = ", ".join(finding.text for finding in needed)
+    named = ", ".join(observation.text for observation in needed)
     if len(needed) == MOST_NAMED and not impossible(needed):
         named += " and earlier observations"
     if len(needed) == 1:

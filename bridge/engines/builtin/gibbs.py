@@ -1,31 +1,31 @@
-"""Gibbs sampling: a compiled step inside `pm.sample`."""
+"""Gibbs sampling: one variable at a time, or in blocks where that could not finish within the budget."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridge.answers.draws import draw_type
+from bridge.answers.convergence import RESOLUTION, critical_value
 from bridge.answers.events import Events
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.stopping import MOST_WORK, Sampler, dispersed_starts, run_chains
+from bridge.answers.stopping import CHAINS, MOST_WORK, Chains, Stretch, default_budget, sample_until_resolved
+from bridge.answers.traces import draw_type
 from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError
+from bridge.core.options import whole
 from bridge.core.parallel import in_parallel
-from bridge.engines.builtin.blocks import Blocking, growing_blocks, single_variables
-from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.blocks import Blocking, Partition, growing_blocks, may_trap, single_variables
+from bridge.engines.builtin.factor_graph import Posterior
 from bridge.engines.builtin.kernels.sweeps import sweep
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.pymc.driver import CHAINS
-from bridge.engines.pymc.steps import side_by_side
+from bridge.engines.builtin.starts import dispersed_states
 from bridge.models.spec import Discrete
 
-#: The sweeps of a trial of one size of block. The trials are also the warm-up.
-TRIAL = 300
+#: The most and the fewest sweeps in a trial of one size of block. The trials are also the warm-up.
+MAX_TRIAL, MIN_TRIAL = 300, 12
 
-#: Blocks grow while some frequency has a larger variance than this between the halves of the trial's chains.
-#: Independent draws give up to about 0.01, and one chain in a mode of its own 0.2.
+#: Once blocks are needed, they grow while some frequency has a larger variance than this between the halves of the
+#: trial's chains. Independent draws give up to about 0.01, and one chain in a mode of its own 0.2.
 POOR_MIXING = 0.02
 
 #: Stretches of fewer operations are not worth handing to threads.
@@ -40,38 +40,89 @@ def on_discrete(
     draws: int | None = None,
     max_draws: int | None = None,
     blocks: bool = True,
+    memory_limit: float | None = None,
 ) -> SampledAnswer:
-    """Draw each block of variables from its conditional given the others; with `blocks=False`, each variable."""
-    graph = graph_of(problem)
-    rng, factors, events = np.random.default_rng(seed), graph.posterior.factors, Events(graph)
-    states = dispersed_starts(graph, chains, rng)
-    for blocking in blockings(factors, blocks, rng):
-        work = blocking.sweep_work + len(factors.sizes)
-        count = int(np.clip(MOST_WORK / work / 15, 12, TRIAL))
-        trial, _ = _advance(blocking, states, count, rng)
-        states = trial[:, -1].copy()
-        settled = np.ascontiguousarray(trial[:, count // 3 :].transpose(2, 0, 1), dtype=draw_type(graph))
-        if events.screen(settled)[2].max() < POOR_MIXING:
-            break
+    """Redraw each variable from its conditional given all the others. `blocks=False` forbids larger blocks."""
+    posterior, rng = graph_of(problem, memory_limit).posterior, np.random.default_rng(seed)
     advice = "try an approximation" if blocks else "leave `blocks` on"
-    sampler = Sampler("gibbs", side_by_side(factors, states), states, partial(_advance, blocking), work, 0, advice)
-    answer = run_chains(graph, sampler, rng, draws, max_draws)
-    if blocks and len(blocking.partitions[0]) == 1:
-        return replace(answer, notes=(*answer.notes, "One block holds every variable, so the draws are independent."))
-    return answer
+    for sampler in _samplers(problem, posterior, blocks, rng, chains, max_draws):
+        running = Chains("gibbs", chains, sampler.advance, default_budget(sampler.work), advice, sampler.work)
+        answer = sample_until_resolved(problem, running, draws, max_draws)
+        if draws is not None or not (answer.doubt or answer.notes):
+            break
+    partition = sampler.blocking.partitions[0]
+    if all(len(block) == 1 for block in partition):
+        return answer
+    note = "One variable at a time might not have mixed within the budget, so gibbs redrew blocks of variables."
+    if len(partition) == 1:
+        note += " One block holds every variable, so the draws are independent."
+    return replace(answer, notes=(*answer.notes, note))
 
 
-def blockings(factors: Factors, blocks: bool, rng: np.random.Generator) -> Iterator[Blocking]:
-    """What the option `blocks` offers, the cheapest first."""
+def partitions_of(problem: Discrete, blocks: bool, rng: np.random.Generator) -> list[Partition]:
+    """The partitions into blocks that the trials settle on. Each sweep takes one of them at random."""
+    return next(_samplers(problem, graph_of(problem).posterior, blocks, rng, CHAINS, None)).blocking.partitions
+
+
+@dataclass(eq=False)
+class _Sampler:
+    """Chains that continue from `states[chain, variable]`, which are positions among the posterior's states."""
+
+    problem: Discrete
+    posterior: Posterior
+    blocking: Blocking
+    states: Ints
+    rng: np.random.Generator
+
+    @property
+    def work(self) -> float:
+        return self.blocking.sweep_work + len(self.problem.variables)
+
+    @property
+    def trial_length(self) -> int:
+        return int(np.clip(MOST_WORK / self.work / 15, MIN_TRIAL, MAX_TRIAL))
+
+    def advance(self, count: int) -> Stretch:
+        blocking, posterior, variables = self.blocking, self.posterior, self.problem.variables
+        starts = zip(self.states, self.rng.spawn(len(self.states)), strict=True)
+        jobs = [(blocking.buckets, blocking.offsets, state, count, rng) for state, rng in starts]
+        draws = np.empty((len(variables), len(jobs), count), draw_type(variables))
+        for chain, visited in enumerate(in_parallel(sweep, jobs, None if count * self.work > THREADED_WORK else 1)):
+            draws[:, chain] = visited.astype(draws.dtype).T
+        self.states = np.array(draws[..., -1].T, dtype=np.int64, order="C")
+        for v in np.flatnonzero(posterior.factors.sizes < variables.sizes).tolist():
+            draws[v] = posterior.model_entries([v]).astype(draws.dtype)[draws[v]]
+        return Stretch(draws)
+
+    def trial(self) -> float:
+        """The largest variance of any event's frequency between half chains, each a third of the trial long."""
+        draws = self.advance(self.trial_length).draws[..., self.trial_length // 3 :]
+        return float(self.problem.derived(Events).screen(np.ascontiguousarray(draws))[2].max())
+
+
+def _samplers(
+    problem: Discrete, posterior: Posterior, blocks: bool, rng: np.random.Generator, chains: int, max_draws: int | None
+) -> Iterator[_Sampler]:
+    """The single-variable sampler, if a trial says that it can finish, and then the one with blocks. Both are warm."""
     if not isinstance(blocks, bool | np.bool_):
         raise OptionError(f"`blocks` must be True or False, not {blocks!r}. The blocks are chosen for you.")
+    asked = None if max_draws is None else whole("max_draws", max_draws, 1)
+    factors = posterior.factors
+    states = dispersed_states(factors, max(chains, CHAINS), rng)  # fewer chains could not show poor mixing
+    if not (blocks and may_trap(factors)):
+        sampler = _Sampler(problem, posterior, single_variables(factors), states, rng)
+        z = critical_value(int(problem.derived(Events).tested.sum()))
+        needed = sampler.trial() * (sampler.trial_length / 3) * (z / RESOLUTION) ** 2 / chains
+        if not blocks or needed <= (asked or default_budget(sampler.work)):
+            yield replace(sampler, states=sampler.states[:chains])
+    if blocks:
+        for blocking in growing_blocks(factors, rng):
+            sampler = _Sampler(problem, posterior, blocking, states, rng)
+            if sampler.trial() < POOR_MIXING:
+                break
+            states = sampler.states
+        yield replace(sampler, states=sampler.states[:chains])
+
+
+def blockings(factors, blocks, rng):  # type: ignore[no-untyped-def]
     return growing_blocks(factors, rng) if blocks else iter([single_variables(factors)])
-
-
-def _advance(blocking: Blocking, states: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
-    jobs = [
-        (blocking.buckets, blocking.offsets, state, count, own)
-        for state, own in zip(states, rng.spawn(len(states)), strict=True)
-    ]
-    workers = None if count * blocking.sweep_work > THREADED_WORK else 1
-    return np.stack(list(in_parallel(sweep, jobs, workers))), 1.0

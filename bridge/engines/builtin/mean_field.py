@@ -14,8 +14,8 @@ from bridge.engines.builtin import product
 from bridge.engines.builtin.groups import checked_groups, grouped, singletons, spread
 from bridge.engines.builtin.kernels.coordinate_ascent import Groups, ascend, expected_log_weight
 from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.kernels.support import feasible_state
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.posterior import feasible_state
 from bridge.models.spec import Discrete
 
 #: The default restarts are as many as hold this many variables between them, from 1 to MOST_RESTARTS. On a larger

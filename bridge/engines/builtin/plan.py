@@ -1,4 +1,8 @@
-"""The elimination plan: an order, and a way to run it within the memory limit. Nothing large is allocated here."""
+"""The elimination plan: an order, and a way to run it within the memory limit. Nothing large is allocated here.
+
+The search for an order is quick when the first one is cheap to run, and longer when it is costly. Its effort is
+counted, not timed, so the same model always gets the same order.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,15 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.display import Displayed
 from bridge.core.errors import TooLarge
 from bridge.core.limits import TIME_LIMIT, in_bytes, in_seconds, memory_allowed
 from bridge.core.names import Name, Names
 from bridge.engines.builtin.kernels.buckets import Tree, postorder, tree_of
 from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.builtin.kernels.ordering import WIDEST
+from bridge.engines.builtin.kernels.ordering import WIDEST, min_fill
 from bridge.engines.builtin.kernels.workspace import Layout, bytes_needed, layout_of
-from bridge.engines.builtin.order import MOST_EFFORT, improved
 
 # A rough cost model, for both passes on one core.
 SECONDS_PER_WORK = 2e-9
@@ -25,7 +29,14 @@ SECONDS_PER_SLICE = 1e-4
 TABLE_SHARE = 0.9
 
 # Fresh memory is slow to touch, so a plan that needs more bytes than this is made leaner where that costs little.
-COMFORTABLE = 2**31
+LEAN_MEMORY = 2**31
+
+# The search for an order may take this share of the work that the order costs, up to MOST_EFFORT. Work is in the
+# units of `Tree.work`, of which a core does about a billion in two seconds.
+SEARCH_SHARE = 0.15
+MOST_EFFORT = 1e9
+MIN_WORK_FOR_SWEEP = 2e8
+MAX_WORK_FOR_SEARCH = 1e17  # no search brings a costlier order within reach
 
 ADVICE = 'Try method="gibbs" or method="loopy", or fewer targets.'
 
@@ -36,6 +47,7 @@ class Plan(Displayed):
 
     Where the messages do not all fit in memory, some are computed twice (`layout`). If that is not enough, the
     model is solved once for each joint state of a few variables (`cutset`), and those slices are summed.
+    That is not done for a plan with `last` variables, which are maximized once the others are summed out.
     """
 
     names: Names
@@ -46,6 +58,7 @@ class Plan(Displayed):
     runs: int = 1
     memory_limit: float = math.inf
     time_limit: float = TIME_LIMIT
+    last: Bools | None = None
 
     @property
     def order(self) -> tuple[Name, ...]:
@@ -122,6 +135,7 @@ def plan_of(
     tree: Tree | None,
     *,
     runs: int = 1,
+    last: Bools | None = None,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> Plan:
@@ -130,9 +144,9 @@ def plan_of(
     layout = layout_of(tree)
     memory = memory_allowed(memory_limit, bytes_needed(factors, tree, layout) / TABLE_SHARE)
     seconds = TIME_LIMIT if time_limit is None else time_limit
-    plain = Plan(names, factors, tree, layout, (), runs, memory, seconds)
-    if min(plain.memory, memory) > COMFORTABLE:
-        lean = _fitted(replace(plain, memory_limit=COMFORTABLE, time_limit=min(seconds, 1.5 * plain.seconds)))
+    plain = Plan(names, factors, tree, layout, (), runs, memory, seconds, last)
+    if min(plain.memory, memory) > LEAN_MEMORY:
+        lean = _fitted(replace(plain, memory_limit=LEAN_MEMORY, time_limit=min(seconds, 1.5 * plain.seconds)))
         if lean:
             return replace(lean, memory_limit=memory, time_limit=seconds)
     return _fitted(plain) or plain
@@ -142,7 +156,7 @@ def _fitted(plan: Plan) -> Plan | None:
     """Trade time for memory until the plan is within both its limits, if it can be."""
     while not plan.fits and plan.seconds <= plan.time_limit:
         plan = _recomputing(plan)
-        if plan.fits or plan.width == 0:
+        if plan.fits or plan.width == 0 or plan.last is not None:
             break
         plan = _conditioning(plan)
     return plan if plan.fits and plan.seconds <= plan.time_limit else None
@@ -166,5 +180,55 @@ def _conditioning(plan: Plan) -> Plan:
     sizes = tree.sizes.copy()
     sizes[variable] = 1
     tree = found(tree_of(plan.factors, sizes, tree.order))
-    tree = improved(plan.factors, tree, plan.runs * plan.slices, MOST_EFFORT / 40)
+    tree = _improved(plan.factors, tree, plan.runs * plan.slices, MOST_EFFORT / 40)
     return replace(plan, tree=tree, layout=layout_of(tree), cutset=(*plan.cutset, variable))
+
+
+def best_tree(factors: Factors, sizes: Ints, runs: int = 1, last: Bools | None = None) -> Tree | None:
+    """The cheapest tree found in a share of the time that its `runs` would take. None if all are too wide.
+
+    The variables that are marked `last` are eliminated after all the others.
+    """
+    best = _greedy(factors, sizes, sizes.astype(np.float64), last)
+    if best is None or runs * best.work > MIN_WORK_FOR_SWEEP:
+        order = _sweep(factors)
+        if last is not None:
+            order = order[np.argsort(last[order], kind="stable")]
+        best = _cheaper(best, tree_of(factors, sizes, order))
+    return (
+        best if best is None or best.work > MAX_WORK_FOR_SEARCH else _improved(factors, best, runs, MOST_EFFORT, last)
+    )
+
+
+def _improved(factors: Factors, best: Tree, runs: int, most_effort: float, last: Bools | None = None) -> Tree:
+    """Try min-fill again and again, with noise on the weights that it gives the variables."""
+    count = len(best.order)
+    trial = 300 * count + 5e4  # a lower bound, which settles small models at once
+    if SEARCH_SHARE * runs * best.work < trial:
+        return best
+    trial += 15 * float(np.square(np.diff(best.clique_starts)).sum())
+    rng, spent = np.random.default_rng(0), trial
+    while spent < min(most_effort, SEARCH_SHARE * runs * best.work):
+        weights = best.sizes ** rng.uniform(0.7, 1.5) * np.exp(rng.uniform(0.02, 0.3) * rng.standard_normal(count))
+        best = _cheaper(best, _greedy(factors, best.sizes, weights, last)) or best
+        spent += trial
+    return best
+
+
+def _greedy(factors: Factors, sizes: Ints, weights: Floats, last: Bools | None) -> Tree | None:
+    order = min_fill(factors, sizes, weights, last)
+    return None if order is None else tree_of(factors, sizes, order)
+
+
+def _cheaper(one: Tree | None, other: Tree | None) -> Tree | None:
+    return other if one is None or (other is not None and other.work < one.work) else one
+
+
+def _sweep(factors: Factors) -> Ints:
+    """Breadth first from an edge of the graph, which suits lattices as min-fill does not."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    shape = (len(factors.scope_starts) - 1, len(factors.sizes))
+    holds = sparse.csr_array((np.ones(len(factors.scopes)), factors.scopes, factors.scope_starts), shape=shape)
+    return reverse_cuthill_mckee((holds.T @ holds).tocsr().sorted_indices(), symmetric_mode=True).astype(np.int64)

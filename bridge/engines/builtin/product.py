@@ -6,7 +6,7 @@ from bridge.core.arrays import Floats, Ints, log_of
 from bridge.engines.builtin.kernels import support
 from bridge.engines.builtin.kernels.coordinate_ascent import expected_log_weight
 from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.builtin.posterior import feasible_state
+from bridge.engines.builtin.kernels.support import feasible_state
 
 #: A softened zero lies this far, in logs, below the smallest positive entry of its table.
 SOFT_ZERO = 4.0

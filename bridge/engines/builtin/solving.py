@@ -1,4 +1,4 @@
-"""Running a plan: for marginals, the best state or draws; for one case or many; whole or in slices."""
+"""Running a plan: for marginals, the best states or draws; for one case or many; whole or in slices."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ class Task:
 
     targets: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the variables whose marginals are wanted
     counts: bool = False  # P(scope) for each factor, summed over the cases
-    maximize: bool = False
+    best: int = 0  # how many of the best joint states, of the plan's `last` variables if it has such
     draws: int = 0
     seed: int = 0
 
@@ -40,7 +40,9 @@ class Outcome(NamedTuple):
     log_z: Floats  # [case]
     marginals: Floats  # [case, the targets' states one after another]
     counts: Floats  # laid out like the factors' tables
+    beliefs: Floats  # with `counts`: each case's own P(scope), for the factors that its likelihoods fill
     states: Ints  # [case, variable, draw]
+    log_weights: Floats  # [case, draw]: of the best states, in no order; -inf where there are too few
 
 
 def solve(plan: Plan, task: Task) -> Outcome:
@@ -51,19 +53,23 @@ def solve(plan: Plan, task: Task) -> Outcome:
     return outcome
 
 
-def solve_cases(plan: Plan, task: Task, rows: Ints, weights: Floats) -> Outcome:
-    """Each row holds some variables at a state position, and has -1 for the others."""
+def solve_cases(plan: Plan, task: Task, rows: Ints, weights: Floats, likelihoods: Floats | None = None) -> Outcome:
+    """Each row holds some variables at a state position, and has -1 for the others.
+
+    `likelihoods[case]` are that case's own log tables for the plan's last factors, which must hold ones.
+    """
     if plan.refusal:
         raise TooLarge(plan.refusal)
     seconds, meter = plan.seconds, np.zeros(2)
+    logs = np.zeros((len(rows), 0)) if likelihoods is None else likelihoods
     if plan.cutset:
-        pieces: Iterator[tuple[Ints, Floats]] = (
-            (part, weights[r : r + 1]) for r in range(len(rows)) for part in _slices(plan, rows[r])
+        pieces: Iterator[tuple[Ints, Floats, Floats]] = (
+            (part, weights[r : r + 1], logs[r : r + 1]) for r in range(len(rows)) for part in _slices(plan, rows[r])
         )
         count = len(rows) * plan.slices
     else:
         step = max(1, int(min(PIECE * len(rows) / seconds, MOST_PIECE_ENTRIES / plan.factors.state_starts[-1])))
-        pieces = ((rows[r : r + step], weights[r : r + step]) for r in range(0, len(rows), step))
+        pieces = ((rows[r : r + step], weights[r : r + step], logs[r : r + step]) for r in range(0, len(rows), step))
         count = math.ceil(len(rows) / step)
     workers = 1
     if count > 1 and seconds > WORTH_SHARING:
@@ -90,7 +96,9 @@ def solve_cases(plan: Plan, task: Task, rows: Ints, weights: Floats) -> Outcome:
     return watched(gather, "exact", total, meter) if seconds > WORTH_SHARING else gather()
 
 
-def _solve_piece(plan: Plan, task: Task, rows: Ints, weights: Floats, meter: Floats, number: int) -> Outcome:
+def _solve_piece(
+    plan: Plan, task: Task, rows: Ints, weights: Floats, likelihoods: Floats, meter: Floats, number: int
+) -> Outcome:
     factors, tree, count = plan.factors, plan.tree, len(plan.tree.order)
     space, log_scale = workspace_for(factors, tree, plan.layout)
     wanted = np.full(count, task.counts or len(task.targets) == count)
@@ -98,20 +106,31 @@ def _solve_piece(plan: Plan, task: Task, rows: Ints, weights: Floats, meter: Flo
         for b in np.argsort(tree.order)[task.targets].tolist():
             while b >= 0 and not wanted[b]:
                 wanted[b], b = True, tree.parents[b]
-    draws = (count, task.draws)
-    uniforms = np.random.default_rng([task.seed, number]).random(draws) if task.draws else np.zeros((count, 1))
-    outcome = Outcome(
-        np.zeros(len(rows)),
-        np.zeros((len(rows), factors.state_starts[-1] if len(task.targets) else 0)),
-        np.zeros(len(factors.log_tables) if task.counts else 0),
-        np.zeros((len(rows), count, task.draws or int(task.maximize)), np.int64),
+    draws = (len(rows), count, task.draws)
+    uniforms = np.random.default_rng([task.seed, number]).random(draws) if task.draws else np.zeros(draws)
+    regrets, heap = np.full((len(rows), task.best), np.inf), np.empty((len(rows), task.best), np.int64)
+    regrets[:, -1:], heap[:] = 0.0, np.arange(task.best)
+    job = junction.Job(
+        rows,
+        weights,
+        likelihoods,
+        maximized=np.full(count, task.best > 0) if plan.last is None else plan.last,
+        wanted=wanted,
+        uniforms=uniforms,
+        log_z=np.zeros(len(rows)),
+        marginals=np.zeros((len(rows), factors.state_starts[-1] if len(task.targets) else 0)),
+        counts=np.zeros(len(factors.log_tables) if task.counts else 0),
+        beliefs=np.zeros((len(rows), likelihoods.shape[1] if task.counts else 0)),
+        states=np.zeros((len(rows), count, task.draws or task.best), np.int64),
+        regrets=regrets,
+        heap=heap,
+        meter=np.require(meter, requirements="W"),
     )
-    job = junction.Job(rows, weights, task.maximize, wanted, uniforms, *outcome, np.require(meter, requirements="W"))
     junction.run(factors, tree, plan.layout, space, job)
-    marginals = outcome.marginals
+    marginals, log_z = job.marginals, job.log_z + log_scale
     if len(task.targets):
         marginals = marginals[:, flat_states(factors.state_starts, task.targets)]
-    return outcome._replace(log_z=outcome.log_z + log_scale, marginals=marginals)
+    return Outcome(log_z, marginals, job.counts, job.beliefs, job.states, log_z[:, None] - regrets)
 
 
 def flat_states(starts: Ints, variables: Ints) -> Ints:
@@ -135,22 +154,28 @@ def _slice_count(plan: Plan, row: Ints) -> int:
 
 def _summed(task: Task, rng: np.random.Generator, one: Outcome, other: Outcome) -> Outcome:
     """Two slices of one case, as one."""
-    if task.maximize or other.log_z[0] == -np.inf:
-        return other if other.log_z[0] > one.log_z[0] else one
+    if other.log_z[0] == -np.inf:
+        return one
+    if task.best:
+        states, log_weights = np.dstack([one.states, other.states]), np.hstack([one.log_weights, other.log_weights])
+        best = np.argsort(-log_weights[0], kind="stable")[: task.best]
+        return one._replace(log_z=log_weights[:, best[0]], states=states[..., best], log_weights=log_weights[:, best])
     log_z = np.logaddexp(one.log_z, other.log_z)
     own, others = math.exp(one.log_z[0] - log_z[0]), math.exp(other.log_z[0] - log_z[0])
-    states = np.where(rng.random(task.draws) < others, other.states, one.states)
-    return Outcome(
-        log_z, own * one.marginals + others * other.marginals, own * one.counts + others * other.counts, states
+    return one._replace(
+        log_z=log_z,
+        marginals=own * one.marginals + others * other.marginals,
+        counts=own * one.counts + others * other.counts,
+        beliefs=own * one.beliefs + others * other.beliefs,
+        states=np.where(rng.random(task.draws) < others, other.states, one.states),
     )
 
 
 def _stacked(parts: Iterator[Outcome]) -> Outcome:
     """The outcomes of consecutive cases, as one."""
-    first = next(parts)
-    by_case, counts = [(first.log_z, first.marginals, first.states)], first.counts
+    outcomes = [next(parts)]
+    counts = outcomes[0].counts
     for part in parts:
-        by_case.append((part.log_z, part.marginals, part.states))
         counts += part.counts
-    log_z, marginals, states = map(np.concatenate, zip(*by_case, strict=True)) if len(by_case) > 1 else by_case[0]
-    return Outcome(log_z, marginals, counts, states)
+        outcomes.append(part._replace(counts=np.zeros(0)))
+    return Outcome(*map(np.concatenate, zip(*outcomes, strict=True))) if len(outcomes) > 1 else outcomes[0]

@@ -2,18 +2,22 @@
 
 import numpy as np
 
-from bridge.core.arrays import Ints
+from bridge.core.arrays import Floats, Ints, log_of
 from bridge.engines.builtin.kernels import support
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.posterior import feasible_state
 from bridge.models.spec import Discrete
 
 
-def dispersed_starts(problem: Discrete, count: int, rng: np.random.Generator) -> Ints:
-    """[count, variable], in the model's own state positions. Chains that start there can show separate modes."""
+def dispersed_starts(problem: Discrete, count: int, rng: np.random.Generator, near: Floats | None = None) -> Ints:
+    """[count, variable], in the model's own state positions. Chains that start there can show separate modes.
+
+    With `near`, which holds flat marginals for each start, the starts follow those instead.
+    """
     posterior = graph_of(problem).posterior
-    return posterior.model_states(dispersed_states(posterior.factors, count, rng))
+    if near is None:
+        return posterior.model_states(dispersed_states(posterior.factors, count, rng))
+    return posterior.model_states(np.array([state_near(posterior.factors, q[posterior.kept], rng) for q in near]))
 
 
 def dispersed_states(factors: Factors, count: int, rng: np.random.Generator) -> Ints:
@@ -24,6 +28,15 @@ def dispersed_states(factors: Factors, count: int, rng: np.random.Generator) -> 
         leaning = (-flat, flat, -taken)[min(number, 2)] if count > 1 else 0
         noise = rng.gumbel(size=len(flat)) + 10.0 * leaning
         outcome, state = support.search(factors, rng.permutation(variables), noise, 100, np.zeros(variables, np.int64))
-        found.append(state if outcome == support.FOUND else feasible_state(factors, rng))
+        found.append(state if outcome == support.FOUND else support.feasible_state(factors, rng))
         taken[factors.state_starts[:-1] + found[-1]] += 1
     return np.array(found)
+
+
+def state_near(factors: Factors, q: Floats, rng: np.random.Generator) -> Ints:
+    """A joint state of positive weight that follows q where it can, starting with the variables that q is surest of."""
+    order = np.argsort(-np.maximum.reduceat(q, factors.state_starts[:-1]), kind="stable")
+    # Magnified, so that q outweighs the search's own liking for large entries.
+    preference = 10 * log_of(np.maximum(q, 1e-30))
+    outcome, state = support.search(factors, order, preference, 1000, np.zeros_like(order))
+    return state if outcome == support.FOUND else support.feasible_state(factors, rng)

@@ -9,6 +9,7 @@ from hypothesis import given
 
 import bridge
 from bridge.chapter import asia, elimination
+from bridge.engines.builtin.case_batches import log_likelihood
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 
@@ -27,8 +28,8 @@ def test_each_row_equals_brute_force(seed):
     ]
     if BruteForce(model).log_z == -math.inf:
         return
-    targets = list(model.variables)[::-2]
     frame = pd.DataFrame(cases)
+    targets = [name for name in list(model.variables)[::-2] if frame[name].isna().any()] or None
     batches = bridge.infer_many(model, frame), bridge.infer_many(model, frame, targets=targets)
     bests = bridge.most_probable_many(model, frame)
     for case, whole, some, best in zip(cases, *batches, bests, strict=True):
@@ -37,7 +38,7 @@ def test_each_row_equals_brute_force(seed):
         if truth.log_z == -math.inf:
             assert whole is some is best is None
             continue
-        assert list(some) == targets
+        assert list(some) == (targets or list(model.variables))
         for answer in (whole, some):
             assert truth.largest_error(answer) < 1e-11
             assert answer.log_z == pytest.approx(truth.log_z, abs=1e-10)
@@ -68,7 +69,6 @@ def test_cells_and_columns_may_differ_in_case_spaces_and_number_type():
     ("cases", "message"),
     [
         ({"smok": ["yes"]}, "column 'smok' matches no variable. Did you mean 'smoke'"),
-        ({"smoke": ["yes", "yess"]}, "Row 1: no state of 'smoke' is called 'yess'. Did you mean 'yes'"),
         ({"smoke": ["yes"], "Smoke": ["no"]}, "both name 'smoke'"),
         ([{"smoke": {"yes", "no"}}], "A cell holds one state"),
         ({"smoke": "yes"}, "Give the cases as a DataFrame"),
@@ -79,3 +79,49 @@ def test_cells_and_columns_may_differ_in_case_spaces_and_number_type():
 def test_bad_cases(cases, message):
     with pytest.raises(bridge.EvidenceError, match=message):
         bridge.infer_many(asia()[0], cases)
+
+
+def test_an_unknown_state_marks_its_own_case():
+    cases = pd.DataFrame({"smoke": ["yes", "pipe", "no"]}, index=["ann", "bob", "cy"])
+    for batch in (bridge.infer_many(asia()[0], cases), bridge.most_probable_many(asia()[0], cases)):
+        assert batch.possible.tolist() == [True, False, True]
+        assert batch[1] is None
+        assert "Row bob: no state of 'smoke' is called 'pipe'" in batch.why_impossible(-2)
+        assert batch.why_impossible(0) == "This case is possible."
+    assert bridge.infer_many(asia()[0], cases, targets="lung").to_numpy()[:, 0] == pytest.approx([0.1, 0, 0.01])
+    with pytest.raises(bridge.EvidenceError, match="Row bob: no state of 'smoke'"):
+        log_likelihood(asia()[0], cases)
+
+
+@pytest.mark.parametrize("targets", [["lung"], ["tub", "LUNG"]])
+def test_a_target_that_every_case_gives_is_refused(targets):
+    cases = pd.DataFrame({"smoke": ["yes", "no"], "lung": ["yes", "no"]})
+    with pytest.raises(bridge.EvidenceError, match=r"'lung'.*Drop the column"):
+        bridge.infer_many(asia()[0], cases, targets=targets)
+    assert bridge.infer_many(asia()[0], cases.assign(lung=["yes", None]), targets=targets)[1]["lung"]["yes"] < 0.02
+
+
+@pytest.mark.parametrize("kind", [float, "Float64", object, str])
+def test_raw_numbers_fall_in_their_bins(kind):
+    ages = bridge.BayesianNetwork(
+        {"age": ["young", "mid", "old"]}, {}, {"age": [0.2, 0.3, 0.5]}, bins={"age": [30, 60]}
+    )
+    cases = pd.DataFrame({"age": [-5, 30, 30.5, 60, 1e9]}).astype(kind).reindex(range(6))
+    assert np.exp(bridge.infer_many(ages, cases).log_z) == pytest.approx([0.2, 0.2, 0.3, 0.3, 0.5, 1])
+    assert np.exp(bridge.infer_many(ages, {"age": ["old", 45]}).log_z) == pytest.approx([0.5, 0.3])
+
+
+@given(seeds)
+def test_the_log_likelihood_equals_brute_force(seed):
+    model, _ = random_case(seed, most=5)
+    rng, log_z = np.random.default_rng(seed), BruteForce(model).log_z
+    if log_z > -math.inf:
+        cases = [{v: str(rng.choice(s)) for v, s in model.variables.items() if rng.random() < 0.6} for _ in range(3)]
+        each = [BruteForce(model, case).log_z - log_z for case in cases]
+        assert log_likelihood(model, cases) == pytest.approx(sum(each), abs=1e-9)
+        assert log_likelihood(model, cases[0]) == pytest.approx(each[0], abs=1e-9)
+
+
+def test_a_batch_honours_the_memory_limit():
+    with pytest.raises(bridge.TooLarge, match="10,000 cases need"):
+        bridge.infer_many(asia()[0], {"smoke": ["yes"] * 10_000}, memory_limit=1e6)

@@ -11,7 +11,7 @@ import bridge
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 
-EXACT_METHODS = ["exact", "enumeration", "elimination", "propagation"]
+EXACT_METHODS = ["exact", "enumeration"]
 
 
 def possible_case(seed, verb, **options):

@@ -14,8 +14,8 @@ import pytest
 
 import bridge
 from bridge.core.limits import container_room
-from bridge.engines.builtin.junction_tree import scope_marginals
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.junction_tree import scope_joints
+from bridge.engines.builtin.solving import Task, solve
 
 
 def grid(rows, columns, seed=0, decades=1):
@@ -58,11 +58,10 @@ def test_a_huge_joint_is_refused_but_its_best_state_is_not():
     assert bridge.most_probable(model).log_weight == pytest.approx(19 * math.log(2))
 
 
-@pytest.mark.parametrize("method", ["exact", "elimination", "propagation"])
 @pytest.mark.parametrize("count", [50, 120])
-def test_a_wide_model_is_refused(method, count):
+def test_a_wide_model_is_refused(count):
     with pytest.raises(bridge.TooLarge, match=r"needs .* Try method="):
-        bridge.infer(complete(count), method=method)
+        bridge.infer(complete(count))
 
 
 def test_the_time_limit_is_the_users_to_move():
@@ -78,15 +77,14 @@ def test_less_memory_gives_the_same_answers(trade, decades):
     plan = bridge.plan(model, memory_limit=limit)
     assert plan.memory <= limit
     assert (plan.slices > 1) == (trade == "condition")
-    (tight, tight_scopes), (roomy, scopes) = (
-        scope_marginals(graph_of(model.given()), memory_limit=m) for m in (limit, None)
-    )
+    tight, roomy = bridge.infer(model, memory_limit=limit), bridge.infer(model)
+    tight_scopes, scopes = (scope_joints(model.given(), model.scopes, memory_limit=m) for m in (limit, None))
     np.testing.assert_allclose(tight.to_numpy(), roomy.to_numpy(), atol=1e-10)
     np.testing.assert_allclose(tight_scopes, scopes, atol=1e-10)
     assert tight.log_z == pytest.approx(roomy.log_z, rel=1e-13)
     assert bridge.most_probable(model, memory_limit=limit).states == bridge.most_probable(model).states
-    draws = bridge.sample(model, 4000, seed=0, memory_limit=limit)
-    np.testing.assert_allclose(draws.mean(), roomy.to_numpy()[:, 1], atol=0.04)
+    draws = solve(plan, Task(draws=4000)).states[0]
+    np.testing.assert_allclose(draws.mean(axis=1), roomy.to_numpy()[:, 1], atol=0.04)
     first, last = next(iter(model.variables)), list(model.variables)[-1]
     cases = [{first: 0}, {last: 1}, {first: 1, last: 0}]
     for answer, case in zip(bridge.infer_many(model, cases, memory_limit=limit), cases, strict=True):

@@ -1,7 +1,7 @@
 """A product of tables, packed into a few flat arrays: what every kernel on a factor graph reads."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +51,15 @@ def unpack(factors: Factors) -> Iterator[tuple[tuple[int, ...], Floats]]:
         yield scope, table.reshape([sizes[v] for v in scope])
 
 
+def scopes_of(factors: Factors) -> list[list[int]]:
+    members, starts = factors.scopes.tolist(), factors.scope_starts.tolist()
+    return [members[start:end] for start, end in pairwise(starts)]
+
+
 def with_tables(factors: Factors, scopes: Sequence[Sequence[int]], log_tables: Sequence[Floats]) -> Factors:
     """The same factors, followed by some more."""
+    if not scopes:
+        return factors
     more = pack(factors.sizes, scopes, concatenated(log_tables))
     return factors._replace(
         scope_starts=np.concatenate([factors.scope_starts, more.scope_starts[1:] + factors.scope_starts[-1]]),

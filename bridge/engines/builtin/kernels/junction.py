@@ -26,13 +26,17 @@ class Job(NamedTuple):
 
     rows: Ints  # [row, variable]
     row_weights: Floats
-    maximize: bool
+    likelihoods: Floats  # [row, entry]: each row's own logs for the last entries of the factors' tables
+    maximized: Bools  # [variable]; the others are summed out, and must come first in the order
     wanted: Bools  # the buckets to visit on the way back
-    uniforms: Floats  # [variable, draw]
+    uniforms: Floats  # [row, variable, draw]
     log_z: Floats  # [row], less the workspace's log scale; the best log weight when maximizing
     marginals: Floats  # [row, flat state], zero on entry
     counts: Floats  # laid out like the factors' tables: the weighted sum over rows of P(scope)
+    beliefs: Floats  # laid out like `likelihoods`: each row's own part of the counts, unweighted
     states: Ints  # [row, variable, draw]
+    regrets: Floats  # [row, draw]: how far each of the best states lies below the best; on entry inf, ..., inf, 0
+    heap: Ints  # [row, draw]: the draws as a binary heap with the largest regret on top; on entry 0, 1, ...
     meter: Floats
 
 
@@ -44,7 +48,7 @@ def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job
         row = job.rows[r]
         for v in range(len(row)):
             space.sizes[v] = tree.sizes[v] if row[v] < 0 else 1
-        job.log_z[r] = 0.0
+        job.log_z[r] = _set_likelihoods(factors, space, job.likelihoods[r])
         for b in range(len(row)):
             job.log_z[r] += _send_up(factors, tree, space, job, row, b)
             if job.log_z[r] == -np.inf or job.meter[1]:
@@ -66,6 +70,8 @@ def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job
                     _send_down(factors, tree, space, job, row, b)
         for i in range(job.counts.size):
             job.counts[i] += job.row_weights[r] * space.store[space.beliefs + i]
+        for i in range(job.beliefs.shape[1]):
+            job.beliefs[r, i] = space.store[space.marginals - job.beliefs.shape[1] + i]
         for v in range(len(row) if job.marginals.size else 0):
             total, states = 0.0, range(factors.state_starts[v], factors.state_starts[v + 1])
             for state in states:
@@ -75,19 +81,33 @@ def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job
 
 
 @compiled(allocates=False)
+def _set_likelihoods(factors: Factors, space: Workspace, logs: Floats) -> float:
+    """Put these logs in the last factors, each scaled to a largest entry of 1. Returns the log of the scales."""
+    first, f, log_scale = space.weights - len(logs), len(factors.table_starts) - 2, 0.0
+    while f >= 0 and factors.table_starts[f] >= first:
+        start, end = factors.table_starts[f], factors.table_starts[f + 1]
+        top, space.spans[~f] = shift_logs(logs[start - first : end - first], space.store[start:end])
+        for entry in range(start, end):
+            space.store[space.weights + entry] = np.exp(space.store[entry])
+        log_scale += top
+        f -= 1
+    return log_scale
+
+
+@compiled(allocates=False)
 def _send_up(factors: Factors, tree: Tree, space: Workspace, job: Job, row: Ints, b: int) -> float:
     """Compute the bucket's message, and return the log of what it was divided by."""
-    span = 0.0
+    span, maximize = 0.0, job.maximized[tree.order[b]]
     for table in tree.inputs[tree.input_starts[b] : tree.input_starts[b + 1]]:
         span += space.spans[table]
-    in_logs = space.bucket_in_logs[b] = space.message_in_logs[b] = job.maximize or span > _SAFE_SPAN
+    in_logs = space.bucket_in_logs[b] = space.message_in_logs[b] = maximize or span > _SAFE_SPAN
     axes, inputs = _load(factors, tree, space, row, b)
     entries = _aim_at_message(tree, space, row, inputs, b, space.places[b])
     message = space.store[space.places[b] : space.places[b] + entries]
     _fill(message, -np.inf if in_logs else 0.0)
     mode, start = (MAXIMUM, 0.0) if in_logs else (SUM, 1.0)
     contract(space.store, space.operands, axes, inputs, inputs + 1, mode, start, job.meter)
-    if in_logs and not job.maximize:  # log sum exp, by a second pass that takes off the maxima
+    if in_logs and not maximize:  # log sum exp, by a second pass that takes off the maxima
         lift = space.store[space.spare : space.spare + entries]
         for i in range(entries):
             lift[i], message[i] = -message[i] if message[i] > -np.inf else 0.0, 0.0
@@ -142,7 +162,8 @@ def _send_down(factors: Factors, tree: Tree, space: Workspace, job: Job, row: In
 def _choose(factors: Factors, tree: Tree, space: Workspace, job: Job, r: int, b: int) -> None:
     """For each draw, pick the state of the bucket's variable given the states of its message's scope."""
     v, states, operands, in_logs = tree.order[b], job.states[r], space.operands, space.bucket_in_logs[b]
-    if space.sizes[v] == 1:
+    maximize = job.maximized[v]
+    if space.sizes[v] == 1 or (job.regrets.size and not maximize):
         for draw in range(states.shape[1]):
             states[v, draw] = max(job.rows[r, v], 0)
         return
@@ -152,6 +173,10 @@ def _choose(factors: Factors, tree: Tree, space: Workspace, job: Job, r: int, b:
         operands.block[: space.sizes[v]],
     )
     for draw in range(states.shape[1]):
+        states[v, draw] = -1
+    for draw in range(states.shape[1]):
+        if maximize and (states[v, draw] >= 0 or job.regrets[r, draw] == np.inf):
+            continue
         _fill(weights, 0.0 if in_logs else 1.0)
         for t in range(inputs):
             at = operands.bases[t]
@@ -163,14 +188,43 @@ def _choose(factors: Factors, tree: Tree, space: Workspace, job: Job, r: int, b:
                 weights[state] = weights[state] + entry if in_logs else weights[state] * entry
         if in_logs:
             shift_logs(weights, weights)
+        if maximize:
+            _branch(states, job.regrets[r], job.heap[r], v, draw, weights)
+            continue
         total = 0.0
-        for state, weight in enumerate(weights):  # to running totals; when maximizing, only the best count
-            total += 1.0 * (weight == 0.0) if job.maximize else np.exp(weight) if in_logs else weight
+        for state, weight in enumerate(weights):  # to running totals
+            total += np.exp(weight) if in_logs else weight
             weights[state] = total
         state = 0
-        while state < len(weights) - 1 and weights[state] <= job.uniforms[v, draw] * total:
+        while state < len(weights) - 1 and weights[state] <= job.uniforms[r, v, draw] * total:
             state += 1
         states[v, draw] = state
+
+
+@compiled(allocates=False)
+def _branch(states: Ints, regrets: Floats, heap: Ints, v: int, draw: int, logs: Floats) -> None:
+    """Give the draw the best state of v, and let each other state replace the worst draw, if it beats that.
+
+    The messages make `logs` the exact cost of each state, given the best choice of all that follow. So the k best
+    joint states always grow from the k best partial ones, and this beam search is exact.
+    """
+    for state, log_weight in enumerate(logs):
+        worst = heap[0]
+        if log_weight == 0.0 and states[v, draw] < 0:
+            states[v, draw] = state
+        elif regrets[draw] - log_weight < regrets[worst]:
+            for u in range(len(states)):
+                states[u, worst] = states[u, draw]
+            states[v, worst], regrets[worst] = state, regrets[draw] - log_weight
+            node = 0
+            while 2 * node + 1 < len(heap):
+                child = 2 * node + 1
+                if child + 1 < len(heap) and regrets[heap[child + 1]] > regrets[heap[child]]:
+                    child += 1
+                if regrets[heap[child]] <= regrets[worst]:
+                    break
+                heap[node], node = heap[child], child
+            heap[node] = worst
 
 
 @compiled(allocates=False)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.jit import compiled
 from bridge.engines.builtin.kernels.factors import Factors
 
@@ -21,6 +21,7 @@ class _Graph(NamedTuple):
     """
 
     weight: Floats
+    waiting: Bools  # the vertices that may not be eliminated yet
     fill: Floats
     around: Floats  # the total weight of each vertex's neighbours
     degree: Ints  # -1 once eliminated
@@ -31,15 +32,19 @@ class _Graph(NamedTuple):
     score: Floats  # a tournament: the leaves are the second half, and each inner node holds its subtree's least
 
 
-def min_fill(factors: Factors, sizes: Ints, weight: Floats) -> Ints | None:
-    """All variables in order, or None if a bucket would pass WIDEST. Variables of size 1 are joined to none."""
+def min_fill(factors: Factors, sizes: Ints, weight: Floats, last: Bools | None = None) -> Ints | None:
+    """All variables in order, or None if a bucket would pass WIDEST. Variables of size 1 are joined to none.
+
+    The variables that are marked `last` come after all the others.
+    """
     count = len(sizes)
     most_arcs = 2 * WIDEST * count + 3  # an order narrow enough joins no more pairs than this
     leaves, room = 1 << count.bit_length(), 1 << min(8 * len(factors.scopes) + 64, most_arcs).bit_length()
     while True:
         lists = np.zeros(count, np.int64), np.zeros(count, np.int64), np.empty(room, np.int64), np.zeros(room, np.int64)
         score = np.full(2 * leaves, np.inf)
-        graph = _Graph(weight, np.zeros(count), np.zeros(count), *lists, np.zeros(room, np.int64), score)
+        waiting = np.zeros(count, np.bool_) if last is None else last.copy()
+        graph = _Graph(weight, waiting, np.zeros(count), np.zeros(count), *lists, np.zeros(room, np.int64), score)
         order = np.empty(count, np.int64)
         outcome = _eliminate(factors, sizes, graph, order, np.empty(WIDEST, np.int64))
         if outcome != _FULL or room > most_arcs:
@@ -56,6 +61,10 @@ def _eliminate(factors: Factors, sizes: Ints, graph: _Graph, order: Ints, neighb
         _rescore(graph, v)
     leaves = len(graph.score) // 2
     for step in range(len(order)):
+        if graph.score[1] == np.inf:
+            for v in range(len(sizes)):
+                graph.waiting[v] = False
+                _rescore(graph, v)
         node = 1
         while node < leaves:
             node = 2 * node + (graph.score[2 * node + 1] < graph.score[2 * node])
@@ -129,7 +138,7 @@ def _slot(graph: _Graph, a: int, b: int) -> int:
 @compiled(inline=True, allocates=False)
 def _rescore(graph: _Graph, v: int) -> None:
     node = len(graph.score) // 2 + v
-    least = np.inf if graph.degree[v] < 0 else graph.fill[v]
+    least = np.inf if graph.degree[v] < 0 or graph.waiting[v] else graph.fill[v]
     while node and graph.score[node] != least:
         graph.score[node] = least
         least = min(least, graph.score[node ^ 1])

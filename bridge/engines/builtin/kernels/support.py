@@ -3,10 +3,30 @@
 import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
 from bridge.core.jit import compiled
 from bridge.engines.builtin.kernels.factors import Factors
 
 FOUND, IMPOSSIBLE, GAVE_UP = 0, 1, 2
+
+SEARCH_RESTARTS = 30
+
+
+def feasible_state(factors: Factors, rng: np.random.Generator, restarts: int = SEARCH_RESTARTS) -> Ints:
+    """Search again and again with growing patience, setting first the variables that caused most dead ends."""
+    blame = np.zeros(len(factors.sizes), dtype=np.int64)
+    for attempt in range(restarts):
+        order = np.lexsort((rng.random(len(blame)), -blame))
+        noise = rng.gumbel(size=factors.state_starts[-1])
+        outcome, state = search(factors, order, noise, int(100 * 1.3**attempt), blame)
+        if outcome == FOUND:
+            return state
+        if outcome == IMPOSSIBLE:
+            raise ImpossibleEvidence
+    raise NoFeasibleState(
+        "The search found no joint state of positive probability, and did not prove that there is none. "
+        'Check the evidence, or try method="exact".'
+    )
 
 
 @compiled
