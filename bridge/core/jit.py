@@ -23,6 +23,8 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from numpy.random import Generator
 
+from bridge.core.quiet import quiet
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Seconds that all kernels together may be interpreted before it pays to import Numba and look in its cache.
@@ -98,8 +100,10 @@ class Kernel:
                 Kernel.seconds_in_all += spent
         if not self._is_cached:
             _announce()
+        with quiet():  # Numba's compiler saves and restores the warning filters, which is not safe between threads
+            result = self.dispatcher(*arguments, **keywords)
         self.run = self.dispatcher
-        return self.run(*arguments, **keywords)
+        return result
 
     def _allowance(self, entries: int) -> float:
         """Seconds for which this call may be interpreted."""
