@@ -155,10 +155,6 @@ class FieldProblem(Continuous):
     unimodal = True
 
     @property
-    def precision(self) -> Any:
-        return self.spec.matrix[self.free][:, self.free]
-
-    @property
     def pairs(self) -> Ints:
         if len(self.free) <= ALL_PAIRS:
             return super().pairs

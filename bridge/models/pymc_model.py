@@ -80,6 +80,8 @@ class Maps:
     def __init__(self, model: pm.Model, computed: Sequence[str] | None = None) -> None:
         self.model, self.start = model, model.initial_point(0)
         self.y_sizes = [self.start[value.name].size for value in model.value_vars]
+        transforms = [model.rvs_to_transforms[rv] for rv in model.free_RVs]
+        self.transform_names = [None if how is None else str(how.name) for how in transforms]
         self.origin = concatenated([self.start[value.name] for value in model.value_vars])
         y = {value: pt.tensor(dtype="float64", shape=self.start[value.name].shape) for value in model.value_vars}
         typed = {value: symbol.astype(value.dtype) for value, symbol in y.items()}
@@ -172,7 +174,7 @@ class Maps:
         return ends, coupled
 
     def _computed_blocks(self, names: Sequence[str] | None) -> list[Block]:
-        """The Deterministics of these names, or else the small ones that have a finite value."""
+        """The small Deterministics that hold no randomness of their own, among those named or else among all."""
         listed = [each for each in self.model.deterministics if names is None or each.name in names]
         listed = [
             each for each, plain in zip(listed, self._in_symbols(listed), strict=True) if not find_rng_nodes([plain])
@@ -235,10 +237,10 @@ class PyMCProblem(Continuous):
         return self.maps.log_density(self._full(x))[0]
 
     def unconstrained_log_density(self, y: Floats) -> Floats:
-        return _one_by_one(self.maps.logp, y)[0]
+        return self._one_by_one(self.maps.logp, y)[0]
 
     def unconstrained_density(self, y: Floats) -> tuple[Floats, Floats]:
-        return _one_by_one(self.maps.logp_and_gradient, y)
+        return self._one_by_one(self.maps.logp_and_gradient, y)
 
     def to_unconstrained(self, x: Floats) -> Floats:
         return _side_by_side(self.maps.forward(self._full(x))) if self.coupled else super().to_unconstrained(x)
@@ -248,11 +250,11 @@ class PyMCProblem(Continuous):
 
     @property
     def unconstrained_names(self) -> list[str]:
-        model, labels = self.maps.model, []
+        labels = []
         plain = dict(zip(self.free_names, super().unconstrained_names, strict=True))
-        for block, size in zip(self.maps.blocks, self.maps.y_sizes, strict=True):
+        for block, how, size in zip(self.maps.blocks, self.maps.transform_names, self.maps.y_sizes, strict=True):
             if block.name in self.coupled:
-                label = f"{model.rvs_to_transforms[model[block.name]].name}({block.name})"
+                label = f"{how}({block.name})"
                 labels += [f"{label}[{k}]" if block.shape else label for k in range(size)]
             else:
                 labels += [plain[element] for element in block.elements]
@@ -260,8 +262,7 @@ class PyMCProblem(Continuous):
 
     @property
     def transformed(self) -> Bools:
-        model = self.maps.model
-        return np.repeat([model.rvs_to_transforms[rv] is not None for rv in model.free_RVs], self.maps.y_sizes)
+        return np.repeat([how is not None for how in self.maps.transform_names], self.maps.y_sizes)
 
     @cached_property
     def landmarks(self) -> Floats:
@@ -277,6 +278,18 @@ class PyMCProblem(Continuous):
         with using_pytensor():
             return [self.maps.model.logp()]
 
+    def _one_by_one(self, function: Any, y: Floats) -> tuple[Floats, Floats]:
+        """A compiled log density at each point, and its gradient if it gives one. An angle gets one turn only."""
+        logs, gradients = np.full(len(y), -np.inf), np.full(y.shape, np.nan)
+        angles = np.repeat([how == "circular" for how in self.maps.transform_names], self.maps.y_sizes)
+        points = np.ascontiguousarray(y, dtype=function.dtype)
+        with using_pytensor(), np.errstate(all="ignore"):
+            for n in np.flatnonzero((np.abs(y[:, angles]) <= np.pi).all(axis=1)):
+                with suppress(ValueError, ZeroDivisionError):  # such as a covariance that is singular far out
+                    results = function([points[n]])
+                    logs[n], gradients[n] = results[0], results[-1]
+        return np.where(logs < np.inf, logs, -np.inf), gradients
+
     def _full(self, x: Floats) -> Floats:
         full = np.tile(self.maps.trial_values[0], (len(x), 1))
         full[:, self.maps.varying] = x
@@ -290,17 +303,6 @@ def block_of(model: pm.Model, name: str, shape: tuple[int, ...]) -> Block:
     labels = [each if len(set(each)) == length else range(length) for each, length in zip(coords, shape, strict=True)]
     elements = [f"{name}[{', '.join(map(str, index))}]" for index in product(*labels)] if shape else [name]
     return Block(name, shape, elements)
-
-
-def _one_by_one(function: Any, y: Floats) -> tuple[Floats, Floats]:
-    """A compiled log density at each point, and its gradient if it gives one."""
-    logs, gradients = np.full(len(y), -np.inf), np.full(y.shape, np.nan)
-    with using_pytensor(), np.errstate(all="ignore"):
-        for n, point in enumerate(np.ascontiguousarray(y, dtype=function.dtype)):
-            with suppress(ValueError, ZeroDivisionError):  # such as a covariance that is singular far out
-                results = function([point])
-                logs[n], gradients[n] = results[0], results[-1]
-    return np.where(logs < np.inf, logs, -np.inf), gradients
 
 
 def _side_by_side(arrays: Sequence[Floats]) -> Floats:

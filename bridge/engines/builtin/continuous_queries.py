@@ -104,22 +104,3 @@ def _marginal(problem: FieldProblem, variables: list[int]) -> GaussianField:
     covariance = field.cholesky.solve(np.equal.outer(np.arange(len(problem.free)), places) * 1.0)[places]
     precision = np.linalg.inv(covariance)
     return GaussianField([problem.names[v] for v in variables], field.mean[places], (precision + precision.T) / 2)
-
-
-def expect(problem: Continuous, f: Function, method: str, **options: Any) -> Expectation:
-    from bridge.answers.expectation import average
-    from bridge.answers.traces import draws_in
-    from bridge.engines.methods import METHODS
-    from bridge.queries.infer import run
-
-    if method == "exact":
-        return exact_expectation(problem, f)
-    if method == "independent":
-        count = options.get("draws", 10_000) * options.get("chains", 1)
-        points, doubt = draw_points(problem, count, np.random.default_rng(options.get("seed")))[None], None
-    else:
-        answer = run(METHODS[method], problem, **options)
-        columns, doubt = problem.elements(draws_in(answer.trace)), answer.doubt
-        points = problem.filled(np.stack([columns[str(name)] for name in problem.free_names], axis=-1))
-    values = [[checked_value(f(LazyState(problem.names, x.item))) for x in chain] for chain in points]
-    return average(np.array(values), method, doubt)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NoFeasibleState, NotApplicable
 from bridge.models.continuous import Continuous
 
@@ -21,6 +21,9 @@ MOST_STEPS, MEMORY = 150, 8
 
 #: The most ends of climbs that are examined as modes, and the most variables for which a mode has correlations.
 MOST_EXAMINED, MOST_CORRELATED = 10, 100
+
+#: Two peaks are separate modes if the log density between them falls this far below both.
+VALLEY = 1.0
 
 #: A mode matters if leaving it out would change the weight, or a variance, by about this share.
 NEGLIGIBLE = 0.01
@@ -187,18 +190,37 @@ def _directions(slopes: Floats, moves: Floats, changes: Floats, scales: Floats) 
 
 def _examined(problem: Continuous, ends: Floats, heights: Floats, known: list[Mode]) -> list[Mode]:
     """The known modes, and new ones among the ends: in turn the highest, and that whose height recurs most often."""
-    modes, left = list(known), heights > -np.inf
+    modes, left = list[Mode](), heights > -np.inf
     repeats = (np.abs(heights[:, None] - heights) < 1e-4).sum(axis=1)
+
+    def add(new: Mode) -> None:
+        """Peaks with no valley between them are one mode. A climb can stall short of the top at a kink or an edge."""
+        same = [m for m, mode in enumerate(modes) if _joined(problem, mode, new.point[None], np.array([new.height]))[0]]
+        if not same:
+            modes.append(new)
+        elif new.log_mass > modes[same[0]].log_mass:
+            modes[same[0]] = new
+        left[left] = (heights[left] > new.height + 1) | ~_joined(problem, new, ends[left], heights[left])
+
+    for mode in known:
+        add(mode)
     for turn in range(MOST_EXAMINED if ends.shape[1] <= MOST_CORRELATED else 3):
-        for mode in modes:
-            left &= mode.distances(ends) > 1
-        if not left.any():
-            break
-        end = np.flatnonzero(left)[(repeats if turn % 2 else heights)[left].argmax()]
-        left[end], found = False, _mode_near(problem, ends[end], heights[end])
-        if found is not None and all(mode.distances(found.point[None])[0] > 1 for mode in modes):
-            modes.append(found)
+        if left.any():
+            end = np.flatnonzero(left)[(repeats if turn % 2 else heights)[left].argmax()]
+            left[end] = False
+            if found := _mode_near(problem, ends[end], heights[end]):
+                add(found)
     return modes
+
+
+def _joined(problem: Continuous, mode: Mode, y: Floats, heights: Floats) -> Bools:
+    """For each of `y[point, :]`, whether the straight way to the mode never dips well below the lower end."""
+    joined = mode.distances(y) < 1
+    if not joined.all():
+        ways = mode.point + np.linspace(0, 1, 13)[1:-1, None, None] * (y[~joined] - mode.point)
+        lowest = problem.unconstrained_log_density(ways.reshape(-1, y.shape[1])).reshape(ways.shape[:2]).min(axis=0)
+        joined[~joined] = lowest > np.minimum(heights[~joined], mode.height) - VALLEY
+    return joined
 
 
 def _mode_near(problem: Continuous, y: Floats, height: float) -> Mode | None:

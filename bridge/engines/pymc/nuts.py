@@ -1,3 +1,0 @@
-from bridge.engines.pymc.continuous_samplers import nuts
-
-on_density = nuts

@@ -1,0 +1,147 @@
+"""A user's own PyMC model, against closed forms, published answers and PyMC's own log density."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import bridge
+from bridge.core.quiet import quiet
+from bridge.engines.pymc.user_models import from_pymc
+
+with quiet():
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    from bridge.models.numpy_graphs import INTERPRETED
+
+
+def built(define, **options):
+    with quiet(), pm.Model(**options) as model:
+        define()
+    return model
+
+
+def sprinkler():
+    rain = pm.Bernoulli("rain", 0.2)
+    on = pm.Bernoulli("on", pm.math.switch(rain, 0.01, 0.4))
+    pm.Bernoulli("wet", pt.as_tensor([[0.0, 0.8], [0.9, 0.99]])[on, rain])
+
+
+def counts():
+    n = pm.DiscreteUniform("n", 2, 4)
+    k = pm.Binomial("k", n, 0.3)
+    pm.Truncated("t", pm.Poisson.dist(1.0 + k), lower=1, upper=3)
+    pm.Poisson("seen", 0.5 + k, observed=[2, 3])
+
+
+def vectors():
+    z = pm.Bernoulli("z", [0.2, 0.7])
+    c = pm.Categorical("c", pt.as_tensor([[0.5, 0.5, 0], [0.1, 0.2, 0.7]])[z])
+    pm.Normal("y", pt.as_tensor([[0.0, 1, 2], [1, 1, 3]])[:, c], observed=[[0.3, 2.0], [1.0, 2.5]])
+    pm.Potential("tie", 0.4 * pt.eq(z[0], z[1]) - (c**2).sum() / 7 + 1.5)
+
+
+def far_data():
+    pm.Normal("y", 0.001 * pm.Bernoulli("z", 0.5), observed=np.full(3, 40.0))
+    pm.Normal("apart", observed=1.0)
+
+
+def brute_force(model, highest=4):
+    """log Z and {element: probabilities of 0, 1, ...}, from PyMC's log density at every state."""
+    with quiet(), np.errstate(all="ignore"):
+        logp, start = model.compile_logp(mode=INTERPRETED), model.initial_point()
+        ends = np.cumsum([value.size for value in start.values()])
+        states = np.array(list(itertools.product(range(highest + 1), repeat=ends[-1])))
+        logs = []
+        for state in states:
+            parts = zip(start.items(), np.split(state, ends[:-1]), strict=True)
+            try:
+                logs.append(logp({name: part.reshape(value.shape) for (name, value), part in parts}))
+            except IndexError:
+                logs.append(-np.inf)
+    weights = special.softmax(logs)
+    return special.logsumexp(logs), [np.bincount(column, weights, highest + 1) for column in states.T]
+
+
+@pytest.mark.parametrize(("define", "highest"), [(sprinkler, 1), (counts, 4), (vectors, 2), (far_data, 1)])
+def test_finite_models_get_exact_answers(define, highest):
+    model = built(define)
+    log_z, marginals = brute_force(model, highest)
+    answer = bridge.infer(from_pymc(model))
+    assert answer.log_z == pytest.approx(log_z, abs=1e-6)
+    for name, expected in zip(answer, marginals, strict=True):
+        assert [dict(answer[name]).get(state, 0) for state in range(highest + 1)] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_model_without_data_is_a_bayesian_network():
+    network = from_pymc(built(sprinkler))
+    assert network.parents["wet"] == ("rain", "on")
+    assert bridge.infer(network, {"wet": 1})["rain"][1] == pytest.approx(0.3577, abs=5e-5)
+
+
+def test_vectors_fall_apart_into_their_elements():
+    count, coupling, data = 80, 0.7, np.linspace(-1, 3, 60)
+
+    def chain():
+        spins = 2 * pm.Bernoulli("s", 0.5, shape=count) - 1
+        pm.Potential("links", coupling * (spins[:-1] * spins[1:]).sum())
+
+    def mixture():
+        z = pm.Categorical("z", [0.3, 0.7], dims="case")
+        pm.Normal("y", pt.as_tensor([0.0, 2.0])[z], observed=data)
+        pm.Categorical("copy", pt.as_tensor([[0.9, 0.1], [0.2, 0.8]])[z])
+
+    answer = bridge.infer(from_pymc(built(chain)), {"s[0]": 1})
+    assert answer["s[5]"][1] == pytest.approx((1 + math.tanh(coupling) ** 5) / 2)
+    answer = bridge.infer(from_pymc(built(mixture, coords={"case": [f"c{k}" for k in range(60)]})))
+    weights = np.array([0.3, 0.7]) * stats.norm.pdf(data[:, None], [0, 2])
+    assert answer["z[c7]"][1] == pytest.approx(weights[7, 1] / weights[7].sum())
+    assert answer.log_z == pytest.approx(np.log(weights.sum(axis=1)).sum())
+
+
+@pytest.mark.parametrize(
+    ("define", "words"),
+    [
+        (lambda: pm.Poisson("arrivals", 3), "'arrivals' is discrete"),
+        (lambda: pm.Multinomial("votes", 5, [0.5, 0.5]), "'votes' is discrete"),
+        (lambda: pm.Bernoulli("heads", pm.Beta("p", 1, 1)), "'heads' is discrete and 'p' is continuous"),
+        (lambda: pm.Normal("y", observed=1.0), "no free variables"),
+        (lambda: pm.CustomDist("box", random=lambda rng, size: rng.random(size)), "'box' has no fixed log density"),
+        (lambda: pm.Normal("y", pm.Bernoulli("z", 0.5, shape=30).sum(), observed=3), "'y' needs a table"),
+        (lambda: pm.Bernoulli("odd", 0.6 + 0.6 * pm.Bernoulli("z", 0.5)), "'odd'"),
+        (lambda: pm.DiscreteUniform("wide", 0, 10**12), "'wide' needs a table"),
+    ],
+)
+def test_other_models_are_refused_by_name(define, words):
+    with pytest.raises(bridge.BridgeError, match=words):
+        from_pymc(built(define))
+
+
+def coin():
+    p = pm.Beta("p", 2, 3)
+    pm.Binomial("heads", 10, p, observed=7)
+    pm.Deterministic("odds", p / (1 - p))
+
+
+def test_a_small_continuous_model_has_an_exact_answer():
+    answer = bridge.infer(from_pymc(built(coin)))
+    assert answer["p"] == pytest.approx((stats.beta.mean(9, 6), stats.beta.std(9, 6)))
+    assert answer["odds"] == pytest.approx((stats.betaprime.mean(9, 6), stats.betaprime.std(9, 6)), rel=1e-6)
+    assert answer.log_z == pytest.approx(stats.betabinom.logpmf(7, 10, 2, 3))
+
+
+def test_evidence_observes_whole_free_variables():
+    def pair():
+        x = pm.Normal("x", pm.Normal("mu"), shape=2)
+        pm.Deterministic("total", x.sum())
+
+    model = from_pymc(built(pair))
+    for evidence in ({"x": [1, 2]}, {"x[0]": 1, "x[1]": 2}):
+        answer = bridge.infer(model, evidence)
+        assert answer.to_numpy() == pytest.approx(np.array([[1, 3**-0.5], [1, 0], [2, 0], [3, 0]]), abs=1e-7)
+    for evidence, words in (({"x[0]": 1}, "all elements"), ({"total": 1}, "Deterministic"), ({"x": [1]}, "shape")):
+        with pytest.raises(bridge.EvidenceError, match=words):
+            bridge.infer(model, evidence)
