@@ -27,7 +27,7 @@ with using_pytensor():
     from pytensor.graph.replace import clone_replace
     from pytensor.graph.rewriting.basic import in2out
 
-    from bridge.models.numpy_graphs import INTERPRETED, on_points
+    from bridge.models.numpy_graphs import INTERPRETED, on_points, unchecked
 
 #: For each finite distribution, its lowest and highest value as functions of its parameters.
 SUPPORTS: dict[type, Callable[..., tuple[Any, Any]]] = {
@@ -107,14 +107,13 @@ def _network(model: pm.Model) -> BayesianNetwork | MarkovNetwork:
     ]
     _check(model, elements, tables)
     variables = {name: states.tolist() for name, states in zip(elements.names, elements.states, strict=True)}
-    if len(sources) > len(model.free_RVs):
-        named = [([elements.names[v] for v in scope], -values) for each in tables for scope, values in each]
-        return MarkovNetwork.from_energies(variables, named)
-    parents, rows = {}, {}
-    for v, (name, (scope, values)) in enumerate(zip(elements.names, [t for each in tables for t in each], strict=True)):
+    flat, parents, rows = [table for each in tables for table in each], {}, {}
+    for v, (name, (scope, values)) in enumerate(zip(elements.names, flat, strict=False)):
         parents[name] = [elements.names[u] for u in scope if u != v]
         rows[name] = np.moveaxis(np.exp(values), scope.index(v), -1)
-    return BayesianNetwork(variables, parents, rows)
+    if len(flat) == len(rows) and all(np.allclose(each.sum(axis=-1), 1, 0, 1e-6) for each in rows.values()):
+        return BayesianNetwork(variables, parents, rows)
+    return MarkovNetwork.from_energies(variables, [([elements.names[v] for v in scope], -logs) for scope, logs in flat])
 
 
 class _Elements:
@@ -219,7 +218,8 @@ def _pruned(table: Table, owner: int | None) -> Table:
 
 def _check(model: pm.Model, elements: _Elements, tables: list[list[Table]]) -> None:
     """The tables of each variable or potential must give PyMC's own log density, with its checks of parameters."""
-    terms = model.compile_fn(model.logp(sum=False), inputs=model.value_vars, mode=INTERPRETED, on_unused_input="ignore")
+    expressions = [unchecked(term) for term in model.logp(sum=False)]
+    terms = model.compile_fn(expressions, inputs=model.value_vars, mode=INTERPRETED, on_unused_input="ignore")
     rng = np.random.default_rng(0)
     for positions in rng.integers([len(states) for states in elements.states], size=(CHECKS, len(elements.states))):
         values = np.array([states[at] for states, at in zip(elements.states, positions, strict=True)])
