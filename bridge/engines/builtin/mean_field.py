@@ -1,5 +1,8 @@
 """Mean field: coordinate ascent on the ELBO, from several starts."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -10,19 +13,31 @@ from bridge.core.arrays import Floats
 from bridge.core.options import number, whole
 from bridge.core.parallel import in_parallel
 from bridge.core.progress import progress
-from bridge.engines.builtin import product
 from bridge.engines.builtin.groups import checked_groups, grouped, singletons, spread
 from bridge.engines.builtin.kernels.coordinate_ascent import Groups, ascend, expected_log_weight
-from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.kernels.factors import Factors, has_zeros, softmax
 from bridge.engines.builtin.kernels.support import feasible_state
 from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.starts import differ, disagreement, opposite_of, state_near
 from bridge.models.spec import Discrete
 
-#: The default restarts are as many as hold this many variables between them, from 1 to MOST_RESTARTS. On a larger
+#: The first restarts are as many as hold this many variables between them, from 1 to FIRST_RESTARTS. On a larger
 #: model each start is good in some places and bad in others, so that the best of many is little better.
-RESTART_VARIABLES, MOST_RESTARTS = 50_000, 9
+RESTART_VARIABLES, FIRST_RESTARTS = 50_000, 9
 
-#: Every start runs to this tolerance, and only the best goes on to the user's.
+#: If the starts end apart, more follow until this many have come within SAME_ELBO of the best.
+RECURRENCES, SAME_ELBO = 10, 0.01
+
+#: There are never more restarts than this, nor more than hold this many table entries between them.
+MAX_RESTARTS, RESTART_ENTRIES = 250, 1_000_000
+
+#: How many different optima are kept, and run to the full tolerance.
+KEPT_OPTIMA = 3
+
+#: A softened zero lies this far, in logs, below the smallest positive entry of its table.
+SOFT_ZERO = 4.0
+
+#: Every start runs to this tolerance, and only the best go on to the user's.
 ROUGH = 1e-3
 
 #: Below this many table entries, threads cost more than they save.
@@ -36,20 +51,26 @@ class Ascent:
     """
 
     def __init__(self, groups: Groups, marginals: Floats) -> None:
-        self.groups, self.size, self.converged = groups, len(marginals), False
+        self.groups, self.size, self.converged, self.tolerance = groups, len(marginals), False, np.inf
         self.joint, self.q = spread(groups, marginals)
-        self.history = np.array([expected_log_weight(groups.factors, self.q)[0] + product.entropy(self.joint)])
+        positive = self.joint[self.joint > 0]
+        entropy = -(positive * np.log(positive)).sum()
+        self.history = np.array([expected_log_weight(groups.factors, self.q)[0] + entropy])
 
     @property
     def marginals(self) -> Floats:
         return np.minimum(self.q[: self.size], 1.0)
 
+    @property
+    def elbo(self) -> float:
+        return float(self.history[-1])
+
     def run(self, tolerance: float, max_iterations: int) -> "Ascent":
         """Go on until converged, or until there have been `max_iterations` sweeps in all."""
-        gains, self.converged = ascend(
-            self.groups, self.joint, self.q, tolerance, max_iterations + 1 - len(self.history)
-        )
-        self.history = np.append(self.history, self.history[-1] + np.cumsum(gains))
+        if tolerance < self.tolerance:
+            left, self.tolerance = max_iterations + 1 - len(self.history), tolerance
+            gains, self.converged = ascend(self.groups, self.joint, self.q, tolerance, left)
+            self.history = np.append(self.history, self.elbo + np.cumsum(gains))
         return self
 
 
@@ -63,31 +84,93 @@ def on_discrete(
     memory_limit: float | None = None,
     seed: int = 0,
 ) -> VariationalAnswer:
-    """The best of one uniform start and `restarts` random ones. Each of `groups` lists variables to keep joint."""
-    graph = graph_of(problem)
+    """The best of one uniform start, one opposed to its result, and random ones. `restarts` counts all but the first.
+
+    Each of `groups` lists variables to keep joint.
+    """
+    graph = graph_of(problem, memory_limit)
     named, factors = checked_groups(graph.names, groups), graph.posterior.factors
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
-    if restarts is None:
-        restarts = min(max(RESTART_VARIABLES // len(factors.sizes), 1), MOST_RESTARTS)
-    rngs = np.random.default_rng(seed).spawn(1 + whole("restarts", restarts))
-    partition = grouped(factors, named, memory_limit)
-    jobs = [(factors, partition, rng, start > 0, max(tolerance, ROUGH), most) for start, rng in enumerate(rngs)]
-    histories: list[Floats] = []
-    with progress("Mean field", len(jobs) + 1) as advance:
-        for ascent in in_parallel(_one_start, jobs, 1 if len(factors.log_tables) < WORTH_THREADS else None):
-            if all(ascent.history[-1] > history[-1] for history in histories):
-                best, place = ascent, len(histories)
-            histories.append(ascent.history)
-            advance(1)
-        histories[place] = (best.run(tolerance, most) if tolerance < ROUGH else best).history
+    search = _Search(factors, grouped(factors, named, memory_limit), tolerance, most, np.random.default_rng(seed))
+    with progress("Mean field"):
+        if restarts is not None:
+            search.begin(whole("restarts", restarts))
+        else:
+            search.begin(min(max(RESTART_VARIABLES // len(factors.sizes), 1), FIRST_RESTARTS))
+            search.until_the_best_recurs()
+        best, *others = search.finish()
+    doubt = None if best.converged else still_moving(best.history)
+    rival = next((other for other in others if differ(best.marginals, other.marginals)), None)
+    if doubt is None and rival is not None:
+        doubt = (
+            f"The starts reached different optima, so this one may cover only part of the posterior: "
+            f"{disagreement(graph, best.marginals, rival.marginals)} at another, whose ELBO is lower by "
+            f"{best.elbo - rival.elbo:.2f}. The best ELBO came from {search.recurrences} of {len(search.histories)} "
+            'starts. Check the answer with method="exact" or "gibbs".'
+        )
     return VariationalAnswer(
         Probabilities(graph.variables, graph.posterior.expand(best.marginals)),
-        elbo=float(best.history[-1]),
-        doubt=None if best.converged else still_moving(best.history),
+        elbo=best.elbo,
+        doubt=doubt,
+        converged=best.converged,
         history=best.history,
-        histories=tuple(histories),
+        histories=tuple(search.histories),
         iterations=len(best.history) - 1,
     )
+
+
+class _Search:
+    """Ascents from many starts. `optima` holds the best few different results, under the numbers of their starts."""
+
+    def __init__(
+        self, factors: Factors, groups: Groups, tolerance: float, max_iterations: int, rng: np.random.Generator
+    ) -> None:
+        self.factors, self.tolerance, self.max_iterations, self.rng = factors, tolerance, max_iterations, rng
+        self.from_start = partial(_one_start, factors, groups, max(tolerance, ROUGH), max_iterations)
+        self.histories: list[Floats] = []
+        self.optima: list[tuple[int, Ascent]] = []
+
+    @property
+    def recurrences(self) -> int:
+        elbos = np.array([history[-1] for history in self.histories])
+        return int(np.count_nonzero(elbos > elbos.max() - SAME_ELBO))
+
+    def begin(self, restarts: int) -> None:
+        """The uniform start is often the best, so it runs to the end while the restarts are made."""
+        uniform, opposed = self.rng.spawn(2)
+        first = self.from_start(uniform, 1 / np.repeat(self.factors.sizes, self.factors.sizes))
+        jobs: list[Callable[[], Ascent]] = [partial(first.run, self.tolerance, self.max_iterations)]
+        if restarts:
+            jobs.append(partial(self.from_start, opposed, opposite_of(self.factors, first.marginals)))
+        self._add(jobs + self._random_starts(restarts + 1 - len(jobs)))
+
+    def until_the_best_recurs(self) -> None:
+        most = min(MAX_RESTARTS, RESTART_ENTRIES // max(len(self.factors.log_tables), 1))
+        while len(self.optima) > 1 and self.recurrences < RECURRENCES and len(self.histories) <= most:
+            self._add(self._random_starts(min(RECURRENCES, most + 1 - len(self.histories))))
+
+    def finish(self) -> list[Ascent]:
+        """The optima at the full tolerance, best first."""
+        ascents = list(self._run([partial(each.run, self.tolerance, self.max_iterations) for _, each in self.optima]))
+        for (start, _), ascent in zip(self.optima, ascents, strict=True):
+            self.histories[start] = ascent.history
+        return sorted(ascents, key=lambda ascent: -ascent.elbo)
+
+    def _random_starts(self, count: int) -> list[Callable[[], Ascent]]:
+        return [partial(self.from_start, rng, None) for rng in self.rng.spawn(count)]
+
+    def _run(self, jobs: list[Callable[[], Ascent]]) -> Iterator[Ascent]:
+        alone = len(jobs) == 1 or len(self.factors.log_tables) < WORTH_THREADS
+        return in_parallel(call, [(job,) for job in jobs], 1 if alone else None)
+
+    def _add(self, jobs: list[Callable[[], Ascent]]) -> None:
+        for ascent in self._run(jobs):
+            ranked = sorted([*self.optima, (len(self.histories), ascent)], key=lambda pair: -pair[1].elbo)
+            self.histories.append(ascent.history)
+            self.optima = []
+            for start, each in ranked:
+                if len(self.optima) < KEPT_OPTIMA and all(differ(each.q, kept.q) for _, kept in self.optima):
+                    self.optima.append((start, each))
 
 
 def still_moving(history: Floats) -> str:
@@ -98,16 +181,31 @@ def still_moving(history: Floats) -> str:
 
 
 def _one_start(
-    factors: Factors, groups: Groups, rng: np.random.Generator, random: bool, tolerance: float, max_iterations: int
+    factors: Factors,
+    groups: Groups,
+    tolerance: float,
+    max_iterations: int,
+    rng: np.random.Generator,
+    start: Floats | None,
 ) -> Ascent:
-    marginals = product.start(factors, rng, random)
-    if product.has_zeros(factors):
+    """From these flat marginals, or else from random ones."""
+    marginals = softmax(rng.normal(0, 2, factors.state_starts[-1]), factors.state_starts) if start is None else start
+    if has_zeros(factors):
         # The ELBO is finite only if q avoids every zero. A single feasible state does, and the sweeps widen it.
         # Which one decides the optimum, so most starts first look around with the zeros softened.
-        if random and rng.random() < 1 / 3:
+        if start is None and rng.random() < 1 / 3:
             state = feasible_state(factors, rng)
         else:
-            guide = Ascent(singletons(product.softened(factors)), marginals).run(ROUGH, 100)
-            state = product.feasible_state_near(factors, guide.marginals, rng)
-        marginals = product.point_mass(factors, state)
+            guide = Ascent(singletons(_softened(factors)), marginals).run(ROUGH, 100)
+            state = state_near(factors, guide.marginals, rng)
+        marginals = np.zeros(len(marginals))
+        marginals[factors.state_starts[:-1] + state] = 1.0
     return Ascent(groups, marginals).run(tolerance, max_iterations)
+
+
+def _softened(factors: Factors) -> Factors:
+    """The factors with small weights in place of zeros, so that every product distribution has a finite ELBO."""
+    zeros = factors.log_tables == -np.inf
+    smallest = np.minimum.reduceat(np.where(zeros, np.inf, factors.log_tables), factors.table_starts[:-1])
+    soft = np.repeat(smallest - SOFT_ZERO, np.diff(factors.table_starts))
+    return factors._replace(log_tables=np.where(zeros, soft, factors.log_tables))

@@ -1,12 +1,17 @@
-"""Joint states of positive weight that lie far apart. Samplers and approximations start from them."""
+"""Starting points that lie far apart, and the doubt that is due when approximations from them end apart."""
 
 import numpy as np
 
+from bridge.answers.events import in_words
 from bridge.core.arrays import Floats, Ints, log_of
+from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels import support
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.lowering import graph_of
 from bridge.models.spec import Discrete
+
+#: Two results of an approximation count as different if some probability differs by more than this.
+DIFFERENT = 0.05
 
 
 def dispersed_starts(problem: Discrete, count: int, rng: np.random.Generator, near: Floats | None = None) -> Ints:
@@ -40,3 +45,24 @@ def state_near(factors: Factors, q: Floats, rng: np.random.Generator) -> Ints:
     preference = 10 * log_of(np.maximum(q, 1e-30))
     outcome, state = support.search(factors, order, preference, 1000, np.zeros_like(order))
     return state if outcome == support.FOUND else support.feasible_state(factors, rng)
+
+
+def opposite_of(factors: Factors, q: Floats) -> Floats:
+    """Flat marginals that are sure of the state of each variable that q finds least probable."""
+    owners = np.repeat(np.arange(len(factors.sizes)), factors.sizes)
+    least = np.flatnonzero(q == np.minimum.reduceat(q, factors.state_starts[:-1])[owners])
+    opposite = np.zeros(len(q))
+    opposite[least[np.diff(owners[least], prepend=-1) > 0]] = 1.0
+    return opposite
+
+
+def differ(q: Floats, other: Floats) -> bool:
+    return bool(np.abs(q - other).max() > DIFFERENT)
+
+
+def disagreement(graph: FactorGraph, q: Floats, other: Floats) -> str:
+    """Half a sentence on the probability that differs most, between two flat marginals of the graph's posterior."""
+    state = int(np.argmax(np.abs(q - other).round(9)))
+    flat, starts = graph.posterior.kept[state], graph.variables.starts
+    v = int(np.searchsorted(starts, flat, side="right")) - 1
+    return f"P({in_words(graph.variables, v, flat - starts[v])}) is {q[state]:.3f} here and {other[state]:.3f}"

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 import bridge
+from benchmarks.networks import bif, ising
 from bridge import chapter
 from bridge.core.quiet import quiet
 from tests.brute_force import BruteForce
@@ -228,10 +229,56 @@ def test_real_networks_converge_below_the_published_log_z(name, method):
     path = DATA / "uai" / f"{name}.uai"
     model = bridge.load(path)
     answer = bridge.infer(model, bridge.load_evidence(f"{path}.evid", model), method, seed=0)
-    assert answer.doubt is None
+    assert not answer.unconverged
     assert answer.elbo < float(path.with_suffix(".uai.PR").read_text().split()[-1]) * math.log(10)
 
 
 def test_loopy_is_exact_on_a_tree_of_large_energies():
     model = bridge.MarkovNetwork.from_energies({"a": [0, 1], "b": [0, 1]}, [(["a", "b"], [[0, 1000], [1000, -0.5]])])
     assert bridge.infer(model, method="loopy")["a"][1] == pytest.approx(1 / (1 + np.exp(-0.5)))
+
+
+def spins(flips, coupling=0.15, field=0.005):
+    """Every pair prefers to match, and each spin prefers 1. A spin with a flip has the names of its states swapped."""
+    alike, count = np.exp(coupling * np.eye(2)), len(flips)
+    pairs = [((i, j), alike if flips[i] == flips[j] else alike[::-1]) for i in range(count) for j in range(i)]
+    fields = [((i,), np.exp([field * flips[i], field * (1 - flips[i])])) for i in range(count)]
+    return bridge.MarkovNetwork({i: [0, 1] for i in range(count)}, pairs + fields)
+
+
+@pytest.mark.parametrize("flips", [np.zeros(60), np.random.default_rng(0).integers(2, size=60)])
+@pytest.mark.parametrize("options", [{"method": "loopy"}, {"method": "mean-field", "restarts": 1}])
+def test_a_second_mode_is_a_doubt(flips, options):
+    """The true probability is 0.574, and either mode alone says 0 or 1."""
+    answer = bridge.infer(spins(flips), **options)
+    assert answer.converged
+    assert "1.000 here and 0.000" in answer.doubt or "0.000 here and 1.000" in answer.doubt
+
+
+def test_loopy_doubts_a_balance_that_any_push_would_upset():
+    assert "opposite start" in bridge.infer(spins(np.zeros(20), 0.5, 0), method="loopy").doubt
+
+
+@pytest.mark.parametrize("method", ["loopy", "mean-field"])
+@pytest.mark.parametrize(
+    "model", [spins(np.zeros(60), 0.02), *(ising(8, 0.2, np.random.default_rng(s)) for s in range(4))]
+)
+def test_one_mode_is_no_doubt(model, method):
+    assert bridge.infer(model, method=method).doubt is None
+
+
+def test_a_mean_field_with_several_optima_is_still_judged():
+    result = bridge.compare(*chapter.field(), methods="mean-field", seed=0)
+    assert "different optima" in result.answers["mean-field"].doubt
+    assert result.verdicts["mean-field"].status == "biased"
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("evidence", "best"), [({"BP": "LOW", "CVP": "HIGH"}, -3.98), ({"HRBP": "HIGH", "BP": "LOW"}, -2.41)]
+)
+def test_the_default_restarts_reach_the_best_of_many(evidence, best):
+    """About one start in 30 leads there, and a thousand starts find nothing higher."""
+    alarm = bif("alarm")
+    elbos = [bridge.infer(alarm, evidence, "mean-field", seed=seed).elbo for seed in range(5)]
+    assert elbos == pytest.approx([best] * 5, abs=0.005)

@@ -67,3 +67,17 @@ def with_tables(factors: Factors, scopes: Sequence[Sequence[int]], log_tables: S
         table_starts=np.concatenate([factors.table_starts, more.table_starts[1:] + factors.table_starts[-1]]),
         log_tables=np.concatenate([factors.log_tables, more.log_tables]),
     )
+
+
+def has_zeros(factors: Factors) -> bool:
+    return bool(factors.log_tables.min(initial=0) == -np.inf)
+
+
+def log_sums(logits: Floats, starts: Ints) -> Floats:
+    """log sum exp of each piece `[starts[v]:starts[v + 1]]`."""
+    top = np.maximum.reduceat(logits, starts[:-1])
+    return top + np.log(np.add.reduceat(np.exp(logits - np.repeat(top, np.diff(starts))), starts[:-1]))
+
+
+def softmax(logits: Floats, starts: Ints) -> Floats:
+    return np.exp(logits - np.repeat(log_sums(logits, starts), np.diff(starts)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.jit import compiled
-from bridge.engines.builtin.kernels.factors import Factors
+from bridge.engines.builtin.kernels.factors import Factors, log_sums
 
 # Around a loop of zeros a log belief can fall without end. It stops here.
 _FLOOR = -1e5
@@ -32,13 +32,15 @@ class Messages(NamedTuple):
     weights: Floats
 
 
-def uniform_messages(factors: Factors) -> Messages:
-    starts, longest = starts_of(factors.sizes[factors.scopes]), np.diff(factors.table_starts).max(initial=1)
-    degrees = np.bincount(factors.scopes, minlength=len(factors.sizes))
+def messages_for(factors: Factors, logits: Floats) -> Messages:
+    """Messages whose beliefs are the softmax of these flat logits, in equal parts from each factor of a variable."""
+    sizes, longest = factors.sizes[factors.scopes], np.diff(factors.table_starts).max(initial=1)
+    degrees = np.repeat(np.bincount(factors.scopes, minlength=len(factors.sizes)), factors.sizes)
     # Beliefs start normalized: a residual sees only what rises, and relies on a fall being a rise elsewhere.
-    beliefs = np.where(degrees > 0, -np.log(factors.sizes), 0)
-    logs = np.repeat(beliefs[factors.scopes] / degrees[factors.scopes], np.diff(starts))
-    return Messages(starts, logs, np.repeat(beliefs, factors.sizes), *np.empty((2, longest)))
+    beliefs = np.where(degrees > 0, logits - np.repeat(log_sums(logits, factors.state_starts), factors.sizes), 0.0)
+    starts = starts_of(sizes)
+    states = np.arange(starts[-1]) + np.repeat(factors.state_starts[factors.scopes] - starts[:-1], sizes)
+    return Messages(starts, (beliefs / np.maximum(degrees, 1))[states], beliefs, *np.empty((2, longest)))
 
 
 @compiled(inline=True, allocates=False)
