@@ -2,11 +2,14 @@
 
 import dataclasses
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from scipy import stats
+from sklearn.mixture import GaussianMixture
 
 import bridge
 from benchmarks.networks import bif, uniform_like
@@ -100,3 +103,77 @@ def test_alarm_is_recovered_through_blanks():
         errors = np.abs(fitted.model.tables[name] - truth.tables[name]).max(axis=-1)
         assert errors[shares > 0.1].max() < 0.04
     assert dataclasses.replace(fitted.model, tables=truth.tables) == truth
+
+
+def dogs(weight):
+    return bridge.BayesianNetwork(
+        {"kg": float, "breed": ["small", "large"], "fleas": float},
+        {"kg": ["breed"], "fleas": ["breed"]},
+        {"breed": [0.7, 0.3], "kg": weight, "fleas": bridge.Poisson([1.0, 4.0])},
+    )
+
+
+def test_measurements_with_seen_parents_get_their_groups_moments():
+    data = bridge.sample(dogs(bridge.Gaussian([10, 20], [9, 16])), 300, seed=0)
+    data.loc[:30, "kg"] = np.nan
+    fitted = bridge.fit(dogs(bridge.Gaussian([0, 0], [1, 1])), data)
+    groups, tables = data.groupby(data["breed"] == "large"), fitted.model.tables
+    np.testing.assert_allclose(tables["kg"].means, groups["kg"].mean())
+    np.testing.assert_allclose(tables["kg"].covariances, groups["kg"].var(ddof=0))
+    np.testing.assert_allclose(tables["fleas"].rates, groups["fleas"].mean())
+    assert fitted.parameters == 7
+    assert fitted.log_likelihood == pytest.approx(bridge.log_likelihood(fitted.model, data))
+    assert bridge.fit(fitted.model, data[:100], fixed="kg").model.tables["kg"] == tables["kg"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hidden_parent_makes_a_mixture_whose_states_keep_their_meaning(seed):
+    data = bridge.sample(dogs(bridge.Gaussian([10, 22], [4, 9])), 400, seed=0)[["kg"]]
+    template = bridge.BayesianNetwork(
+        {"size": ["large", "small"], "kg": float},
+        {"kg": ["size"]},
+        {"size": "uniform", "kg": bridge.Gaussian([900, 800], [1, 1])},
+    )
+    fitted = bridge.fit(template, data, seed=seed)
+    theirs = GaussianMixture(2, reg_covar=0, tol=1e-10, max_iter=1000, random_state=0).fit(data)
+    np.testing.assert_allclose(fitted.model.tables["kg"].means, np.sort(theirs.means_.ravel())[::-1], atol=0.01)
+    assert fitted.bic == pytest.approx(theirs.bic(data), abs=0.01)
+
+
+def test_one_case_does_not_give_a_variance_of_zero():
+    data = pd.DataFrame({"breed": ["small"] * 3 + ["large"], "kg": [8, 10, 12, 30]})
+    fitted = bridge.fit(dogs(bridge.Gaussian([0, 0], [1, 1])), data, fixed="fleas")
+    np.testing.assert_allclose(fitted.model.tables["kg"].covariances, 8 / 3, rtol=0.01)
+    assert "kg for breed=large" in fitted.notes[0]
+    assert fitted.log_likelihood == pytest.approx(bridge.log_likelihood(fitted.model, data))
+
+
+def test_an_interval_on_complete_data_is_the_dirichlet_posteriors():
+    fitted = pickle.loads(pickle.dumps(bridge.fit(GRASS, SEEN, priors=1)))
+    found = fitted.interval(lambda model: model.tables["grass"][0, 0], level=0.8, draws=1000, seed=0)
+    assert found.iloc[0].tolist() == pytest.approx([0.6, *stats.beta.ppf([0.1, 0.9], 3, 2)], abs=0.03)
+    by_name = fitted.interval("grass", {"rain": "no"}, draws=20, seed=0)
+    drawn = [model.tables["grass"][0, 0] for model in fitted.draws(20, seed=0)]
+    assert by_name.loc["dry", "low"] == pytest.approx(np.quantile(drawn, 0.05))
+
+
+def test_an_event_never_seen_still_has_an_interval():
+    found = bridge.fit(GRASS, SEEN).interval("rain", draws=200, seed=0).loc["hail"]
+    assert found.tolist() == pytest.approx([0, 0, stats.beta.ppf(0.95, 0.5, 5)], abs=0.08)
+
+
+def test_blanks_do_not_count_as_information():
+    rain = ["no"] * 15 + ["yes"] * 15 + [None] * 170
+    data = pd.DataFrame({"rain": rain, "grass": ["dry", "wet"] * 100})
+    template = bridge.BayesianNetwork({"rain": ["no", "yes"], "grass": ["dry", "wet"]}, tables="uniform")
+    found = bridge.fit(template, data).interval(lambda model: model.tables["rain"][0], draws=100, seed=0)
+    assert [found.low[0], found.high[0]] == pytest.approx(stats.beta.ppf([0.05, 0.95], 15.5, 15.5), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [(bridge.infer, {}), (lambda model: "wet", {}), (len, {"evidence": {}}), ("rain", {"level": 90}), ("rian", {})],
+)
+def test_bad_queries_for_an_interval(query, options):
+    with pytest.raises(bridge.BridgeError, match=r"query|level|Did you mean"):
+        bridge.fit(GRASS, SEEN).interval(query, draws=2, **options)

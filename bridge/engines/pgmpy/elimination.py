@@ -14,7 +14,7 @@ from bridge.core.errors import TooLarge
 from bridge.core.progress import progress
 from bridge.core.quiet import quiet
 from bridge.engines.pgmpy.conversion import ROOT, ScaledNetwork, evidence_of, scaled_network, table_bytes
-from bridge.engines.pgmpy.propagation import UNDERFLOW, calibrated, spread
+from bridge.engines.pgmpy.propagation import UNDERFLOW, Layout, calibrated, spread
 from bridge.engines.pgmpy.triangulation import require_room
 from bridge.models.spec import Discrete
 
@@ -43,7 +43,9 @@ def on_discrete(
     asked = range(len(variables)) if targets is None else targets
     queries = 1 + sum(v not in evidence for v in asked) + sum(len(m.parents) > 1 for m in problem.measurements)
     require_room("elimination", queries * _ordering_seconds(len(variables)), 0, memory_limit, time_limit)
-    require_room("elimination", 0, 2 * table_bytes(problem), memory_limit, time_limit)
+    layout = Layout(problem, evidence)  # on a wide model, pgmpy would take long even to find its order
+    memory = 2 * table_bytes(problem) + 8 * max(map(layout.entries, layout.cliques))
+    require_room("elimination", 0, memory, memory_limit, time_limit)
     scaled = scaled_network(problem)
     elimination = VariableElimination(scaled.network)
 

@@ -163,6 +163,14 @@ def test_limits_are_honoured_before_any_large_table(method):
         bridge.infer(weather()[0], weather()[1] * 100_000, method)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("count", [45, 120])
+def test_a_wide_model_is_refused(method, count):
+    factors = [(pair, [[2, 1], [1, 2]]) for pair in itertools.combinations(range(count), 2)]
+    with pytest.raises(bridge.TooLarge, match="Try method="):
+        bridge.infer(bridge.MarkovNetwork(dict.fromkeys(range(count), (0, 1)), factors), method=method)
+
+
 def test_the_libraries_own_algorithms_do_the_work(monkeypatch):
     def broken(*arguments, **keywords):
         raise RuntimeError("pgmpy was called")

@@ -1,0 +1,154 @@
+"""`fit("network", frame)`: the states, the bins, the arrows and the tables, all from one table of cases."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from bridge.core.arrays import Ints
+from bridge.core.errors import OptionError, TooLarge
+from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.names import Name, Names
+from bridge.core.options import number, whole
+from bridge.core.progress import progress
+from bridge.engines.builtin.case_batches import CaseSolver
+from bridge.learning.network.binning import Bins, columns_of
+from bridge.learning.network.counting import NetworkEM, parameters_of
+from bridge.learning.network.intervals import FittedNetwork
+from bridge.models import checks
+from bridge.models.bayesian import BayesianNetwork
+from bridge.models.cases import Cases, as_frame, read_cases
+
+#: Added to every entry of every table, so that a new case is never impossible.
+PSEUDO_COUNT = 0.5
+
+#: A round of the search is some restarts and then a climb. With blanks, each first fills them in afresh.
+ROUNDS, ROUNDS_WITH_BLANKS = 2, 5
+
+#: The iterations of EM that give the tables from which blanks are filled in.
+FILLING_ITERATIONS = 8
+
+# A rough model of the search's cost: pgmpy's steps, and the counting for the score.
+SECONDS_PER_CUBED_COLUMN = 5e-6
+SECONDS_PER_COUNTED_CELL = 2e-8
+
+
+def fit_table(
+    template: str,
+    data: Any,
+    *,
+    parents: Mapping[Name, Sequence[Name]] | None = None,
+    required: Iterable[tuple[Name, Name]] = (),
+    forbidden: Iterable[tuple[Name, Name]] = (),
+    bins: Bins = None,
+    priors: Any = PSEUDO_COUNT,
+    seed: int | None = None,
+    restarts: int | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> FittedNetwork:
+    """`parents` gives the arrows and skips the search. `required` and `forbidden` list (parent, child) pairs for it."""
+    frame = as_frame(data)
+    columns = columns_of(frame, bins)
+    unlinked = BayesianNetwork(
+        {name: column.states for name, column in columns.items()},
+        tables=checks.UNIFORM,
+        bins={name: column.edges for name, column in columns.items() if column.edges is not None},
+    )
+    require_memory(40.0 * frame.size, f"{len(frame):,} cases", "Fit a sample of the rows.", memory_limit)
+    cases = read_cases(unlinked, frame).known()
+    arrows = _checked_arrows(unlinked.names, required, forbidden)
+    if parents is None:
+        _refuse_long_search(*frame.shape, time_limit)
+        rng = np.random.default_rng(None if seed is None else whole("seed", seed))
+        parents = _searched(unlinked, cases, arrows, restarts, rng, memory_limit)
+    elif any(arrows):
+        raise OptionError("`parents` gives every arrow and skips the search, so leave out `required` and `forbidden`.")
+    problem = NetworkEM(_linked(unlinked, parents, memory_limit), cases, (), priors, memory_limit)
+    return problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
+
+
+def _linked(unlinked: BayesianNetwork, parents: Any, memory_limit: float | None) -> BayesianNetwork:
+    """The same variables with these parents, and uniform tables."""
+    sizes = unlinked.numbered.sizes.tolist()
+    for name, sources in parents.items() if isinstance(parents, Mapping) else ():
+        scope = checks.checked_scope(unlinked.names, sources, f"the parents of {name!r}")
+        entries = math.prod(float(sizes[v]) for v in (*scope, unlinked.names.position(name)))
+        require_memory(100 * entries, f"The counts of {name!r}", "Give it fewer parents.", memory_limit)
+    return replace(unlinked, parents=parents, tables=checks.UNIFORM)
+
+
+def _checked_arrows(names: Names, required: Any, forbidden: Any) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
+    found = []
+    for option, given in (("required", required), ("forbidden", forbidden)):
+        pairs = list(given) if isinstance(given, Iterable) else [given]
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            raise OptionError(f"Give `{option}` as a list of (parent, child) pairs, such as [('age', 'risk')].")
+        found.append({(names.position(u, "column"), names.position(v, "column")) for u, v in pairs})
+    wanted, unwanted = found
+    for u, v in sorted(wanted & unwanted):
+        raise OptionError(f"The arrow {names[u]} -> {names[v]} is both required and forbidden.")
+    for cycle in nx.simple_cycles(nx.DiGraph(sorted(wanted))):
+        raise OptionError(
+            f"The required arrows form a cycle: {' -> '.join(str(names[v]) for v in [*cycle, cycle[0]])}."
+        )
+    return wanted, unwanted
+
+
+def _refuse_long_search(rows: int, columns: int, time_limit: float | None) -> None:
+    limit = TIME_LIMIT if time_limit is None else number("time_limit", time_limit)
+    seconds = SECONDS_PER_CUBED_COLUMN * columns**3 + SECONDS_PER_COUNTED_CELL * rows * columns * (columns + 100)
+    if seconds > limit:
+        raise TooLarge(
+            f"A search among {columns:,} columns of {rows:,} rows needs about {in_seconds(seconds)}; the limit is "
+            f"{in_seconds(limit)}. Use fewer columns or rows, give `parents`, or raise time_limit."
+        )
+
+
+def _searched(
+    unlinked: BayesianNetwork,
+    cases: Cases,
+    arrows: tuple[set[tuple[int, int]], set[tuple[int, int]]],
+    restarts: int | None,
+    rng: np.random.Generator,
+    memory_limit: float | None,
+) -> dict[Name, list[Name]]:
+    """The parents of each variable. With blanks this is structural EM, with a random draw as its E step."""
+    from bridge.learning.network.structure_search import Score, Search
+
+    names, sizes, shares = unlinked.names, unlinked.numbered.sizes.tolist(), cases.given.mean(axis=0)
+    count = len(names)
+    restarts = min(count**2, max(4 * count, 120)) if restarts is None else whole("restarts", restarts)
+    search, blanks = Search(count, *arrows), bool(shares.min() < 1)
+    rounds = np.array_split(np.resize(rng.permutation(count), restarts), ROUNDS_WITH_BLANKS if blanks else ROUNDS)
+
+    def parents() -> dict[Name, list[Name]]:
+        return {names[v]: [names[u] for u in sorted(search.graph.pred[v])] for v in search.graph}
+
+    def scored() -> Score:
+        network = _linked(unlinked, parents(), memory_limit)
+        return Score((_filled(network, cases, rng, memory_limit) if blanks else cases.positions).T, sizes, shares)
+
+    with progress("searching for arrows", len(rounds)) as advance:
+        score = scored()
+        search.start_from_tree(score)
+        for centres in rounds:
+            score = scored() if blanks else score
+            for centre in centres.tolist():
+                search.restart(score, centre, rng)
+            search.climb(score)
+            advance(1)
+    return parents()
+
+
+def _filled(network: BayesianNetwork, cases: Cases, rng: np.random.Generator, memory_limit: float | None) -> Ints:
+    """The cases with their blanks drawn from the posterior, under tables fitted to this structure."""
+    problem = NetworkEM(network, cases, (), PSEUDO_COUNT, memory_limit)
+    model = problem.fitted(restarts=0, max_iterations=FILLING_ITERATIONS).model
+    solver = CaseSolver(model, cases, memory_limit=memory_limit)
+    return solver.draw(*parameters_of(model), seed=int(rng.integers(2**63)))
