@@ -20,7 +20,10 @@ Counts = TypeVar("Counts")
 ROUND, MAX_RESTARTS = 10, 100
 
 #: No further round begins once the iterations have done this much work, which takes some seconds.
-MAX_WORK = 1e10
+MAX_WORK = 6e9
+
+#: The work of an iteration that does not depend on the size of the data.
+OVERHEAD = 1.5e5
 
 #: The search ends when this many starts have reached the highest peak.
 ENOUGH_REPEATS = 10
@@ -184,7 +187,8 @@ def _should_go_on(problem: Problem[Model, Counts], runs: Sequence[_Run], margin:
     # Boender and Rinnooy Kan (1987) estimate that there are found * (count - 1) / (count - found - 2) peaks.
     all_found = found * (count - 1) < (found + 0.5) * (count - found - 2)
     plain = repeats[0] >= ENOUGH_REPEATS or (all_found and repeats[0] > 1)
-    return not plain and count < MAX_RESTARTS and problem.work * sum(len(run.history) for run in runs) < MAX_WORK
+    work = (problem.work + OVERHEAD) * sum(len(run.history) for run in runs)
+    return not plain and count < MAX_RESTARTS and work < MAX_WORK
 
 
 def _unconverged(best: _Run, least_gain: float) -> str | None:

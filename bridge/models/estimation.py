@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bridge.core.arrays import Bools, Floats, log_of
 from bridge.core.errors import OptionError
 from bridge.core.names import listing
+from bridge.models.spec import Value
+
+Checked = TypeVar("Checked", bound=Value)
 
 #: Expected counts below this are too near underflow to estimate anything from.
 NO_DATA = 1e-200
@@ -57,6 +61,27 @@ class Table:
         weights = weights * self.free
         totals = weights.sum(axis=-1, keepdims=True)
         return np.divide(weights, totals, out=np.array(old), where=totals > NO_DATA)
+
+
+def updated(value: Checked, **fields: Any) -> Checked:
+    """As `dataclasses.replace`, for estimates that are valid by construction.
+
+    It skips the checks, which on a short series take longer than an iteration of EM.
+    """
+    copy, caches = object.__new__(type(value)), _caches(type(value))
+    for array in fields.values():
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+    copy.__dict__.update({name: kept for name, kept in value.__dict__.items() if name not in caches}, **fields)
+    return copy
+
+
+@cache
+def _caches(kind: type) -> set[str]:
+    """The attributes that describe the old numbers: pandas labels, engines' forms, and cached properties."""
+    return {"labels", "_derived"} | {
+        name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)
+    }
 
 
 def checked_parts(given: Any, option: str, parts: Sequence[str]) -> list[str]:

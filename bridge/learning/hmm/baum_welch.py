@@ -18,7 +18,7 @@ from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
 from bridge.learning.relabelling import Pair, interchangeable, matched
 from bridge.models.emissions import Emissions
-from bridge.models.estimation import Table, checked_parts
+from bridge.models.estimation import Table, checked_parts, updated
 from bridge.models.hmm import HMM
 from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
@@ -153,7 +153,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return counts.states[self.record.starts[:-1]].sum(axis=0)
 
     def maximize(self, model: HMM, counts: Beliefs) -> HMM:
-        return replace(
+        return updated(
             model,
             start=self.start.estimate(self.first_states(counts), model.start),
             transitions=self.transitions.estimate(counts.moves[0], model.transitions),

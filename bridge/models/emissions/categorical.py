@@ -18,7 +18,7 @@ from bridge.models import checks
 from bridge.models.emissions.family import Emissions, FieldReader
 from bridge.models.emissions.learner import Learner
 from bridge.models.emissions.numeric import BLANK_TEXTS
-from bridge.models.estimation import Table
+from bridge.models.estimation import Table, updated
 from bridge.models.labelled import aligned
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import distributions
@@ -168,7 +168,7 @@ class CategoricalLearner(Learner[Categorical]):
 
     def estimate(self, old: Categorical, weights: Floats) -> Categorical:
         counts = self.slopes(old, weights)["emissions"]
-        return old.replaced(probabilities=self.table.estimate(counts, old.probabilities))
+        return updated(old, probabilities=self.table.estimate(counts, old.probabilities))
 
     def random(self, rng: np.random.Generator) -> Categorical:
         frequencies = np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1] + 1.0

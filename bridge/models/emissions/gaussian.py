@@ -16,7 +16,7 @@ from bridge.models import checks
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.learner import Learner, Prior, thinned
 from bridge.models.emissions.numeric import by_dimension, numeric, per_state, refuse_values
-from bridge.models.estimation import NO_DATA
+from bridge.models.estimation import NO_DATA, updated
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen
 
@@ -245,7 +245,8 @@ class GaussianLearner(Learner[Gaussian]):
 
     def estimate(self, old: Gaussian, weights: Floats) -> Gaussian:
         means, covariances = (self._correlated if old.correlated else self._independent)(old, weights)
-        return old.replaced(
+        return updated(
+            old,
             means=means.reshape(old.means.shape) if self.learns("means") else old.means,
             covariances=covariances.reshape(old.covariances.shape) if self.learns("covariances") else old.covariances,
         )

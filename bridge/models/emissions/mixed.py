@@ -15,7 +15,7 @@ from bridge.core.names import Name, Names, is_missing, listing
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, FieldReader
 from bridge.models.emissions.learner import Learner, Prior
-from bridge.models.estimation import Table
+from bridge.models.estimation import Table, updated
 from bridge.models.labelled import order_of
 from bridge.models.spec import Frozen
 
@@ -189,7 +189,7 @@ class MixedLearner(Learner[Mixed]):
         return np.hstack([member.numbers for member in self.members.values()])
 
     def estimate(self, old: Mixed, weights: Floats) -> Mixed:
-        return old.replaced(families={column: by.estimate(of, weights) for column, by, of in self._paired(old)})
+        return updated(old, families=Frozen({column: by.estimate(of, weights) for column, by, of in self._paired(old)}))
 
     def random(self, rng: np.random.Generator) -> Mixed:
         """Clusters of the numbers; or, since symbols may say more, an independent start for each column."""

@@ -15,7 +15,7 @@ from bridge.core.names import Names
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.learner import Learner, Prior
 from bridge.models.emissions.numeric import by_dimension, numeric, per_state, refuse_values
-from bridge.models.estimation import NO_DATA
+from bridge.models.estimation import NO_DATA, updated
 from bridge.models.spec import Frozen
 
 
@@ -106,10 +106,10 @@ class PoissonLearner(Learner[Poisson]):
         return {"rates": (self.template.parts["rates"] > 0) & self.learns("rates")}
 
     def estimate(self, old: Poisson, weights: Floats) -> Poisson:
-        rates = old.parts["rates"]
+        rates = old.moments()[0]
         totals, sums, _ = self.sums(weights, np.zeros_like(rates))
         learnt = self.free["rates"] & (totals > NO_DATA)
-        return old.with_parts({"rates": np.divide(sums, totals, out=np.array(rates), where=learnt)})
+        return updated(old, rates=np.divide(sums, totals, out=np.array(rates), where=learnt).reshape(old.rates.shape))
 
     def priors(self) -> dict[str, Prior]:
         largest = self.extremes[1]
