@@ -16,12 +16,15 @@ from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, is_missing
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, FieldReader
-from bridge.models.emissions.learner import Learner
+from bridge.models.emissions.learner import SAMPLE, Learner, clusters, thinned
 from bridge.models.emissions.numeric import BLANK_TEXTS
 from bridge.models.estimation import Table, updated
 from bridge.models.labelled import aligned
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import distributions
+
+#: Symbols are compared by how often this many of the commonest stand next to them.
+COMMON_SYMBOLS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +174,29 @@ class CategoricalLearner(Learner[Categorical]):
         return updated(old, probabilities=self.table.estimate(counts, old.probabilities))
 
     def random(self, rng: np.random.Generator) -> Categorical:
-        frequencies = np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1] + 1.0
-        return self.template.replaced(probabilities=self.table.random(self.template.probabilities, rng, frequencies))
+        """The symbols' frequencies with noise. Among many symbols, a state mostly favours a group with like neighbours."""
+        size, bias = self.template.state_count, self._frequencies
+        if len(bias) > 2 * size and self.observed.any() and rng.random() < 2 / 3:
+            sample = self._neighbours[thinned(self.values[self.observed], SAMPLE)]
+            cluster = clusters(self._neighbours, sample, size, rng)
+            bias = bias * ((np.arange(size)[:, None] == cluster) + rng.choice([0.02, 0.2]))
+        return self.template.replaced(probabilities=self.table.random(self.template.probabilities, rng, bias))
+
+    @cached_property
+    def _frequencies(self) -> Floats:
+        return np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1] + 1.0
+
+    @cached_property
+    def _neighbours(self) -> Floats:
+        """For each symbol, the square roots of how often the commonest symbols come before it and after it."""
+        count = len(self.template.symbols)
+        common = np.argsort(-self._frequencies, kind="stable")[:COMMON_SYMBOLS]
+        rank = np.full(count + 1, len(common))
+        rank[common] = np.arange(len(common))
+        seen = np.zeros((count + 1, 2, len(common) + 1))
+        np.add.at(seen, (self.values[1:], 0, rank[self.values[:-1]]), 1)
+        np.add.at(seen, (self.values[:-1], 1, rank[self.values[1:]]), 1)
+        return np.sqrt(seen[:-1, :, :-1].reshape(count, -1) / self._frequencies[:, None])
 
     def profile(self, family: Categorical) -> Floats:
         return family.probabilities

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NotApplicable
@@ -110,8 +111,10 @@ class Learner(ABC, Generic[Family]):
 
     def random(self, rng: np.random.Generator) -> Family:
         """A start for EM: the estimate from random clusters, each blurred by a little of all the data."""
-        size = self.template.state_count
-        cluster = clusters(self._standardized[0], size, rng)
+        size, points = self.template.state_count, self._standardized[0]
+        # The extremes join the sample, since an outlier may need a state of its own.
+        sample = np.vstack([thinned(points, SAMPLE), points[points.argmin(axis=0)], points[points.argmax(axis=0)]])
+        cluster = clusters(points, sample, size, rng)
         blur = rng.choice([0.01, 0.1]) * (np.bincount(cluster, minlength=size) + 1) / len(cluster)
         return self.estimate(self.template, (cluster[:, None] == np.arange(size)) + blur)
 
@@ -147,17 +150,15 @@ class Learner(ABC, Generic[Family]):
         raise NotImplementedError
 
 
-def thinned(values: Floats, most: int) -> Floats:
+def thinned(values: NDArray[Any], most: int) -> NDArray[Any]:
     """At most `most` rows, spread over all of them. Golden-ratio steps fall in with no period of the data."""
     if len(values) <= most:
         return values
     return values[(np.arange(most) * 0.6180339887498949 % 1 * len(values)).astype(np.int64)]
 
 
-def clusters(points: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """The cluster of each point, by k-means++ and up to three rounds of k-means."""
-    # The extremes join the sample, since an outlier may need a state of its own.
-    sample = np.vstack([thinned(points, SAMPLE), points[points.argmin(axis=0)], points[points.argmax(axis=0)]])
+def clusters(points: Floats, sample: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """The cluster of each point, by k-means++ and up to three rounds of k-means on the sample."""
     centres, distances = np.empty((count, points.shape[1])), np.full(len(sample), np.inf)
     for k in range(count):
         chances = distances / distances.sum() if k and distances.any() else None
