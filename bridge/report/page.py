@@ -35,7 +35,7 @@ from bridge.report.views.verdicts import cautions, evidence_in, headline, readin
 MOST_ROWS = 3000
 
 #: The most variables in a sampler's summary.
-MOST_SUMMARIZED = 6
+MOST_SUMMARIZED = 4
 
 CAPTIONS: dict[Callable[..., Figure], str] = {
     plots.marginals: "Each mark is one method's estimate. Marks that sit together agree.",
@@ -176,7 +176,7 @@ def _sampler(result: Comparison, answer: SampledAnswer) -> Sampler:
     caption = f"ArviZ's summary{f' of {len(chosen)} of the {len(drawn):,} variables' * (len(chosen) < len(drawn))}:"
     try:
         frame = answer.summary([names[v] for v in chosen]).filter(["mean", "sd", "mcse_mean", "ess_bulk", "r_hat"])
-        summary = frame_table(frame.astype(float), caption)
+        summary = frame_table(frame.astype(float).map(lambda value: float(f"{value:.4g}")), caption)
     except TooLarge:
         summary = None
     return Sampler(series.name, series.blamed, pictures, summary)

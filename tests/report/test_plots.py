@@ -1,9 +1,11 @@
 import itertools
 import warnings
+from dataclasses import replace
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from matplotlib.text import Text
@@ -159,3 +161,58 @@ def test_save_makes_the_folder_and_closes_the_figure(tmp_path):
 def test_mistakes(mistake, message):
     with pytest.raises(bridge.BridgeError, match=message):
         mistake()
+
+
+def test_the_elbo_of_a_noisy_run_stays_on_its_plot():
+    answer = bridge.infer(*asia(), "mean-field", seed=0)
+    history = answer.elbo + np.random.default_rng(0).normal(0, 0.5, 400)
+    ax = plots.elbo(replace(answer, history=history, histories=(history,)), log_z=answer.elbo + 0.01).axes[0]
+    low, high = ax.get_ylim()
+    assert low < history[300:].min() and history.max() < high
+
+
+def test_the_panels_are_drawn_by_arviz(monkeypatch):
+    import arviz as az
+
+    called = []
+    for name in [name for name in dir(az) if name.startswith("plot_") and callable(getattr(az, name))]:
+        own = getattr(az, name)
+        monkeypatch.setattr(az, name, lambda *a, _own=own, _name=name, **k: (called.append(_name), _own(*a, **k))[1])
+    for plot in (plots.trace, plots.rank, plots.autocorrelation, plots.ess):
+        plot(awkward.comparison())
+    assert [name.removesuffix("_evolution") for name in called] == [
+        "plot_trace",
+        "plot_rank",
+        "plot_autocorr",
+        "plot_ess",
+    ]
+
+
+def test_regimes_by_date_with_their_sds():
+    model = bridge.HMM(["cold", "warm"], [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], bridge.Gaussian([2, 20], [4, 9]))
+    days = pd.Series([1.0, 3, 19, 22, 21], pd.date_range("2024-03-01", periods=5, name="date"))
+    figure = plots.regimes(model, days)
+    assert "cold: mean 2, sd 2" in drawn_texts(figure) and "warm: mean 20, sd 3" in drawn_texts(figure)
+    assert list(figure.axes[0].lines[-1].get_xdata()) == list(days.index[2:].to_numpy())
+    assert "2024-03-03" in drawn_texts(plots.chain(model, days))
+
+
+def test_a_dynamic_network():
+    pump = bridge.DynamicNetwork(
+        variables={"wear": ["ok", "worn"], "alarm": ["off", "on"], "heat": float},
+        previous={"wear": ["wear"]},
+        parents={"alarm": ["wear"], "heat": ["wear"]},
+        start={"wear": [0.9, 0.1]},
+        tables={
+            "wear": [[0.95, 0.05], [0, 1]],
+            "alarm": [[0.9, 0.1], [0.3, 0.7]],
+            "heat": bridge.Gaussian([60, 75], [4, 9]),
+        },
+    )
+    log = pd.DataFrame({"alarm": ["off", None, "on", "on", "off", "on"], "heat": [60, 61, None, 74, 77, 75]})
+    result = bridge.compare(pump, log, ["exact", "enumeration"])
+    band = plots.chain(result).axes[0].patches[0].get_data().values
+    assert band == pytest.approx([result.answers["enumeration"]["wear", t]["ok"] for t in range(6)])
+    assert "Steps 1 to 4 of 6" in drawn_texts(plots.graph(pump, log, around=3))
+    assert "worn: mean 75, sd 3" in drawn_texts(plots.regimes(pump, log))
+    assert "heat[2]" in str(result) and "P(wear | wear[t-1])" in str(pump)

@@ -13,6 +13,7 @@ from bridge.answers.answer import Answer
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole
+from bridge.models.bayesian import BayesianNetwork
 from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.hmm import HMMProblem
@@ -91,7 +92,9 @@ def _network(
     near = set(islice(_outwards(full.to_undirected(), [centre, *observed, *full]), most))
     shown = full.copy()
     shown.remove_nodes_from(set(full) - near)
-    cards = {name: card_of(name, label(name, 20), read, name in observed) for name in shown}
+    is_set = problem.spec.interventions if isinstance(problem.spec, BayesianNetwork) else {}
+    titles = {name: f"do({label(name, 16)})" if name in is_set else label(name, 20) for name in shown}
+    cards = {name: card_of(name, title, read, name in observed) for name, title in titles.items()}
     part = f"\nThe {most} of {len(full):,} variables nearest to {label(centre, 20)}" if len(near) < len(full) else ""
     return shown, layered(shown) if shown.is_directed() else spread(shown), cards, part
 
