@@ -17,6 +17,7 @@ from .core.errors import TooLarge as TooLarge
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.translation import to_pymc as to_pymc
+from .engines.pymc.user_models import from_pymc as from_pymc
 from .formats.cases import load_cases as load_cases
 from .formats.evidence import load_evidence as load_evidence
 from .formats.faults import FileNotice as FileNotice
@@ -25,6 +26,7 @@ from .formats.files import save as save
 from .formats.sequences import load_sequences as load_sequences
 from .learning.fit import fit as fit
 from .learning.hmm.side_by_side import compare_fits as compare_fits
+from .learning.network.classifier import NetworkClassifier as NetworkClassifier
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density
@@ -42,12 +44,15 @@ from .models.markov import MarkovNetwork as MarkovNetwork
 from .models.markov_chain import MarkovChain as MarkovChain
 from .models.noisy import noisy_or as noisy_or
 from .queries.cost import plan as plan
+from .queries.diagnosis import impact as impact
+from .queries.diagnosis import next_test as next_test
 from .queries.elimination_steps import elimination_steps as elimination_steps
 from .queries.expect import expect as expect
 from .queries.infer import infer as infer
 from .queries.joint import joint as joint
 from .queries.many import infer_many as infer_many
 from .queries.many import most_probable_many as most_probable_many
+from .queries.most_probable import explanations as explanations
 from .queries.most_probable import most_probable as most_probable
 from .queries.sample import sample as sample
 from .queries.tracking import filtering as filtering

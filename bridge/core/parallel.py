@@ -17,9 +17,11 @@ def in_parallel(
     if workers == 1:
         return (job(*each) for each in arguments)
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
-    pool = Parallel(n_jobs=workers or worker_count(), prefer="threads", return_as="generator")
-    return pool(delayed(job)(*each) for each in arguments)
+    streams = get_active_backend(prefer="threads")[0].supports_return_generator  # "multiprocessing" does not
+    pool = Parallel(n_jobs=workers or worker_count(), prefer="threads", return_as="generator" if streams else "list")
+    return iter(pool(delayed(job)(*each) for each in arguments))
 
 
 def worker_count() -> int:

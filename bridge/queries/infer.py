@@ -16,7 +16,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
-from bridge.engines import builtin
+from bridge.engines import builtin, pymc
 from bridge.engines.methods import METHODS, Method, Result, Runners, method_called, options_of, runner_for
 from bridge.models.spec import Discrete, Problem, Spec, checked_spec, discrete
 
@@ -53,7 +53,14 @@ def infer(
 
 def problem_of(model: object, evidence: Any = None) -> Problem:
     """Whatever a user passed as a model, with the evidence."""
-    return checked_spec(model).given(evidence)
+    return spec_of(model).given(evidence)
+
+
+def spec_of(model: object) -> Spec:
+    """A spec as it is, and a PyMC model converted. The test for one does not import PyMC."""
+    if not isinstance(model, Spec) and any(kind.__module__.startswith("pymc.model") for kind in type(model).__mro__):
+        return pymc.user_models.from_pymc(model)
+    return checked_spec(model)
 
 
 def run(method: Method, problem: Problem, **options: Any) -> Answer:
@@ -70,7 +77,7 @@ def run(method: Method, problem: Problem, **options: Any) -> Answer:
     targets, passed = given.get("targets"), {name: value for name, value in given.items() if name in accepted}
     measured = isinstance(problem, Discrete) and problem.measurements
     if measured and "targets" in passed:
-        passed["targets"] = _discrete_targets(discrete(problem), passed["targets"])
+        passed["targets"] = discrete_targets(discrete(problem), passed["targets"])
     if "starts" in accepted and isinstance(problem, Discrete):
         passed["starts"] = partial(builtin.starts.dispersed_starts, problem)
     started = time.perf_counter()
@@ -86,7 +93,7 @@ def run(method: Method, problem: Problem, **options: Any) -> Answer:
     return replace(answer, marginals=marginals, method=method.name, seconds=seconds, title=problem.spec.title)
 
 
-def _discrete_targets(problem: Discrete, targets: Sequence[int]) -> list[int]:
+def discrete_targets(problem: Discrete, targets: Sequence[int]) -> list[int]:
     """The targets, with each measurement replaced by its parents."""
     count = len(problem.variables)
     needed = [[v] if v < count else problem.measurements[v - count].parents for v in targets]
@@ -171,3 +178,6 @@ class explaining_clashes:
             from bridge.engines.builtin.clash import why_impossible
 
             raise ImpossibleEvidence(why_impossible(self.problem)) from None
+
+
+_discrete_targets = discrete_targets
