@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Bools, Floats
 from bridge.core.display import Displayed
@@ -34,6 +35,9 @@ class Batch(Displayed, Sequence[Any]):
 
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...
+
+    def to_numpy(self) -> NDArray[Any]:
+        raise NotImplementedError
 
     @abstractmethod
     def _item(self, case: int) -> Any:

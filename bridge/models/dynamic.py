@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bridge.core.names import Name, Names, is_missing, listing
 from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.cases import BLANK, state_positions
+from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.sequences import listed, naming_the_sequence
 from bridge.models.spec import Discrete, Frozen, Spec
@@ -22,6 +23,9 @@ from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+Table = TypeVar("Table")
 
 
 class Slice(NamedTuple):
@@ -143,7 +147,7 @@ class DynamicProblem(Discrete):
         return Unrolled(self.spec.names, len(self.spec.numbered), self.timeline)
 
     @cached_property
-    def variables(self) -> Variables:  # type: ignore[override]
+    def variables(self) -> "Repeated":  # type: ignore[override]
         return Repeated(self.spec.numbered, self.names)
 
     @property
@@ -202,7 +206,43 @@ class DynamicProblem(Discrete):
         """The log, followed by this many blank steps."""
         cells = np.pad(self.cells, [(0, steps), (0, 0)], constant_values=BLANK)
         values = np.pad(self.values, [(0, steps), (0, 0)], constant_values=np.nan)
-        return replace(self, cells=cells, values=values, starts=starts_of([len(cells)]), labels=None)
+        return replace(
+            self, cells=cells, values=values, starts=starts_of([len(cells)]), labels=self.timeline.extended(steps)
+        )
+
+
+class Tied(NamedTuple, Generic[Table]):
+    """A table or a family, and the `steps` that share it. `at_start` says that it comes from the spec's `start`.
+
+    `column` is the variable's place in the log's `cells` or `values`. `parents` are numbered as in a `Slice`.
+    """
+
+    name: Name
+    column: int
+    parents: tuple[int, ...]
+    table: Table
+    steps: slice | Ints
+    at_start: bool
+
+
+def tied_tables(spec: DynamicNetwork, starts: Ints) -> tuple[list[Tied[Floats]], list[Tied[Emissions]]]:
+    """The tables of the discrete variables and the families of the measurements, for logs that begin at `starts`."""
+    firsts: slice | Ints = slice(0, 1)
+    others: slice | Ints = slice(1, None)
+    if len(starts) > 2:
+        firsts, others = starts[:-1], np.delete(np.arange(starts[-1]), starts[:-1])
+    tables, families = [], []
+    for part, own_steps, at_start in ((spec.first, firsts, True), (spec.later, others, False)):
+        for v, name in enumerate(spec.names):
+            if at_start and name not in spec.start:
+                continue
+            steps = own_steps if name in spec.start else slice(None)
+            if (m := v - len(spec.numbered)) < 0:
+                tables.append(Tied(name, v, part.scopes[v][:-1], part.potentials[v], steps, at_start))
+            else:
+                measurement = part.measurements[m]
+                families.append(Tied(name, m, measurement.parents, measurement.family, steps, at_start))
+    return tables, families
 
 
 class Repeated(Variables):
@@ -210,8 +250,8 @@ class Repeated(Variables):
 
     def __init__(self, of_step: Variables, names: Unrolled) -> None:
         self.of_step, self.steps = of_step, len(names.timeline)
-        super().__init__((), OnDemand(self.steps * len(of_step), self._states))
-        self.names = names.only(range(len(self.states)))
+        count = self.steps * len(of_step)
+        super().__init__(names.only(range(count)), OnDemand(count, self._states))
 
     def _states(self, variable: int) -> tuple[Name, ...]:
         return self.of_step.states[variable % len(self.of_step)]

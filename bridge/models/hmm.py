@@ -14,11 +14,11 @@ from bridge.core.names import Name, is_missing, listing
 from bridge.models import checks
 from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding
-from bridge.models.labelled import in_columns
+from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Value
 from bridge.models.stochastic import checked_dynamics
-from bridge.models.timeline import Timeline, labels_of_steps
+from bridge.models.timeline import Timeline, is_pandas, labels_of_steps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,10 +70,18 @@ class HMM(ChainSpec):
 
     def given(self, evidence: Any = None) -> "HMMProblem":
         observations, pins = self.split(evidence)
-        values = self.emissions.encode(observations, self.codes.names)
-        return HMMProblem(
-            self, observations, values, starts_of_one(len(values)), pins, labels_of_steps(observations_in(evidence))
-        )
+        table = observations_in(evidence)
+        if not is_pandas(table):
+            values = self.emissions.encode(observations, self.codes.names)
+            return HMMProblem(self, observations, values, starts_of_one(len(values)), pins)
+        frame = in_columns(table, self.columns) if table.ndim == 2 else table.to_frame()
+        try:
+            values = self.emissions.encode(observations, self.codes.names)
+        except EvidenceError:
+            _name_the_column(frame, self.emissions)
+            raise
+        titles = tuple(frame.columns) if are_names(frame.columns.tolist()) else ()
+        return HMMProblem(self, observations, values, starts_of_one(len(values)), pins, labels_of_steps(table), titles)
 
     def given_many(self, sequences: Sequence[Any]) -> "HMMProblem":
         """Check and encode many sequences at once."""
@@ -115,7 +123,8 @@ class HMM(ChainSpec):
 class HMMProblem(ChainProblem):
     """`values` is the `observations`, encoded by the emissions with a row for each step.
 
-    `pins` has the known state of each step, or K; it is None if none is known.
+    `pins` has the known state of each step, or K; it is None if none is known. `titles` are those of the table's
+    columns, if the observations came as one.
     """
 
     spec: HMM
@@ -124,6 +133,12 @@ class HMMProblem(ChainProblem):
     starts: Ints
     pins: Ints | None
     labels: "pd.Index | None" = None
+    titles: Sequence[Name] = ()
+
+    @property
+    def columns(self) -> Sequence[Name]:
+        """The names of the values of an observation, if the model or the table has any."""
+        return self.spec.columns or self.titles
 
     @property
     def findings(self) -> Sequence[Finding]:  # type: ignore[override]
@@ -142,6 +157,31 @@ class HMMProblem(ChainProblem):
 def observations_in(evidence: Any) -> Any:
     """The observations as the user gave them, without the known states."""
     return evidence.observations if type(evidence) is Observed else evidence
+
+
+def _name_the_column(frame: "pd.DataFrame", emissions: Emissions) -> None:
+    """For a table that the emissions cannot read: raise an error that names the column, if one is at fault."""
+    import pandas as pd
+
+    titles = listing(frame.columns)
+    for title, column in frame.items():
+        if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date", "period", "timedelta64", "time"):
+            raise EvidenceError(
+                f"The column {title!r} holds dates or times, which are not observations. Make it the index, with "
+                f".set_index({title!r}), and it will label the steps."
+            ) from None
+    if frame.shape[1] != emissions.width:
+        raise EvidenceError(
+            f"An observation has {emissions.width} value(s), but the table has the column(s) {titles}. Select the "
+            "right ones, or name them in the HMM's `columns`. Steps are rows, and dates belong in the index."
+        ) from None
+    for (title, column), symbols in zip(frame.items(), emissions.column_symbols, strict=True):
+        words = () if symbols else column[pd.to_numeric(column.map(str), errors="coerce").isna() & column.notna()]
+        if len(words) and frame.shape[1] > 1:
+            raise EvidenceError(
+                f"The column {title!r} holds {words.iloc[0]!r:.60} in row {words.index[0]}, not a number. "
+                "Write None if it is missing."
+            ) from None
 
 
 def joined(pieces: Sequence[Listed]) -> Listed:

@@ -122,15 +122,30 @@ class Timeline(StepNames):
         """The index of the steps that follow: further labels if these are evenly spaced, and else further positions."""
         import pandas as pd
 
+        labels = self._continued(count)
+        return pd.RangeIndex(len(self), len(self) + count, name="step") if labels is None else labels
+
+    def extended(self, count: int) -> "pd.Index | None":
+        """The labels of these steps and of `count` more, if they can be continued."""
+        if self.labels is None or not count:
+            return self.labels
+        more = self._continued(count)
+        return None if more is None else self.labels.append(more)
+
+    def _continued(self, count: int) -> "pd.Index | None":
+        if self.labels is None:
+            return None
+        import pandas as pd
+
         labels = self.labels
         if isinstance(labels, pd.DatetimeIndex | pd.TimedeltaIndex) and (gap := _frequency(labels)) is not None:
             spaced: Any = pd.date_range if isinstance(labels, pd.DatetimeIndex) else pd.timedelta_range
             return spaced(labels[-1], periods=count + 1, freq=gap, name=labels.name)[1:]
-        if labels is not None and (isinstance(labels, pd.PeriodIndex) or labels.dtype.kind in "iu"):
+        if isinstance(labels, pd.PeriodIndex) or labels.dtype.kind in "iu":
             gaps = np.unique(np.diff(pd.Index(labels).astype("int64")))
             if len(gaps) == 1 and gaps[0] > 0:
                 return pd.Index(labels[-1] + gaps[0] * np.arange(1, count + 1), name=labels.name)
-        return pd.RangeIndex(len(self), len(self) + count, name="step")
+        return None
 
     def columns_at(self, positions: Ints) -> dict[str, Any]:
         return {"variable": positions.astype(object), **self.label_column(positions)}
@@ -194,6 +209,12 @@ class Unrolled(StepNames):
         if v < discrete:
             return step * discrete + v
         return len(self.timeline) * discrete + step * (len(self.of_step) - discrete) + v - discrete
+
+    def meant_by(self, typed: object) -> Sequence[int]:
+        """A variable's name alone stands for that variable at every step."""
+        if self.of_step.find(typed) is None:
+            return super().meant_by(typed)
+        return [self.position((typed, step)) for step in range(len(self.timeline))]
 
     def hint(self, typed: object) -> str:
         pair = _as_pair(typed)

@@ -1,77 +1,135 @@
-"""Questions about a chain that need the forward pass alone."""
+"""Questions that follow a sequence forwards: its likelihood, what was known at each step, and what comes next."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.marginals import Probabilities
-from bridge.core.display import Displayed
-from bridge.core.errors import ImpossibleEvidence, NotApplicable
-from bridge.core.options import whole
-from bridge.engines.builtin.chain import Chain, chain_of
-from bridge.engines.builtin.kernels.forward_backward import filtered
-from bridge.engines.builtin.smoothing import check_room
-from bridge.models.hmm import HMM
+from bridge.answers.steps import Forecast, Mixture, state_columns
+from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.limits import require_memory
+from bridge.core.options import number, whole
+from bridge.engines import builtin
+from bridge.engines.methods import Runners
+from bridge.models.dynamic import DynamicNetwork, DynamicProblem
+from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Spec, checked_spec
+from bridge.models.spec import NetworkSpec, Spec, checked_spec
+from bridge.queries.infer import run_verb
 
-if TYPE_CHECKING:
-    import pandas as pd
+LIKELIHOODS: Runners[float] = {
+    HMMProblem: lambda: builtin.smoothing.log_z,
+    DynamicProblem: lambda: builtin.dynamic.log_z,
+}
+FILTERS: Runners[Answer] = {
+    HMMProblem: lambda: builtin.smoothing.track,
+    DynamicProblem: lambda: builtin.dynamic.track,
+}
+
+#: A forecast from a Bayesian fit averages over this many draws of the parameters.
+PARAMETER_DRAWS = 400
 
 
-def log_likelihood(model: Spec, sequence: Any) -> float:
-    """log P(sequence), which is -inf for an impossible one."""
-    return filtered(_chain(model, sequence).trellis).log_z.item()
+@runtime_checkable
+class BayesianFit(Protocol):
+    def drawn_models(self, count: int) -> Sequence[HMM]:
+        """At most this many HMMs, spread evenly over the draws from the posterior of the parameters."""
 
 
-def filtering(model: Spec, sequence: Any) -> Answer:
+def log_likelihood(
+    model: Spec, sequence: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> float:
+    """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
+    if isinstance(model, NetworkSpec):
+        return builtin.case_batches.log_likelihood(model, sequence, memory_limit=memory_limit, time_limit=time_limit)
+    return run_verb(LIKELIHOODS, _problem(model, sequence), memory_limit=memory_limit, time_limit=time_limit)
+
+
+def filtering(
+    model: Spec, sequence: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> Answer:
     """P(state at step t | the observations up to t), for every t: what was known at the time."""
-    chain = _chain(model, sequence)
-    beliefs, log_z, _ = filtered(chain.trellis)
-    if log_z[0] == -np.inf:
-        raise ImpossibleEvidence(chain.why_impossible())
-    return Answer(Probabilities(chain.variables, beliefs.ravel()), log_z.item(), method="filtering")
+    problem, started = _problem(model, sequence), time.perf_counter()
+    answer = run_verb(FILTERS, problem, memory_limit=memory_limit, time_limit=time_limit)
+    return replace(answer, method="filtering", seconds=time.perf_counter() - started, title=model.title)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Forecast(Displayed):
-    """Two tables with a row for each step ahead: P(state), and P(symbol) or the observation's mean and sd."""
+def forecast(
+    model: Spec | BayesianFit,
+    sequence: Any,
+    steps: int = 1,
+    *,
+    quantiles: Iterable[float] | float = (0.05, 0.5, 0.95),
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Forecast:
+    """The states and observations of the `steps` steps that follow the sequence.
 
-    states: "pd.DataFrame"
-    observations: "pd.DataFrame"
-
-    def __repr__(self) -> str:
-        return f"<Forecast of steps {self.states.index[0]} to {self.states.index[-1]}>"
-
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.concat([self.states.add_prefix("state "), self.observations], axis=1)
-
-
-def forecast(model: Spec, sequence: Any, steps: int = 1) -> Forecast:
-    """The states and observations of the `steps` steps that follow the sequence."""
+    A Bayesian fit may stand in for its model. The forecast then also carries the uncertainty of the parameters.
+    """
     import pandas as pd
 
-    steps = whole("steps", steps, 1)
-    hmm: Any = model.hmm if isinstance(model, MarkovChain) else model
-    past = filtering(hmm, sequence).to_numpy()
-    check_room(steps, len(hmm.states))
-    beliefs, belief = np.empty((steps, len(hmm.states))), past[-1]
+    steps, levels = whole("steps", steps, 1), _checked_levels(quantiles)
+    drawn = model.drawn_models(PARAMETER_DRAWS) if isinstance(model, BayesianFit) else ()
+    problem = _problem(drawn[0] if drawn else model, sequence)
+    limits = {"memory_limit": memory_limit, "time_limit": time_limit}
+    if isinstance(problem, DynamicProblem):
+        states, weights = run_verb({DynamicProblem: lambda: builtin.dynamic.beliefs_ahead}, problem, steps, **limits)
+        mixtures = [
+            Mixture(each.family, weights[each.name], name=each.name) for each in problem.spec.later.measurements
+        ]
+        columns = state_columns(problem.spec.numbered)
+    else:
+        states, mixture = run_verb(
+            {HMMProblem: lambda: _hmm_forecast}, problem, drawn or [problem.spec], steps, **limits
+        )
+        mixtures, columns = [mixture], list(problem.spec.states)
+    return Forecast(pd.DataFrame(states, problem.timeline.ahead(steps), columns), mixtures, levels)
+
+
+def _hmm_forecast(
+    problem: HMMProblem,
+    models: Sequence[HMM],
+    steps: int,
+    *,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> tuple[Floats, Mixture]:
+    """The average of the models' forecasts. The observation is a mixture over all states of all models."""
+    size, emissions = len(problem.spec.states), problem.spec.emissions
+    width = sum(len(symbols) or 8 for symbols in emissions.column_symbols)
+    needed = 8.0 * steps * (len(models) * size * (2 + 4 * emissions.width) + 3 * width)
+    require_memory(needed, f"{steps:,} steps ahead", "Ask for fewer.", memory_limit)
+    beliefs, belief = np.empty((steps, len(models), size)), np.empty((len(models), 1, size))
+    for n, model in enumerate(models):
+        past = builtin.smoothing.track(replace(problem, spec=model), memory_limit=memory_limit, time_limit=time_limit)
+        belief[n] = past.to_numpy()[-1]
+    transitions = np.stack([model.transitions for model in models])
     for step in range(steps):
-        beliefs[step] = belief = belief @ hmm.transitions
-    index = pd.RangeIndex(len(past), len(past) + steps, name="step")
-    return Forecast(pd.DataFrame(beliefs, index, list(hmm.states)), pd.DataFrame(hmm.emissions.predict(beliefs), index))
+        belief = belief @ transitions
+        beliefs[step] = belief[:, 0]
+    if len(models) > 1:
+        parts = [model.emissions.parts for model in models]
+        emissions = emissions.with_parts({name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
+    return beliefs.mean(axis=1), Mixture(emissions, beliefs.reshape(steps, -1) / len(models), problem.columns)
 
 
-def _chain(model: Spec, sequence: Any) -> Chain:
-    if isinstance(model, Spec) and not isinstance(model, HMM | MarkovChain):
-        raise NotApplicable(f"This takes an HMM or a MarkovChain, not a {type(model).__name__}. Try bridge.infer.")
-    problem = checked_spec(model).given(sequence)
-    assert isinstance(problem, ChainProblem)
-    chain = chain_of(problem)
-    check_room(*chain.shape)
-    return chain
+def _checked_levels(quantiles: Iterable[float] | float) -> tuple[float, ...]:
+    given = quantiles if isinstance(quantiles, Iterable) else [quantiles]
+    levels = tuple(number("quantiles", level, most=1.0) for level in given)
+    if 0.0 in levels or 1.0 in levels:
+        raise OptionError("`quantiles` must lie between 0 and 1, as in (0.05, 0.5, 0.95).")
+    return levels
+
+
+def _problem(model: object, sequence: Any) -> HMMProblem | DynamicProblem:
+    spec = checked_spec(model)
+    if not isinstance(spec, HMM | MarkovChain | DynamicNetwork):
+        raise NotApplicable(
+            f"This takes an HMM, a MarkovChain or a DynamicNetwork, not a {type(spec).__name__}. Try bridge.infer."
+        )
+    return spec.given(sequence)

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, concatenated, log_of
-from bridge.core.codes import Codes
-from bridge.core.names import Name, Names
+from bridge.core.errors import TooLarge
+from bridge.core.limits import ALWAYS_AFFORDABLE, TIME_LIMIT, in_seconds, require_memory
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import pack
 from bridge.engines.builtin.kernels.feature_products import product
+from bridge.engines.builtin.kernels.forward_backward import log_filtered
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF, CRFProblem
 from bridge.models.emissions import Categorical
@@ -19,62 +20,79 @@ from bridge.models.evidence import Finding
 from bridge.models.feature_functions import weighted_sum, weights_of
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainProblem
-from bridge.models.variables import Steps, steps_of
+
+#: The time that forward-backward takes for one pair of states at one step, to within a factor of about three.
+SECONDS_PER_MOVE = 4e-10
 
 
 @dataclass(eq=False)
 class Chain:
-    """`trellis` holds one sequence. `describe(step)` says in words what is known there, as in "step 2 = home".
+    """A problem that holds one sequence, and its trellis."""
 
-    In a `directed` chain the start and each row of moves are distributions, and the rows are likelihoods.
-    """
-
-    codes: Codes
+    problem: ChainProblem
     trellis: Trellis
-    describe: Callable[[int], str]
-    directed: bool
-
-    @property
-    def states(self) -> tuple[Name, ...]:
-        return self.codes.listed
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of steps and of states."""
-        return len(self.trellis.row_of), len(self.codes.listed)
-
-    @property
-    def variables(self) -> Steps:
-        return steps_of(len(self.trellis.row_of), self.states)
-
-    @property
-    def names(self) -> Names:
-        return self.variables.names
 
     @cached_property
     def unrolled(self) -> FactorGraph:
-        """A factor for the start and one for each move; a finding for each step whose row says anything."""
-        log_start, moves, rows, row_of, _ = self.trellis
-        count, size = self.shape
-        scopes = [[0], *([t - 1, t] for t in range(1, count))]
-        tables = concatenated([log_start, np.broadcast_to(moves.logs, (count, size, size))[1:]])
-        logs = rows.logs[row_of]
-        findings = tuple(Finding(t, logs[t], self.describe(t)) for t in np.flatnonzero(logs.any(axis=1)).tolist())
-        return FactorGraph(self.variables, pack(self.variables.sizes, scopes, tables), self.directed, findings)
+        """A factor for the start and one for each move; a finding for each step whose row says anything.
+
+        The graph of an HMM is directed: its start and each row of moves are distributions.
+        """
+        problem, trellis = self.problem, self.trellis
+        variables, size = problem.variables, len(trellis.log_start)
+        moves = np.broadcast_to(trellis.moves.logs, (len(variables), size, size))[1:]
+        factors = pack(variables.sizes, problem.scopes, concatenated([trellis.log_start, moves]))
+        logs = trellis.rows.logs[trellis.row_of]
+        findings = tuple(Finding(t, logs[t], problem.describe(t)) for t in np.flatnonzero(logs.any(axis=1)).tolist())
+        return FactorGraph(variables, factors, isinstance(problem, HMMProblem), findings)
 
     def why_impossible(self) -> str:
-        from bridge.engines.builtin.kernels.forward_backward import log_filtered
-
-        step = int(np.argmin(log_filtered(self.trellis).max(axis=1) > -np.inf))
-        if self.trellis.rows.logs[self.trellis.row_of[step]].max() == -np.inf:
-            cause = "has probability zero, whatever the other steps are"
-        else:
-            cause = "cannot follow the steps before it" if step else "cannot begin a sequence"
-        return f"The evidence is impossible: {self.describe(step)} {cause}. Correct it, or mark it missing with None."
+        return why_no_path(self.trellis, self.problem.describe)
 
 
 def chain_of(problem: ChainProblem) -> Chain:
-    return Chain(problem.spec.codes, trellis_of(problem), problem.describe, isinstance(problem, HMMProblem))
+    return Chain(problem, trellis_of(problem))
+
+
+def why_no_path(trellis: Trellis, describe: Callable[[int], str]) -> str:
+    """Name the first step that cannot happen. `describe(step)` says what is known there, as in "step 2 = home"."""
+    step = int(np.argmin(log_filtered(trellis).max(axis=1) > -np.inf))
+    if not step:
+        cause = "cannot begin a sequence"
+    elif trellis.rows.logs[trellis.row_of[step]].max() == -np.inf:
+        cause = "has probability zero"
+    else:
+        cause = "cannot follow the steps before it"
+    return f"The evidence is impossible: {describe(step)} {cause}. Correct it, or mark it missing with None."
+
+
+def require_room(
+    problem: ChainProblem, memory_limit: float | None = None, time_limit: float | None = None, draws: int = 0
+) -> None:
+    """Refuse a job that would pass a limit, before its trellis is made. `draws` counts the sequences to be drawn."""
+    steps, size = problem.starts.item(-1), len(problem.spec.codes.listed)
+    # Besides the beliefs, a step may have a row of log weights of its own, the same as plain weights, and a copy.
+    if isinstance(problem, HMMProblem):
+        emissions = problem.spec.emissions
+        rows = (1 if type(emissions) is Categorical else 4) + (0 if problem.pins is None else 4)
+        per_step = rows * size + (draws and 2 * size + draws * (4 + 4 * emissions.width))
+    else:
+        assert isinstance(problem, CRFProblem)
+        per_step = 4 * size + (draws and size + 4 * draws) + 6 * size**2 * bool(problem.spec.transition_features)
+    require_limits(steps, size, steps * (per_step + 4) + 5 * size**2, memory_limit, time_limit)
+
+
+def require_limits(steps: int, size: int, numbers: int, memory_limit: float | None, time_limit: float | None) -> None:
+    """Refuse a pass over steps of `size` states that holds so many `numbers`, if it would pass a limit."""
+    if 8 * numbers > (ALWAYS_AFFORDABLE if memory_limit is None else memory_limit):
+        what = f"The tables for {steps:,} steps of {size:,} states"
+        require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.", memory_limit)
+    seconds, limit = SECONDS_PER_MOVE * steps * size * size, TIME_LIMIT if time_limit is None else time_limit
+    if seconds > limit:
+        raise TooLarge(
+            f"{steps:,} steps of {size:,} states need about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. "
+            "Work on fewer steps at a time, or raise time_limit."
+        )
 
 
 def trellis_of(problem: ChainProblem) -> Trellis:
@@ -92,7 +110,8 @@ def trellis_of(problem: ChainProblem) -> Trellis:
         rows += weighted_sum(status, weights_of(crf.status_features))
         if crf.transition_features:
             moves = LogTables(crf.transitions + weighted_sum(pairs, weights_of(crf.transition_features)))
-    return Trellis(log_start, moves, LogTables(rows), np.arange(len(rows)), problem.starts)
+    steps = np.arange(len(rows))
+    return Trellis(log_start, moves, LogTables(rows), steps, problem.starts, steps)
 
 
 def hmm_trellis(hmm: HMM, problem: HMMProblem) -> Trellis:

@@ -1,58 +1,81 @@
-"""Many sequences at once: their answers, their best paths, and draws of them."""
+"""Many sequences or logs at once: their answers and their best paths."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress, repeat
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.batch import Batch
 from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
-from bridge.core.arrays import Floats, Ints
-from bridge.core.display import Displayed
-from bridge.core.errors import EvidenceError, OptionError
-from bridge.core.options import whole
-from bridge.engines.builtin.chain import chain_of, trellis_of
+from bridge.answers.steps import by_step
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.errors import EvidenceError, ImpossibleEvidence
+from bridge.engines import builtin
+from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
 from bridge.engines.builtin.kernels.trellis import Trellis
-from bridge.engines.builtin.smoothing import check_room, draw_paths
-from bridge.models.crf import CRF
-from bridge.models.hmm import HMM, Observed
-from bridge.models.sequences import ChainSpec, listed
-from bridge.models.variables import steps_of
-from bridge.queries.infer import explaining_clashes
+from bridge.models.dynamic import DynamicNetwork, DynamicProblem
+from bridge.models.hmm import observations_in
+from bridge.models.sequences import ChainSpec, labelled_steps, listed, naming_the_sequence
+from bridge.models.timeline import is_pandas, labels_of_steps
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _ChainBatch(Batch):
+class _SequenceBatch(Batch):
     """Sequence n owns the steps `starts[n]:starts[n + 1]` of all sequences laid end to end.
 
     `keys` names the sequences, if they came as a mapping.
     """
 
-    model: ChainSpec
-    sequences: Any
+    sequences: list[Any]
     keys: list[Any] | None
     starts: Ints
     log_z: Floats
 
+    def _labels(self, case: int) -> "pd.Index | None":
+        sequence = self.sequences[case]
+        return None if type(sequence) is list else labels_of_steps(observations_in(sequence))
+
+    def _index(self) -> "pd.MultiIndex":
+        """For each step of each possible sequence: the sequence, the step and, if all have one, its label."""
+        import pandas as pd
+
+        cases = np.flatnonzero(self.possible & (np.diff(self.starts) > 0))
+        lengths = np.diff(self.starts)[cases]
+        sequence = np.repeat(cases, lengths)
+        levels = [
+            sequence if self.keys is None else pd.Series(self.keys).take(sequence),
+            np.arange(len(sequence)) - np.repeat(starts_of(lengths)[:-1], lengths),
+        ]
+        labels = [each for case in cases.tolist() if (each := self._labels(case)) is not None]
+        if not labels or len(labels) < len(cases):
+            return pd.MultiIndex.from_arrays(levels, names=["sequence", "step"])
+        joined = labels[0].append(labels[1:]).to_flat_index()
+        title = "label" if joined.name in (None, "sequence", "step") else joined.name
+        return pd.MultiIndex.from_arrays([*levels, joined], names=["sequence", "step", title])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ChainBatch(_SequenceBatch):
+    model: ChainSpec
+
     def _why_impossible(self, case: int) -> str:
         return chain_of(self.model.given(self.sequences[case])).why_impossible()
 
-    def _frame(self, values: Any, columns: Any) -> "pd.DataFrame":
-        """A row for each step of each possible sequence."""
+    def _frame(self, columns: list[Any]) -> "pd.DataFrame":
         import pandas as pd
 
-        sequence = np.repeat(np.arange(len(self)), np.diff(self.starts))
-        step = np.arange(len(sequence)) - self.starts[sequence]
-        shown = sequence if self.keys is None else pd.Series(self.keys).take(sequence)
-        index = pd.MultiIndex.from_arrays([shown, step], names=["sequence", "step"])
-        return pd.DataFrame(values, index=index, columns=columns)[self.possible[sequence]]
+        rows = self.to_numpy()[np.repeat(self.possible, np.diff(self.starts))]
+        return pd.DataFrame(rows, index=self._index(), columns=columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +84,7 @@ class Answers(_ChainBatch):
 
     def _item(self, case: int) -> Answer:
         own = self.beliefs[self.starts[case] : self.starts[case + 1]]
-        marginals = Probabilities(steps_of(len(own), self.model.codes.listed), own.ravel())
+        marginals = Probabilities(labelled_steps(len(own), self.model.codes.listed, self._labels(case)), own.ravel())
         return Answer(marginals, self.log_z.item(case), method="exact")
 
     def to_numpy(self) -> Floats:
@@ -69,90 +92,125 @@ class Answers(_ChainBatch):
         return self.beliefs
 
     def to_frame(self) -> "pd.DataFrame":
-        """P(state), with a column for each state."""
-        return self._frame(self.beliefs, list(self.model.codes.listed))
+        """P(state), with a row for each step of each possible sequence and a column for each state."""
+        return self._frame(list(self.model.codes.listed))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BestPaths(_ChainBatch):
+    path: Ints
     names: list[Any]
 
     def _item(self, case: int) -> Best:
-        return Best(self.names[self.starts.item(case) : self.starts.item(case + 1)], self.log_z.item(case))
+        states = self.names[self.starts.item(case) : self.starts.item(case + 1)]
+        return Best(states, self.log_z.item(case), self._labels(case))
+
+    def to_numpy(self) -> NDArray[Any]:
+        """The state at each step of all sequences. An impossible sequence has None."""
+        states: Any = self.model.codes.array[self.path]
+        return states if self.possible.all() else np.where(np.repeat(self.possible, np.diff(self.starts)), states, None)
 
     def to_frame(self) -> "pd.DataFrame":
-        return self._frame(self.names, ["state"])
-
-
-def infer_sequences(model: ChainSpec, sequences: Any, memory_limit: float | None = None) -> Answers:
-    sequences, keys, trellis = _lowered(model, sequences, memory_limit)
-    beliefs, log_z, _ = smoothed(trellis)
-    return Answers(model, sequences, keys, trellis.starts, log_z, beliefs)
-
-
-def best_paths(model: ChainSpec, sequences: Any, memory_limit: float | None = None) -> BestPaths:
-    sequences, keys, trellis = _lowered(model, sequences, memory_limit)
-    path, log_weights = heaviest_paths(trellis)
-    return BestPaths(model, sequences, keys, trellis.starts, log_weights, model.codes.named(path))
-
-
-def _lowered(model: ChainSpec, sequences: Any, memory_limit: float | None) -> tuple[list[Any], Any, Trellis]:
-    if hasattr(sequences, "columns"):
-        raise EvidenceError("A chain takes a list of sequences, not a table. Split it, for example with groupby.")
-    keys = list(sequences) if isinstance(sequences, Mapping) else None
-    sequences = list(listed(sequences if keys is None else sequences.values(), "sequences", "sequence"))
-    trellis = trellis_of(model.given_many(sequences))
-    check_room(len(trellis.row_of), len(trellis.log_start), memory_limit)
-    return sequences, keys, trellis
+        return self._frame(["state"]).infer_objects()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sequences(Displayed):
-    """Drawn `states` and `observations`, each an array [count, steps]; vectors add an axis.
+class LogResults(_SequenceBatch):
+    """The results for the logs of a dynamic network, which are solved one by one."""
 
-    A Markov chain's observations are its states, and a CRF has none.
-    """
+    problems: Sequence[DynamicProblem]
+    results: Sequence[Answer | Best | None]
 
-    states: Any
-    observations: Any
+    def _item(self, case: int) -> Answer | Best | None:
+        return self.results[case]
 
-    def __repr__(self) -> str:
-        return "<{:,} sequences of {:,} steps>".format(*self.states.shape)
+    def _why_impossible(self, case: int) -> str:
+        return builtin.dynamic.why_impossible(self.problems[case])
+
+    def to_numpy(self) -> NDArray[Any]:
+        return self.to_frame().to_numpy()
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each step of each sequence."""
+        """A row for each step of each possible log."""
         import pandas as pd
 
-        sequence, step = np.indices(self.states.shape).reshape(2, -1)
-        columns = {"sequence": sequence, "step": step, "state": self.states.ravel()}
-        if self.observations is not None:
-            for d, column in enumerate(self.observations.reshape(len(step), -1).T):
-                columns["observation" if self.observations.ndim == 2 else f"observation {d}"] = column
-        return pd.DataFrame(columns)
+        found = (result for result in self.results if result is not None)
+        frames = [each.to_frame() if isinstance(each, Best) else by_step(each.marginals) for each in found]
+        return (pd.concat(frames) if frames else pd.DataFrame()).set_axis(self._index())
 
 
-def sample_sequences(model: Any, count: int, steps: int | None, evidence: Any, rng: np.random.Generator) -> Sequences:
-    """Whole paths given the evidence, with what it leaves missing drawn too. `steps` may reach beyond it."""
-    hmm = None if isinstance(model, CRF) else model if isinstance(model, HMM) else model.hmm
-    if steps is not None:
-        if hmm is None:
-            raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
-        steps = whole("steps", steps, 1)
-        check_room(steps, len(hmm.states), paths=count)
-        evidence = _extended(hmm, evidence, steps)
-    elif evidence is None and hmm is not None:
-        raise OptionError("Say how long the sequences are, as in steps=7, or give evidence.")
-    problem = model.given(evidence)
-    with explaining_clashes(problem):
-        paths = draw_paths(chain_of(problem), count, rng)
-    shown = None if hmm is None else hmm.emissions.draw(paths, problem.values, rng)
-    return Sequences(model.codes.array[paths], shown)
+def infer_sequences(
+    model: ChainSpec | DynamicNetwork,
+    sequences: Any,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Batch:
+    sequences, keys = _listed(sequences)
+    if isinstance(model, DynamicNetwork):
+        return _one_by_one(builtin.dynamic.smooth, model, sequences, keys, memory_limit, time_limit)
+    trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
+    beliefs, log_z = np.zeros((0, len(model.codes.listed))), np.zeros(len(sequences))
+    if trellis is not None:
+        beliefs, log_z[np.diff(starts) > 0], _ = smoothed(trellis)
+    return Answers(sequences, keys, starts, log_z, model, beliefs)
 
 
-def _extended(hmm: HMM, evidence: Any, steps: int) -> Observed:
-    """The evidence, followed by missing steps."""
-    observations, pins = ([], None) if evidence is None else hmm.split(evidence)
-    if steps < len(observations):
-        raise OptionError(f"`steps` is {steps}, but the evidence already has {len(observations)}.")
-    rest, names = [None] * (steps - len(observations)), (*hmm.states, None)
-    return Observed([*observations, *rest], None if pins is None else [names[pin] for pin in pins] + rest)
+def best_paths(
+    model: ChainSpec | DynamicNetwork,
+    sequences: Any,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Batch:
+    sequences, keys = _listed(sequences)
+    if isinstance(model, DynamicNetwork):
+        return _one_by_one(builtin.dynamic.best_states, model, sequences, keys, memory_limit, time_limit)
+    trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
+    path, log_weights = np.zeros(0, dtype=np.int64), np.zeros(len(sequences))
+    if trellis is not None:
+        path, log_weights[np.diff(starts) > 0] = heaviest_paths(trellis)
+    return BestPaths(sequences, keys, starts, log_weights, model, path, model.codes.named(path))
+
+
+def _listed(sequences: Any) -> tuple[list[Any], list[Any] | None]:
+    """The sequences, and their keys if they have any."""
+    if is_pandas(sequences) and sequences.ndim == 2:
+        raise EvidenceError("Give a list of sequences, not one table. Split it, for example with groupby.")
+    keys = list(sequences) if isinstance(sequences, Mapping) else None
+    return list(listed(sequences if keys is None else sequences.values(), "sequences", "sequence")), keys
+
+
+def _lowered(
+    model: ChainSpec, sequences: list[Any], memory_limit: float | None, time_limit: float | None
+) -> tuple[Trellis | None, Ints]:
+    """The trellis of the sequences that are not empty, if there are any, and where every sequence starts."""
+    filled, lengths = list(map(length_hint, sequences, repeat(1))), np.zeros(len(sequences), dtype=np.int64)
+    if not any(filled):
+        return None, starts_of(lengths)
+    with naming_the_sequence(sequences, lambda sequence: length_hint(sequence, 1) and model.given(sequence)):
+        problem = model.given_many(list(compress(sequences, filled)))
+    require_room(problem, memory_limit, time_limit)
+    lengths[np.flatnonzero(filled)] = np.diff(problem.starts)
+    return trellis_of(problem), starts_of(lengths)
+
+
+def _one_by_one(
+    solve: Callable[..., Answer | Best],
+    model: DynamicNetwork,
+    logs: list[Any],
+    keys: list[Any] | None,
+    memory_limit: float | None,
+    time_limit: float | None,
+) -> LogResults:
+    with naming_the_sequence(logs, model.given):
+        problems = list(map(model.given, logs))
+    results: list[Answer | Best | None] = []
+    log_z = np.full(len(logs), -np.inf)
+    for case, problem in enumerate(problems):
+        try:
+            result = solve(problem, memory_limit=memory_limit, time_limit=time_limit)
+        except ImpossibleEvidence:
+            results.append(None)
+        else:
+            results.append(result)
+            log_z[case] = result.log_weight if isinstance(result, Best) else result.log_z
+    return LogResults(logs, keys, starts_of([problem.steps for problem in problems]), log_z, problems, results)

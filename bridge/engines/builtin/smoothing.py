@@ -1,42 +1,48 @@
-"""Exact inference on a chain: forward-backward, Viterbi, and draws of whole paths."""
+"""Exact inference on one sequence: forward-backward, Viterbi, and draws of whole paths."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
-from bridge.core.arrays import Ints
-from bridge.core.errors import ImpossibleEvidence, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
-from bridge.engines.builtin.chain import Chain, chain_of
-from bridge.engines.builtin.kernels import log_passes
-from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, log_filtered, smoothed
-from bridge.models.sequences import ChainProblem
+from bridge.answers.steps import Sequences
+from bridge.core.errors import ImpossibleEvidence, OptionError
+from bridge.core.limits import require_memory
+from bridge.core.options import whole
+from bridge.engines.builtin.chain import require_limits, require_room, trellis_of, why_no_path
+from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, smoothed
+from bridge.models.crf import CRF
+from bridge.models.hmm import HMM, HMMProblem, Observed
+from bridge.models.markov_chain import MarkovChain
+from bridge.models.sequences import ChainProblem, ChainSpec
 
 
-def smooth(problem: ChainProblem, *, memory_limit: float | None = None) -> Answer:
+def smooth(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
     """P(state at each step | the whole sequence)."""
-    chain = chain_of(problem)
-    check_room(*chain.shape, memory_limit)
-    beliefs, log_z, _ = smoothed(chain.trellis)
-    return Answer(Probabilities(chain.variables, beliefs.ravel()), possible(log_z.item()))
+    require_room(problem, memory_limit, time_limit)
+    beliefs, log_z, _ = smoothed(trellis_of(problem))
+    return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
 
 
-def best_path(problem: ChainProblem, *, memory_limit: float | None = None) -> Best:
-    chain = chain_of(problem)
-    check_room(*chain.shape, memory_limit)
-    path, log_weights = heaviest_paths(chain.trellis)
-    return Best(chain.codes.named(path), possible(log_weights.item()))
+def track(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    """P(state at each step | the sequence so far)."""
+    require_room(problem, memory_limit, time_limit)
+    beliefs, log_z, _ = filtered(trellis_of(problem))
+    return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
 
 
-def draw_paths(chain: Chain, count: int, rng: np.random.Generator) -> Ints:
-    """[count, steps] independent paths from the posterior, as state positions."""
-    check_room(*chain.shape, paths=count)
-    beliefs = log_filtered(chain.trellis)
-    possible(beliefs[-1].max())
-    return log_passes.draw(chain.trellis.moves.logs, beliefs, rng.random((len(beliefs), count)))
+def log_z(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
+    require_room(problem, memory_limit, time_limit)
+    return filtered(trellis_of(problem)).log_z.item()
+
+
+def best_path(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+    require_room(problem, memory_limit, time_limit)
+    path, log_weights = heaviest_paths(trellis_of(problem))
+    return Best(problem.spec.codes.named(path), possible(log_weights.item()), problem.labels)
 
 
 def possible(log_weight: float) -> float:
@@ -45,12 +51,57 @@ def possible(log_weight: float) -> float:
     return log_weight
 
 
-def check_room(steps: int, size: int, memory_limit: float | None = None, paths: int = 0) -> None:
-    """Refuse a job whose tables, of a number for each step and state, would not fit."""
-    needed = 16 * steps * (size + 1 + paths)
-    limit = memory_allowed(memory_limit, needed)
-    if needed > limit:
-        raise TooLarge(
-            f"{steps * max(paths, 1):,} steps of {size} states need {in_bytes(needed)}; "
-            f"the limit is {in_bytes(limit)}. Work on fewer at a time."
-        )
+def sample_sequences(
+    model: ChainSpec,
+    count: int,
+    steps: int | None,
+    evidence: Any,
+    rng: np.random.Generator,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Sequences:
+    """Whole paths given the evidence, with what it leaves missing drawn too. `steps` may reach beyond it."""
+    if isinstance(model, CRF) and steps is not None:
+        raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
+    if isinstance(model, HMM | MarkovChain) and (steps is not None or evidence is None):
+        hmm = model if isinstance(model, HMM) else model.hmm
+        problem: ChainProblem = _extended(hmm, evidence, checked_steps(steps, count, memory_limit))
+    else:
+        problem = model.given(evidence)
+    require_room(problem, memory_limit, time_limit, draws=count)
+    trellis = trellis_of(problem)
+    paths = drawn_paths(trellis, count, rng)
+    if paths is None:
+        raise ImpossibleEvidence(why_no_path(trellis, problem.describe))
+    if not isinstance(problem, HMMProblem):
+        return Sequences(model.codes.array[paths], None, problem.labels)
+    shown = problem.spec.emissions.draw(paths, problem.values, rng)
+    return Sequences(model.codes.array[paths], shown, problem.labels, problem.columns)
+
+
+def checked_steps(steps: int | None, count: int, memory_limit: float | None) -> int:
+    """The length of the sequences that a user asks for, unless so many blank steps would already be too much."""
+    if steps is None:
+        raise OptionError("Say how long the sequences are, as in steps=7, or give evidence.")
+    steps = whole("steps", steps, 1)
+    require_memory(64.0 * steps * count, f"{count:,} sequences of {steps:,} steps", "Ask for fewer.", memory_limit)
+    return steps
+
+
+def _extended(hmm: HMM, evidence: Any, steps: int) -> HMMProblem:
+    """The evidence, followed by missing steps."""
+    if evidence is None:
+        return hmm.given([None] * steps)
+    past = hmm.given(evidence)
+    more = steps - len(past.values)
+    if more < 0:
+        raise OptionError(f"`steps` is {steps}, but the evidence already has {len(past.values)}.")
+    rest, names = [None] * more, (*hmm.states, None)
+    known = None if past.pins is None else [names[pin] for pin in past.pins] + rest
+    problem = hmm.given(Observed([*past.observations, *rest], known))
+    problem.labels, problem.titles = past.timeline.extended(more), past.titles
+    return problem
+
+
+def check_room(steps: int, size: int, memory_limit: float | None = None) -> None:
+    require_limits(steps, size, 4 * steps * (size + 1), memory_limit, None)

@@ -84,7 +84,7 @@ class LogLikelihood:
         if self.values:
             rows += weighted_sum(self.values[0], status)
             moves = moves + weighted_sum(self.values[1], pairs) if len(pairs) else moves
-        return Trellis(np.zeros(self.size), LogTables(moves), LogTables(rows), self.steps, self.starts)
+        return Trellis(np.zeros(self.size), LogTables(moves), LogTables(rows), self.steps, self.starts, self.steps)
 
     def _totals(self, states: Floats, moves: Floats, power: int = 1) -> list[Floats]:
         """For each block: the sums of (feature value ** power), weighted by beliefs in states and counts of moves."""

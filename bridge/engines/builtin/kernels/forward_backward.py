@@ -34,17 +34,17 @@ def filtered(trellis: Trellis) -> Beliefs:
 
 def smoothed(trellis: Trellis, count_moves: bool = False) -> Beliefs:
     """P(state t | the whole sequence). These and the counts are the gradient of log Z in the log weights."""
-    _, moves, rows, row_of, starts = trellis
+    _, moves, rows, row_of, starts, move_of = trellis
     beliefs, scales, log_z, in_logs = _forward(trellis)
     counts = np.zeros(moves.logs.shape) if count_moves else _NO_COUNTS
-    scaled_passes.backward(moves.scaled[0], rows.scaled[0], row_of, starts, beliefs, scales, counts)
+    scaled_passes.backward(moves.scaled[0], move_of, rows.scaled[0], row_of, starts, beliefs, scales, counts)
     if count_moves:
         counts *= moves.scaled[0]
     for n in in_logs:
         if log_z[n] == -np.inf:
             beliefs[starts[n] : starts[n + 1]] = 0.0
         else:
-            log_passes.backward(moves.logs, starts[n], starts[n + 1], beliefs, counts)
+            log_passes.backward(moves.logs, move_of, starts[n], starts[n + 1], beliefs, counts)
     return Beliefs(beliefs, log_z, counts)
 
 
@@ -54,22 +54,42 @@ def log_filtered(trellis: Trellis) -> Floats:
     return beliefs if in_logs else log_of(beliefs)
 
 
+def drawn_paths(trellis: Trellis, count: int, rng: np.random.Generator) -> Ints | None:
+    """[count, steps] independent paths from the posterior of a single sequence, or None if it is impossible."""
+    beliefs = log_filtered(trellis)
+    if beliefs[-1].max() == -np.inf:
+        return None
+    return log_passes.draw(trellis.moves.logs, trellis.move_of, beliefs, rng.random((len(beliefs), count)))
+
+
 def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     """The state at each step, and each sequence's log weight."""
-    log_start, moves, rows, row_of, starts = trellis
+    log_start, moves, rows, row_of, starts, move_of = trellis
     path, log_weights = np.empty(len(row_of), dtype=np.int64), np.empty(len(starts) - 1)
-    viterbi(log_start, moves.transposed.logs, rows.logs, row_of, starts, path, log_weights)
+    viterbi(log_start, moves.transposed.logs, move_of, rows.logs, row_of, starts, path, log_weights)
     return path, log_weights
 
 
 def _forward(trellis: Trellis) -> tuple[Floats, Floats, Floats, list[int]]:
     """Filtered beliefs, their scales, log Z, and the sequences whose beliefs had to be left as logs."""
-    log_start, moves, rows, row_of, starts = trellis
+    log_start, moves, rows, row_of, starts, move_of = trellis
     beliefs, scales, log_z = np.empty((len(row_of), len(log_start))), np.empty(len(row_of)), np.empty(len(starts) - 1)
     given_up = scaled_passes.forward(
-        log_start, moves.logs, *moves.transposed.scaled, rows.logs, *rows.scaled, row_of, starts, beliefs, scales, log_z
+        log_start,
+        moves.logs,
+        *moves.transposed.scaled,
+        move_of,
+        rows.logs,
+        *rows.scaled,
+        row_of,
+        starts,
+        beliefs,
+        scales,
+        log_z,
     )
     in_logs = np.flatnonzero(np.isnan(log_z)).tolist() if given_up else []
     for n in in_logs:
-        log_z[n] = log_passes.forward(log_start, moves.logs, rows.logs, row_of, starts[n], starts[n + 1], beliefs)
+        log_z[n] = log_passes.forward(
+            log_start, moves.logs, move_of, rows.logs, row_of, starts[n], starts[n + 1], beliefs
+        )
     return beliefs, scales, log_z, in_logs

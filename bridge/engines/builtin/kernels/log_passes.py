@@ -13,13 +13,20 @@ NEGLIGIBLE = -45.0
 
 @compiled
 def forward(
-    log_start: Floats, log_moves: Floats, log_rows: Floats, row_of: Ints, first: int, end: int, log_filtered: Floats
+    log_start: Floats,
+    log_moves: Floats,
+    move_of: Ints,
+    log_rows: Floats,
+    row_of: Ints,
+    first: int,
+    end: int,
+    log_filtered: Floats,
 ) -> float:
     """Fill `log_filtered[first:end]` and return log Z. From the first impossible step on, all is -inf."""
     size, log_z = len(log_start), 0.0
     terms = np.empty(size)
     for t in range(first, end):
-        m, shift = t if len(log_moves) > 1 else 0, -math.inf
+        m, shift = move_of[t] if len(log_moves) > 1 else 0, -math.inf
         for j in range(size):
             shift = max(shift, log_rows[row_of[t], j])
         for j in range(size):
@@ -39,7 +46,7 @@ def forward(
 
 
 @compiled
-def backward(log_moves: Floats, first: int, end: int, beliefs: Floats, counts: Floats) -> None:
+def backward(log_moves: Floats, move_of: Ints, first: int, end: int, beliefs: Floats, counts: Floats) -> None:
     """Turn log filtered `beliefs` into smoothed probabilities, and add P(i then j) to `counts` unless it is empty.
 
     P(i at t - 1, j at t) = smoothed[t, j] * P(i | j), where P(i | j) is proportional to filtered[t - 1, i] * move.
@@ -49,7 +56,7 @@ def backward(log_moves: Floats, first: int, end: int, beliefs: Floats, counts: F
     for j in range(size):
         beliefs[end - 1, j] = math.exp(beliefs[end - 1, j])
     for t in range(end - 1, first, -1):
-        m = t if len(log_moves) > 1 else 0
+        m = move_of[t] if len(log_moves) > 1 else 0
         for i in range(size):
             smoothed[i] = 0.0
         for j in range(size):
@@ -64,14 +71,14 @@ def backward(log_moves: Floats, first: int, end: int, beliefs: Floats, counts: F
 
 
 @compiled
-def draw(log_moves: Floats, log_filtered: Floats, uniforms: Floats) -> Ints:
+def draw(log_moves: Floats, move_of: Ints, log_filtered: Floats, uniforms: Floats) -> Ints:
     """[count, steps] paths of one sequence, drawn backwards from `uniforms` [steps, count] in [0, 1)."""
     (steps, size), count = log_filtered.shape, uniforms.shape[1]
     paths = np.empty((count, steps), dtype=np.int64)
     no_move, weights, totals = np.zeros((1, size, 1)), np.empty((size, size)), np.empty(size)
     for t in range(steps - 1, -1, -1):
         last = t == steps - 1
-        tables, m = no_move if last else log_moves, t + 1 if len(log_moves) > 1 and not last else 0
+        tables, m = no_move if last else log_moves, move_of[t + 1] if len(log_moves) > 1 and not last else 0
         for j in range(size):
             totals[j] = 0.0
         for n in range(count):

@@ -21,6 +21,7 @@ def forward(
     log_moves: Floats,
     arrivals: Floats,
     move_shifts: Floats,
+    move_of: Ints,
     log_rows: Floats,
     rows: Floats,
     row_shifts: Floats,
@@ -46,8 +47,8 @@ def forward(
         log_total, shift, product, scale, sound = 0.0, start_shift, 1.0, 1.0, True
         first = starts[n]
         for step in range(first, starts[n + 1]):
-            t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(step if varying else 0)
-            before = np.uint64(step - 1)
+            t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(move_of[step] if varying else 0)
+            before = np.uint64(max(step - 1, 0))
             if step == first:
                 for j in range(size):
                     predicted[j] = start[j]
@@ -83,7 +84,14 @@ def forward(
 
 @compiled(reorder=True)
 def backward(
-    moves: Floats, rows: Floats, row_of: Ints, starts: Ints, beliefs: Floats, scales: Floats, flows: Floats
+    moves: Floats,
+    move_of: Ints,
+    rows: Floats,
+    row_of: Ints,
+    starts: Ints,
+    beliefs: Floats,
+    scales: Floats,
+    flows: Floats,
 ) -> None:
     """Turn filtered `beliefs` into smoothed ones, and add P(i then j) / moves[i, j] to `flows` unless it is empty."""
     size, varying, held = beliefs.shape[1], len(moves) > 1, np.uint64(0)
@@ -97,7 +105,7 @@ def backward(
         for j in range(size):
             ahead[j] = 1.0
         for step in range(starts[n + 1] - 1, first - 1, -1):
-            t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(step if varying else 0)
+            t, r, m = np.uint64(step), np.uint64(row_of[step]), np.uint64(move_of[step] if varying else 0)
             scale = scales[t]
             for j in range(size):
                 belief, weight = beliefs[t, j], ahead[j]

@@ -3,7 +3,10 @@
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from bridge.core.arrays import Floats, Ints
+from bridge.engines.builtin.kernels.exponential import exponentiate
 
 
 class LogTables:
@@ -15,10 +18,6 @@ class LogTables:
     @cached_property
     def scaled(self) -> tuple[Floats, Floats]:
         """exp(logs - shift), and each table's shift: its largest log."""
-        from bridge.engines.builtin.kernels.exponential import (
-            exponentiate,  # loads Numba, which building a spec does not need
-        )
-
         return exponentiate(self.logs)
 
     @cached_property
@@ -29,8 +28,8 @@ class LogTables:
 class Trellis(NamedTuple):
     """log weight(path) = log_start[path_0] + sum of moves[path_t-1, path_t] + sum of rows[row_of[t], path_t].
 
-    Sequence n owns the steps `starts[n]:starts[n + 1]`, at least one. `moves` is [1, K, K], or [steps, K, K] where
-    each step has its own table of moves into it. `rows` is [rows, K]; steps that show the same symbol share a row.
+    Sequence n owns the steps `starts[n]:starts[n + 1]`, at least one. `rows` is [rows, K]; steps that show the
+    same symbol share a row. `moves` is [tables, K, K]. If it holds several, `moves[move_of[t]]` leads into step t.
     """
 
     log_start: Floats
@@ -38,3 +37,4 @@ class Trellis(NamedTuple):
     rows: LogTables
     row_of: Ints
     starts: Ints
+    move_of: Ints = np.zeros(0, dtype=np.int64)

@@ -14,7 +14,14 @@ DRIFT = 1e3
 
 @compiled
 def viterbi(
-    log_start: Floats, arrivals: Floats, log_rows: Floats, row_of: Ints, starts: Ints, path: Ints, log_weights: Floats
+    log_start: Floats,
+    arrivals: Floats,
+    move_of: Ints,
+    log_rows: Floats,
+    row_of: Ints,
+    starts: Ints,
+    path: Ints,
+    log_weights: Floats,
 ) -> None:
     """Fill `path` [steps] and each sequence's log weight, which is -inf if it is impossible.
 
@@ -30,7 +37,7 @@ def viterbi(
             reach[j] = log_start[j]
         for t in range(length):
             if t:
-                _extend(scores, arrivals, np.uint64(first + t if varying else 0), reach, origins, np.uint64(t))
+                _extend(scores, arrivals, np.uint64(move_of[first + t] if varying else 0), reach, origins, np.uint64(t))
             r, top = np.uint64(row_of[np.uint64(first + t)]), -math.inf
             for j in range(size):
                 scores[j] = reach[j] + log_rows[r, j]
