@@ -109,7 +109,7 @@ class Mixture(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Displayed):
-    """Tables with a row for each step ahead. `states` has P(state), for every discrete variable of a dynamic network."""
+    """Tables with a row for each step ahead. `states` has the probability of each state of each variable."""
 
     states: "pd.DataFrame"
     mixtures: Sequence[Mixture]

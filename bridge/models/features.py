@@ -25,7 +25,8 @@ class Vocabulary(dict[Any, bytes]):
     """Numbers the features in `columns`. Others get the next free column if it `grows`, and else -1.
 
     A step is a list of names, or a mapping. There a number is the feature's value; a string, as in {"word": "the"},
-    gives the feature "word:the"; a list or mapping gives its own features, with "key:" before each.
+    gives the feature "word:the"; a list of names or a mapping gives its own features, with "key:" before each; a
+    vector of numbers gives the features "key:0", "key:1" and so on. Bytes are read as UTF-8.
 
     Reading features is most of the work of tagging. So this dict remembers the ENTRY of each name and (key, value)
     pair that it has met, and no Python code runs when it meets them again.
@@ -69,35 +70,52 @@ class Vocabulary(dict[Any, bytes]):
 
 def _feature(item: Any) -> tuple[str, float]:
     """The name and value of a name alone, or of a (key, value) pair."""
-    if isinstance(item, str):
-        return str(item), 1.0
+    if isinstance(item, str | bytes):
+        return _text(item), 1.0
     if type(item) is not tuple or len(item) != 2:
         raise EvidenceError(
             f"the list of feature names holds {item!r:.60}. Give values as a mapping, {{'name': value}}; "
             "for many sequences, use bridge.most_probable_many."
         )
-    key, value = item
-    if isinstance(value, str):
-        return f"{key}:{value}", 1.0
+    key, value = _text(item[0]), item[1]
+    if isinstance(value, str | bytes):
+        return f"{key}:{_text(value)}", 1.0
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, (float, int)) and -LARGEST <= value <= LARGEST:
-        return str(key), value
+        return key, value
     raise EvidenceError(
         f"the feature {key!r} has the value {value!r:.60}; it must be a string or a number within ±{LARGEST:g}. "
         "Leave the feature out where it has no value."
     )
 
 
+def _text(name: object) -> str:
+    try:
+        return name.decode() if isinstance(name, bytes) else str(name)
+    except UnicodeDecodeError:
+        raise EvidenceError(f"the feature {name!r:.60} is not UTF-8 text. Decode it first.") from None
+
+
 def _pairs(features: Any, prefix: str) -> Iterator[Any]:
     """The names and (key, value) pairs of a step, with nested ones brought to the top."""
     if hasattr(features, "items"):  # a mapping, or a row of a DataFrame
         for key, value in features.items():
-            if isinstance(value, Mapping | list | tuple | set | frozenset):
-                yield from _pairs(value, f"{prefix}{key}:")
+            name, value = prefix + _text(key), value.tolist() if isinstance(value, np.ndarray) else value
+            if isinstance(value, list | tuple) and not any(isinstance(entry, str | bytes | tuple) for entry in value):
+                yield from _pairs(dict(enumerate(value)), f"{name}:")
+            elif isinstance(value, Mapping | list | tuple | set | frozenset):
+                yield from _pairs(value, f"{name}:")
             else:
-                yield f"{prefix}{key}", value
+                yield name, value
     elif isinstance(features, Iterable) and not isinstance(features, str | bytes):
         for name in sorted(features, key=str) if isinstance(features, set | frozenset) else features:
-            yield prefix + name if isinstance(name, str) else name
+            if isinstance(name, str | bytes):
+                yield prefix + _text(name)
+            elif type(name) is tuple and len(name) == 2:
+                yield prefix + _text(name[0]), name[1]
+            elif prefix:
+                raise EvidenceError(f"the feature {prefix[:-1]!r} mixes names with {name!r:.60}.")
+            else:
+                yield name
     else:
         raise EvidenceError(f"{features!r:.60} is not a {{feature: value}} mapping or a list of feature names.")

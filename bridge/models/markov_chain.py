@@ -45,9 +45,19 @@ class MarkovChain(ChainSpec):
 
     def probability(self, sequence: Any) -> float:
         """P(sequence). For a long one this underflows to 0; bridge.log_likelihood does not."""
-        from bridge.queries.tracking import log_likelihood
-
-        return float(np.exp(log_likelihood(self, sequence)))
+        problem, size = self.given(sequence), len(self.states)
+        shown, pins = problem.values, problem.values if problem.pins is None else problem.pins
+        if ((shown != pins) & (np.maximum(shown, pins) < size)).any():
+            return 0.0
+        steps = np.flatnonzero(np.minimum(shown, pins) < size)
+        states, gaps = np.minimum(shown, pins)[steps], np.diff(steps)
+        if not len(steps):
+            return 1.0
+        probability = (self.start @ np.linalg.matrix_power(self.transitions, steps[0]))[states[0]]
+        for gap in np.unique(gaps):
+            before = np.flatnonzero(gaps == gap)
+            probability *= np.linalg.matrix_power(self.transitions, gap)[states[before], states[before + 1]].prod()
+        return float(probability)
 
     def stationary(self) -> dict[Name, float]:
         """The one distribution p with p @ transitions = p: the long-run share of time in each state."""

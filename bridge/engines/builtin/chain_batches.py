@@ -16,10 +16,11 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
-from bridge.engines import builtin
+from bridge.engines.builtin import dynamic
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
 from bridge.engines.builtin.kernels.trellis import Trellis
+from bridge.engines.builtin.smoothing import sample_sequences as sample_sequences
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import observations_in
 from bridge.models.sequences import ChainSpec, labelled_steps, listed, naming_the_sequence
@@ -125,7 +126,7 @@ class LogResults(_SequenceBatch):
         return self.results[case]
 
     def _why_impossible(self, case: int) -> str:
-        return builtin.dynamic.why_impossible(self.problems[case])
+        return dynamic.why_impossible(self.problems[case])
 
     def to_numpy(self) -> NDArray[Any]:
         return self.to_frame().to_numpy()
@@ -147,7 +148,7 @@ def infer_sequences(
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(builtin.dynamic.smooth, model, sequences, keys, memory_limit, time_limit)
+        return _one_by_one(dynamic.smooth, model, sequences, keys, memory_limit, time_limit)
     trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
     beliefs, log_z = np.zeros((0, len(model.codes.listed))), np.zeros(len(sequences))
     if trellis is not None:
@@ -163,7 +164,7 @@ def best_paths(
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(builtin.dynamic.best_states, model, sequences, keys, memory_limit, time_limit)
+        return _one_by_one(dynamic.best_states, model, sequences, keys, memory_limit, time_limit)
     trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
     path, log_weights = np.zeros(0, dtype=np.int64), np.zeros(len(sequences))
     if trellis is not None:

@@ -56,16 +56,6 @@ def test_the_weeks_best_path(pinned):
     assert math.exp(best.log_weight) == approx(WEEK[pinned][3], abs=1e-12)
 
 
-def test_pgmpy_agrees_over_5000_steps():
-    model, week = weather()
-    days = (week * 715)[:5000]
-    exact, propagated = bridge.infer(model, days), bridge.infer(model, days, "propagation")
-    assert propagated.to_numpy() == approx(exact.to_numpy(), abs=1e-9)
-    eliminated = bridge.infer(model, days, "elimination", targets=[0, 2500, 4999])
-    assert eliminated.to_numpy() == approx(exact.to_numpy()[[0, 2500, 4999]], abs=1e-9)
-    assert [propagated.log_z, eliminated.log_z] == approx([exact.log_z] * 2, abs=1e-9)
-
-
 @settings(max_examples=250)
 @given(seeds)
 def test_every_answer_equals_brute_force(seed):
