@@ -13,7 +13,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import number, whole
-from bridge.engines import builtin
+from bridge.engines.builtin import case_batches, dynamic, smoothing
 from bridge.engines.methods import Runners
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import HMM, HMMProblem
@@ -22,12 +22,12 @@ from bridge.models.spec import NetworkSpec, Spec, checked_spec
 from bridge.queries.infer import run_verb
 
 LIKELIHOODS: Runners[float] = {
-    HMMProblem: lambda: builtin.smoothing.log_z,
-    DynamicProblem: lambda: builtin.dynamic.log_z,
+    HMMProblem: lambda: smoothing.log_z,
+    DynamicProblem: lambda: dynamic.log_z,
 }
 FILTERS: Runners[Answer] = {
-    HMMProblem: lambda: builtin.smoothing.track,
-    DynamicProblem: lambda: builtin.dynamic.track,
+    HMMProblem: lambda: smoothing.track,
+    DynamicProblem: lambda: dynamic.track,
 }
 
 #: A forecast from a Bayesian fit averages over this many draws of the parameters.
@@ -36,7 +36,7 @@ PARAMETER_DRAWS = 400
 
 @runtime_checkable
 class BayesianFit(Protocol):
-    def drawn_models(self, count: int) -> Sequence[HMM]:
+    def posterior_models(self, count: int) -> Sequence[HMM]:
         """At most this many HMMs, spread evenly over the draws from the posterior of the parameters."""
 
 
@@ -45,7 +45,7 @@ def log_likelihood(
 ) -> float:
     """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
     if isinstance(model, NetworkSpec):
-        return builtin.case_batches.log_likelihood(model, sequence, memory_limit=memory_limit, time_limit=time_limit)
+        return case_batches.log_likelihood(model, sequence)
     return run_verb(LIKELIHOODS, _problem(model, sequence), memory_limit=memory_limit, time_limit=time_limit)
 
 
@@ -74,11 +74,11 @@ def forecast(
     import pandas as pd
 
     steps, levels = whole("steps", steps, 1), _checked_levels(quantiles)
-    drawn = model.drawn_models(PARAMETER_DRAWS) if isinstance(model, BayesianFit) else ()
+    drawn = model.posterior_models(PARAMETER_DRAWS) if isinstance(model, BayesianFit) else ()
     problem = _problem(drawn[0] if drawn else model, sequence)
     limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if isinstance(problem, DynamicProblem):
-        states, weights = run_verb({DynamicProblem: lambda: builtin.dynamic.beliefs_ahead}, problem, steps, **limits)
+        states, weights = run_verb({DynamicProblem: lambda: dynamic.beliefs_ahead}, problem, steps, **limits)
         mixtures = [
             Mixture(each.family, weights[each.name], name=each.name) for each in problem.spec.later.measurements
         ]
@@ -106,7 +106,7 @@ def _hmm_forecast(
     require_memory(needed, f"{steps:,} steps ahead", "Ask for fewer.", memory_limit)
     beliefs, belief = np.empty((steps, len(models), size)), np.empty((len(models), 1, size))
     for n, model in enumerate(models):
-        past = builtin.smoothing.track(replace(problem, spec=model), memory_limit=memory_limit, time_limit=time_limit)
+        past = smoothing.track(replace(problem, spec=model), memory_limit=memory_limit, time_limit=time_limit)
         belief[n] = past.to_numpy()[-1]
     transitions = np.stack([model.transitions for model in models])
     for step in range(steps):

@@ -15,7 +15,7 @@ from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
 from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
 from bridge.core.names import Name
 from bridge.engines.builtin import junction_tree
-from bridge.engines.builtin.clash import explain_clash
+from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.joint_chain import MOST_STATES, ChainForm, StepBeliefs, parent_rows
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, heaviest_paths
 from bridge.engines.builtin.lowering import graph_of
@@ -114,11 +114,6 @@ def sample_logs(
     labels = problem.timeline.to_index().to_flat_index()
     index = pd.MultiIndex.from_product([range(count), labels], names=["sequence", "step"])
     return frame[list(model.variables)].set_axis(index)
-
-
-def why_impossible(problem: DynamicProblem) -> str:
-    chain = ChainForm(problem.spec, problem)
-    return chain.why_impossible() if chain.suits(None) else explain_clash(graph_of(problem))
 
 
 class Counts(NamedTuple):
