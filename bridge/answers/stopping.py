@@ -11,7 +11,7 @@ from bridge.answers import convergence, spread
 from bridge.answers.convergence import Diagnostics, advice_for, critical_value, divergence_doubt, shortfall
 from bridge.answers.events import Events, frequencies_of
 from bridge.answers.marginals import Marginals, Probabilities
-from bridge.answers.moments import Moments
+from bridge.answers.moments import moments_of_draws
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.traces import Draws, as_trace, divergent_share, draw_type
 from bridge.core.limits import require_memory
@@ -147,7 +147,7 @@ def shortfall_of(problem: Discrete | Continuous, draws: Draws) -> float:
 def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
     if isinstance(problem, Continuous):
         found = spread.spread_of(problem.free_names, draws)
-        moments = Moments.of(problem, found.means, found.sds, found.standard_errors)
+        moments = moments_of_draws(problem, draws, found.means, found.sds, found.standard_errors)
         too_wide = found.half_width / spread.RESOLUTION
         return Estimate(moments, found.diagnostics, too_wide, f"±{spread.RESOLUTION} sd", found.doubt)
     seen, flat = frequencies_of(problem.derived(Events), draws), slice(problem.variables.starts[-1])

@@ -38,7 +38,10 @@ def as_trace(draws: Mapping[Any, NDArray[Any]] | None, traces: Sequence[Any] = (
         # xarray lets no variable share a name with a dimension, and no tree hold a name with a slash.
         dims = tuple(f"{dim} number" if dim in arrays else dim for dim in ("chain", "draw"))
         coords = {dim: range(length) for dim, length in zip(dims, shape, strict=True)}
-        groups = {"posterior": xr.Dataset({name: (dims, values) for name, values in arrays.items()}, coords), **groups}
+        posterior = xr.Dataset({name: (dims, values) for name, values in arrays.items()}, coords)
+        if any(values.dtype.kind == "i" for values in arrays.values()):
+            posterior.attrs["states"] = "positions"
+        groups = {"posterior": posterior, **groups}
     if az.__version__.startswith("0."):  # ArviZ 0.x takes no tree
         return az.InferenceData(**groups)
     if any("/" in name for name in groups["posterior"]):
@@ -81,6 +84,12 @@ def scalar_draws(trace: Any) -> dict[Any, Any]:
     return scalars
 
 
+def holds_positions(trace: Any) -> bool:
+    """Whether this is the trace of one of our samplers of discrete variables, which numbers their states from 0."""
+    posterior = _posterior(trace)
+    return _is_labelled(posterior) and posterior.attrs.get("states") == "positions"
+
+
 def divergent_share(trace: Any) -> float:
     """The share of draws whose trajectory diverged, or 0 where the trace does not say."""
     if not isinstance(trace, Mapping) or "sample_stats" not in trace or "diverging" not in trace["sample_stats"]:
@@ -91,8 +100,8 @@ def divergent_share(trace: Any) -> float:
 def _posterior(trace: Any) -> Any:
     if not isinstance(trace, Mapping):
         raise EvidenceError(
-            "Give the draws as an ArviZ trace, such as `answer.trace`, or as a mapping from each variable to an "
-            f"array [chain, draw], not as a {type(trace).__name__}."
+            "Give the draws as a DataFrame, as an ArviZ trace such as `answer.trace`, or as a mapping from each "
+            f"variable to an array [chain, draw], not as a {type(trace).__name__}."
         )
     return trace["posterior"] if "posterior" in trace and isinstance(trace["posterior"], Mapping) else trace
 

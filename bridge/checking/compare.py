@@ -1,23 +1,37 @@
 """Several methods on one model, and a verdict on each."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MappingView
+from copy import deepcopy
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 from bridge.answers.answer import Answer
+from bridge.answers.approximate import Approximation
+from bridge.answers.moments import GaussianFit
 from bridge.checking.comparison import Comparison
-from bridge.checking.distances import distance, judge_approximation, judge_exact
-from bridge.checking.judge import judge_trace
-from bridge.checking.reference import Reference
-from bridge.checking.verdict import Verdict
-from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
-from bridge.core.names import Names
-from bridge.engines.methods import METHODS, Method, method_called, options_of
-from bridge.models.spec import Problem, Spec
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, run
+from bridge.checking.distances import EXACT_TOLERANCE, Margins, gaps_between, judge_against_exact, judge_against_sampler
+from bridge.checking.judge import sample_of
+from bridge.checking.ladder import judge_sample
+from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
+from bridge.checking.verdict import Verdict, verdict_on
+from bridge.core.errors import OptionError
+from bridge.core.options import refuse_unknown
+from bridge.engines import pgmpy
+from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
+from bridge.models.spec import Discrete, Problem, Spec, discrete
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, run_verb
+from bridge.queries.most_probable import RUNNERS as BEST_STATE_RUNNERS
 
-DEFAULT_METHODS = ("exact", "elimination", "propagation", "gibbs", "single-site", "nuts", "advi", "mean-field")
+DEFAULT_METHODS = (
+    *("exact", "elimination", "propagation", "enumeration"),
+    *("gibbs", "single-site", "nuts"),
+    *("advi", "mean-field"),
+)
+
+#: Seconds that a library's method may be expected to take on a discrete model, unless it is asked for by name.
+DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 25.0}
 
 
 def compare(
@@ -28,49 +42,57 @@ def compare(
     seed: int | None = None,
     **options: Any,
 ) -> Comparison:
-    """Run the methods, by default the usual ones that apply, and judge each against the exact answer.
+    """Run the methods, by default the usual ones that apply, and say of each how far it can be trusted.
 
     Each of the `options` of `infer` goes to the methods that take it. One method's failure is its verdict, and loses
     no other answer.
     """
+    evidence = _own_copy(evidence)
     problem = problem_of(model, evidence)
-    chosen = _chosen(problem, methods)
     options = {name: value for name, value in options.items() if value is not None}
-    common = checked_options(problem, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
-    if "targets" in common:  # they may have come as an iterator, and every method reads them
-        options["targets"] = [problem.names[v] for v in common["targets"]]
-    shares = _shares(problem, chosen, options)
+    checked = checked_options(problem, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
+    if "targets" in checked:  # they may have come as an iterator, and every method reads them
+        options["targets"] = checked["targets"] = [problem.names[v] for v in checked["targets"]]
+    poll = Poll(problem, {name: value for name, value in checked.items() if name in COMMON_OPTIONS})
+    chosen = _default_methods(poll) if methods is None else _named_methods(methods)
+    shares = _shares(problem, [METHODS["exact"], *chosen], options, limited=methods is None)
 
     # `exact` runs even if it was not asked for, as the reference, and first, since it proves evidence impossible.
-    answers: dict[str, Answer] = {}
-    verdicts: dict[str, Verdict] = {}
     for name, share in shares.items():
-        try:
-            answers[name] = run(METHODS[name], problem, seed=common["seed"], **share)
-        except Exception as error:
-            if isinstance(error, OptionError) or (isinstance(error, ImpossibleEvidence) and not answers):
-                raise
-            verdicts[name] = _verdict_on(error)
+        poll.ask(name, **share)
+    if any(method.kind != "exact" for method in chosen) and poll.can_enumerate_cheaply:
+        poll.ask("enumeration")
+    reference, verdicts = poll.vote()
+    verdicts |= {name: verdict_on(error) for name, error in poll.errors.items()}
+    unjudged = {name: answer for name, answer in poll.answers.items() if name not in verdicts}
+    sampled = {name: answer for name, answer in unjudged.items() if METHODS[name].kind == "sampler"}
+    of_samplers, passed = _judge_samplers(sampled, reference)
+    verdicts |= of_samplers
+    for name in unjudged.keys() - sampled:
+        verdicts[name] = _judge_approximation(unjudged[name], reference, passed)
 
-    exact = {name: answer for name, answer in answers.items() if METHODS[name].kind == "exact" and not answer.doubt}
-    verdicts |= {name: judge_exact(answer, _without(exact, name)) for name, answer in exact.items()}
-    reference = Reference(problem, {name: common[name] for name in ("memory_limit", "time_limit") if name in common})
-    trusted = next((exact[name] for name in exact if verdicts[name].status != "disagrees"), None)
-    if "targets" not in common:
-        reference.answer = trusted
-    for name, answer in answers.items():
-        if name not in exact:
-            verdicts[name] = _judged(answer, trusted, reference)
-        if verdicts[name].status == "unchecked" and len(answers) > 1:
-            verdicts[name] = _with_distances(verdicts[name], answer, _without(answers, name))
-    asked = {method.name: answers[method.name] for method in chosen if method.name in answers}
-    in_order = {method.name: verdicts[method.name] for method in chosen}
-    return Comparison(model, evidence, problem, common["seed"], options, asked, in_order, trusted)
+    answers = {method.name: poll.answers[method.name] for method in chosen if method.name in poll.answers}
+    in_order = {method.name: _with_distances(method.name, verdicts[method.name], answers) for method in chosen}
+    asks_pgmpy = isinstance(problem, Discrete) and any(method.engine == "pgmpy" for method in chosen)
+    best_state = _judge_best_state(poll) if asks_pgmpy else None
+    return Comparison(
+        problem.spec, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, best_state
+    )
 
 
-def _chosen(problem: Problem, methods: Any) -> list[Method]:
-    if methods is None:
-        return [METHODS[name] for name in DEFAULT_METHODS if METHODS[name].takes(problem)]
+def _own_copy(evidence: Any) -> Any:
+    """Evidence that the caller's later changes cannot reach."""
+    if isinstance(evidence, Mapping):
+        return {name: _own_copy(known) for name, known in evidence.items()}
+    return deepcopy(list(evidence) if isinstance(evidence, Iterator | MappingView) else evidence)
+
+
+def _default_methods(poll: Poll) -> list[Method]:
+    names = [name for name in DEFAULT_METHODS if name != "enumeration" or poll.can_enumerate_cheaply]
+    return [METHODS[name] for name in names if METHODS[name].takes(poll.problem)]
+
+
+def _named_methods(methods: Iterable[str] | str) -> list[Method]:
     names = methods if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
     chosen = {method.name: method for method in map(method_called, names)}
     if not chosen:
@@ -78,42 +100,100 @@ def _chosen(problem: Problem, methods: Any) -> list[Method]:
     return list(chosen.values())
 
 
-def _shares(problem: Problem, chosen: list[Method], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The options that each method takes, `exact` first."""
-    accepted = {method.name: set(COMMON_OPTIONS) for method in (METHODS["exact"], *chosen)}
-    if options.keys() - COMMON_OPTIONS:
-        for name in accepted:
-            accepted[name] |= options_of(METHODS[name].runner(problem)) if METHODS[name].takes(problem) else set()
-    known = sorted(set().union(*accepted.values()))
-    for option in options:
-        if option not in known:
-            hint = Names([*known, "methods"]).hint(option)
-            raise OptionError(f"None of the chosen methods has an option {option!r}. {hint}")
-    return {name: {key: value for key, value in options.items() if key in keys} for name, keys in accepted.items()}
+def _shares(
+    problem: Problem, methods: list[Method], options: Mapping[str, Any], *, limited: bool
+) -> dict[str, dict[str, Any]]:
+    """For each method, its own options among those given, and its default time limit if the run is `limited`."""
+    own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
+    shares: dict[str, dict[str, Any]] = {}
+    known = {*COMMON_OPTIONS, "methods"}
+    for method in methods:
+        accepted = options_of(method.runner(problem)) - {"starts"} if own and method.takes(problem) else frozenset()
+        shares[method.name] = {name: value for name, value in own.items() if name in accepted}
+        known |= accepted
+        if limited and isinstance(problem, Discrete) and method.engine in DEFAULT_SECONDS:
+            shares[method.name]["time_limit"] = DEFAULT_SECONDS[method.engine]
+    refuse_unknown(own, known, "This comparison")
+    return shares
 
 
-def _verdict_on(error: Exception) -> Verdict:
-    if isinstance(error, TooLarge | NotApplicable):
-        return Verdict("skipped", str(error))
-    return Verdict("failed", str(error) if isinstance(error, BridgeError) else f"{type(error).__name__}: {error}")
+def _judge_samplers(
+    answers: Mapping[str, Answer], reference: Reference
+) -> tuple[dict[str, Verdict], list[tuple[Answer, Margins]]]:
+    """Their verdicts, and those that passed the test against the model, the sharpest first."""
+    verdicts, margins = {}, {}
+    for name, answer in answers.items():
+        try:
+            sample = sample_of(reference, answer.trace)
+            verdict = judge_sample(sample, reference, METHODS[name], answer.doubt)
+            verdicts[name] = _with_measurements(verdict, answer, reference)
+            if verdict.status == "unchecked" and sample.balance.ran:
+                margins[name] = sample.margins()
+        except Exception as error:
+            verdicts[name] = verdict_on(error)
+    for name, other in permutations(margins, 2):
+        both = {variable: margin + margins[other][variable] for variable, margin in margins[name].items()}
+        for gap in gaps_between(answers[name].marginals, answers[other].marginals, both):
+            if gap.is_too_large:
+                reason = f"It differs from {other} by {gap.text}. Both fit the model locally, so one has missed a mode."
+                verdicts[name] = replace(verdicts[name], status="unconverged", reason=reason, blamed=gap.blamed)
+    passed = [name for name in margins if verdicts[name].status == "unchecked"]
+    passed.sort(key=lambda name: verdicts[name].threshold or 0)
+    return verdicts, [(answers[name], margins[name]) for name in passed]
 
 
-def _judged(answer: Answer, exact: Answer | None, reference: Reference) -> Verdict:
-    """The verdict on a sampler, an approximation, or an exact method with doubts of its own."""
+def _with_measurements(verdict: Verdict, answer: Answer, reference: Reference) -> Verdict:
+    """A rare state can carry much of a measurement's mean or sd, so right probabilities may still be too rough."""
+    if verdict.status != "agrees" or reference.answer is None or not isinstance(reference.problem, Discrete):
+        return verdict
+    for gap in gaps_between(answer.marginals, reference.answer.marginals):
+        if gap.unit and gap.is_too_large:
+            reason = f"A healthy run that is only too short: it is off by {gap.text}. Take more draws."
+            return replace(verdict, status="unconverged", reason=reason, blamed=gap.blamed)
+    return verdict
+
+
+def _judge_approximation(answer: Answer, reference: Reference, passed: list[tuple[Answer, Margins]]) -> Verdict:
+    """Also the verdict on an exact method that has a doubt."""
+    if reference.answer is not None:
+        verdict = judge_against_exact(answer, reference.answer, reference.source)
+    elif passed:
+        verdict = judge_against_sampler(answer, *passed[0], reference.lack)
+    else:
+        verdict = Verdict(
+            "unchecked", f"It converged, but no sampler passed its tests to check it by. {reference.lack}"
+        )
+    if answer.doubt is not None:
+        if verdict.status != "biased" or not isinstance(answer, Approximation) or answer.unconverged:
+            return replace(verdict, status="unconverged", reason=answer.doubt)
+        verdict = replace(verdict, reason=f"{verdict.reason} {answer.doubt}")
+    if isinstance(answer, GaussianFit) and answer.pareto_k is not None:
+        meaning = "; above 0.7, the fit misses much of the posterior" if answer.pareto_k > 0.7 else ""
+        verdict = replace(verdict, reason=f"{verdict.reason} ArviZ's Pareto k is {answer.pareto_k:.2f}{meaning}.")
+    return verdict
+
+
+def _with_distances(name: str, verdict: Verdict, answers: Mapping[str, Answer]) -> Verdict:
+    if verdict.status != "unchecked" or len(answers) < 2:
+        return verdict
+    gaps = {other: gaps_between(answers[name].marginals, answers[other].marginals)[0] for other in answers}
+    listed = ", ".join(f"{gap.size:.2g}{gap.unit} from {other}" for other, gap in gaps.items() if other != name)
+    return replace(verdict, reason=f"{verdict.reason} Its largest differences are {listed}.")
+
+
+def _judge_best_state(poll: Poll) -> Verdict:
+    """Weights are compared, not states, since several states may tie."""
+    problem, limits = discrete(poll.problem), {"time_limit": PGMPY_SECONDS} | poll.limits
     try:
-        if answer.doubt:
-            return Verdict("unconverged", answer.doubt, None if exact is None else distance(answer, exact)[0])
-        if METHODS[answer.method].kind == "sampler":
-            return judge_trace(reference, answer.trace, chained=True)
-        return judge_approximation(answer, exact)
+        theirs = pgmpy.propagation.best_log_weight(problem, **limits)
+        ours = run_verb(BEST_STATE_RUNNERS, problem, **limits).log_weight
     except Exception as error:
-        return _verdict_on(error)
-
-
-def _with_distances(verdict: Verdict, answer: Answer, others: Mapping[str, Answer]) -> Verdict:
-    gaps = ", ".join(f"{distance(answer, other)[0]:.2g} from {name}" for name, other in others.items())
-    return replace(verdict, reason=f"{verdict.reason} Its largest differences are {gaps}.")
-
-
-def _without(answers: Mapping[str, Answer], name: str) -> dict[str, Answer]:
-    return {other: answer for other, answer in answers.items() if other != name}
+        return verdict_on(error)
+    gap, threshold = abs(ours - theirs), EXACT_TOLERANCE * max(abs(theirs), 1)
+    if gap <= threshold:
+        reason = f"The most probable state has the log weight {ours:.6g}, by the built-in engine and by pgmpy."
+        return Verdict("agrees", reason, gap, threshold, against="propagation")
+    reason = (
+        f"The most probable state has the log weight {ours:.12g} by the built-in engine, but {theirs:.12g} by pgmpy."
+    )
+    return Verdict("disagrees", reason, gap, threshold, against="propagation")

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from bridge.answers.answer import Answer
 from bridge.checking.verdict import Verdict
-from bridge.core.display import Displayed
+from bridge.core.display import Reported
 from bridge.models.spec import Problem, Spec
 
 if TYPE_CHECKING:
@@ -15,11 +14,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Displayed):
+class Comparison(Reported):
     """`verdicts` has every method that was asked for, in order; `answers` lacks those that were skipped or failed.
 
-    `reference` is the exact answer that the others were held against, where one was affordable. `seed` and
-    `options` repeat the run; a seed is drawn if none was given.
+    `reference` is the exact answer that the others were held against, if one was affordable and won the vote.
+    `best_state` is the verdict on the weight of the most probable state, where pgmpy took part. `seed` and `options`
+    repeat the run; a seed is drawn if none was given. `evidence` is a copy of what was passed in.
     """
 
     model: Spec
@@ -47,15 +47,3 @@ class Comparison(Displayed):
             for name, verdict in self.verdicts.items()
         ]
         return pd.DataFrame(rows).astype(dict.fromkeys(["max_error", *measures], float))
-
-    def plot(self) -> Any:
-        """A Matplotlib figure of the marginals of all methods, beside the samplers' diagnostics."""
-        from bridge.report.plots import comparison
-
-        return comparison(self)
-
-    def save_html(self, path: str | PathLike[str]) -> None:
-        """Write the comparison as one self-contained page."""
-        from bridge.report.page import save_html
-
-        save_html(self, path)

@@ -1,62 +1,159 @@
-"""The verdicts that rest on the distance between two answers: those of exact methods and of approximations."""
+"""How far two answers lie apart, and the verdict on an approximation, which rests on that."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.events import in_words
-from bridge.answers.marginals import Probabilities
-from bridge.checking.verdict import Verdict
+from bridge.answers.approximate import LoopyAnswer
+from bridge.answers.marginals import Marginals, Moments, Probabilities
+from bridge.answers.sampled import in_words
+from bridge.checking.verdict import Event, Flaw, Verdict
+from bridge.core.arrays import Floats
+from bridge.core.names import Name
 
 EXACT_TOLERANCE = 1e-9
-APPROXIMATE_TOLERANCE = 0.01
+
+#: What an approximation may be off by: a variable's total variation, a mean or an sd (in sds), and log Z.
+PROBABILITY_TOLERANCE, MOMENT_TOLERANCE, LOG_Z_TOLERANCE = 0.01, 0.05, 0.05
+
+#: For each variable, how far chance may have carried a sampler's marginal.
+Margins = Mapping[Name, float | Floats]
 
 
-def distance(answer: Answer, other: Answer) -> tuple[float, str]:
-    """The largest difference between the marginals of two answers, and where it is."""
-    ours, theirs = answer.marginals, other.marginals
-    if not (isinstance(ours, Probabilities) and isinstance(theirs, Probabilities)):
-        from bridge.checking import moments
+class Gap(NamedTuple):
+    """The largest difference of one kind. `margin` is how much of it may be chance, and `place` says where it is."""
 
-        return moments.distance(answer, other)
-    gaps, variables = np.abs(ours.probabilities - theirs.probabilities), ours.variables
-    worst = int(gaps.argmax())
-    v = int(np.searchsorted(variables.starts, worst, side="right")) - 1
-    return float(gaps[worst]), f"P({in_words(variables, v, worst - variables.starts[v])})"
+    size: float
+    margin: float
+    tolerance: float
+    unit: str
+    place: str
+    blamed: Event
 
+    @property
+    def text(self) -> str:
+        return f"{self.size:.3g}{self.unit} in {self.place}"
 
-def judge_exact(answer: Answer, others: Mapping[str, Answer]) -> Verdict:
-    """An exact method agrees if it matches at least half of the other exact methods, in marginals and log Z."""
-    if not others:
-        return Verdict("unchecked", "No other exact method ran.")
-    gaps = {name: distance(answer, other) for name, other in others.items()}
-    faults = {name: fault for name, other in others.items() if (fault := _fault(answer, other, *gaps[name]))}
-    if 2 * len(faults) > len(others):
-        name, fault = next(iter(faults.items()))
-        return Verdict("disagrees", f"Differs from {name} by {fault}.", gaps[name][0])
-    matched = [name for name in others if name not in faults]
-    reason = f"Matches {' and '.join(matched)} to {EXACT_TOLERANCE:.0e}.".replace("e-0", "e-")
-    return Verdict("agrees", reason, gaps[matched[0]][0])
+    @property
+    def is_too_large(self) -> bool:
+        return self.size > self.tolerance + self.margin
 
 
-def _fault(answer: Answer, other: Answer, gap: float, place: str) -> str | None:
-    if gap > EXACT_TOLERANCE:
-        return f"{gap:.3g} in {place}"
+def gaps_between(ours: Marginals, theirs: Marginals, margins: Margins | None = None) -> list[Gap]:
+    """The largest gap between probabilities, and that between means or sds, as far as the answers have them.
+
+    With `margins`, the largest is the one that passes its margin by most, and variables without one are left out.
+    """
+    if isinstance(ours, Moments) and isinstance(theirs, Moments):
+        return [_moment_gap(ours, theirs, margins)]
+    assert isinstance(ours, Probabilities) and isinstance(theirs, Probabilities)
+    gaps = [_total_variation(ours, theirs, margins)] if len(ours.variables) else []
+    if ours.measured is not None and theirs.measured is not None:
+        gaps.append(_moment_gap(ours.measured, theirs.measured, margins))
+    return gaps
+
+
+def _total_variation(ours: Probabilities, theirs: Probabilities, margins: Margins | None) -> Gap:
+    """The most by which the probability of any set of one variable's states differs."""
+    variables, differences = ours.variables, ours.probabilities - theirs.probabilities
+    above, below = (np.add.reduceat(np.maximum(sign * differences, 0), variables.starts[:-1]) for sign in (1, -1))
+    sizes = np.maximum(above, below)
+    allowed = np.zeros(len(sizes)) if margins is None else np.array([margins[name] for name in variables.names])
+    v = int((sizes - allowed).argmax())
+    state = int(np.abs(differences[variables.span(v)]).round(14).argmax())
+    at = variables.starts[v] + state
+    place = f"P({in_words(variables, v, state)}): {_pair(ours.probabilities[at], theirs.probabilities[at])}"
+    if abs(differences[at]) < 0.999 * sizes[v]:
+        place = f"the whole distribution of {variables.names[v]} (total variation), and most in {place}"
+    blamed = {variables.names[v]: variables.states[v][state]}
+    return Gap(float(sizes[v]), float(allowed[v]), PROBABILITY_TOLERANCE, "", place, blamed)
+
+
+def _moment_gap(ours: Moments, theirs: Moments, margins: Margins | None) -> Gap:
+    """In the sds of `theirs`."""
+    values, others = ours.to_numpy(), theirs.to_numpy()
+    sds = np.where(theirs.sds > 0, theirs.sds, np.where(ours.sds > 0, ours.sds, 1))
+    rounding = 1e-12 * np.abs(theirs.means)[:, None]
+    sizes = np.maximum(np.abs(values - others) - rounding, 0) / sds[:, None]
+    allowed = np.zeros(sizes.shape)
+    if margins is not None:
+        allowed = np.array([margins.get(name, (np.inf, np.inf)) for name in ours])
+    worst = v, moment = np.unravel_index((sizes - allowed).argmax(), sizes.shape)
+    place = f"the {('mean', 'sd')[moment]} of {ours.names[v]}: {_pair(values[worst], others[worst])}"
+    return Gap(float(sizes[worst]), float(allowed[worst]), MOMENT_TOLERANCE, " sd", place, {ours.names[v]: None})
+
+
+def _pair(ours: float, theirs: float) -> str:
+    """Two numbers, with enough digits to tell them apart."""
+    digits = next((digits for digits in range(4, 15) if f"{ours:.{digits}g}" != f"{theirs:.{digits}g}"), 4)
+    return f"{ours:.{digits}g} against {theirs:.{digits}g}"
+
+
+def exact_flaw(answer: Answer, other: Answer) -> Flaw | None:
+    """By how much and where two exact answers differ, as in "0.3 in log Z", or None if they match."""
+    for gap in gaps_between(answer.marginals, other.marginals):
+        if gap.size > EXACT_TOLERANCE:
+            return Flaw(gap.text, gap.blamed)
     if answer.log_z is None or other.log_z is None:
         return None
-    gap = abs(answer.log_z - other.log_z)
-    return f"{gap:.3g} in log Z" if gap > EXACT_TOLERANCE * max(abs(other.log_z), 1) else None
+    size = abs(answer.log_z - other.log_z)
+    if size > EXACT_TOLERANCE * max(abs(answer.log_z), abs(other.log_z), 1):
+        return Flaw(f"{size:.3g} in log Z: {_pair(answer.log_z, other.log_z)}", {})
+    return None
 
 
-def judge_approximation(answer: Answer, exact: Answer | None) -> Verdict:
-    if exact is None:
-        return Verdict("unchecked", "It converged, but no exact answer is affordable.")
-    if not isinstance(answer.marginals, Probabilities):
-        from bridge.checking import moments
+def judge_against_exact(answer: Answer, exact: Answer, source: str) -> Verdict:
+    """The verdict on an approximation that converged. `source` says where the exact answer comes from."""
+    gaps = gaps_between(answer.marginals, exact.marginals)
+    first, flaw = gaps[0], next((gap for gap in gaps if gap.is_too_large), None)
+    if flaw is not None:
+        fault = f"It is off by {flaw.text}. An approximation may be off by {flaw.tolerance}{flaw.unit}."
+        reason = f"{fault} {_why_biased(answer)} {source}"
+        return Verdict("biased", reason, first.size, first.tolerance, flaw.blamed, exact.method)
+    close = " and ".join(
+        f"every {'mean and sd' if gap.unit else 'distribution'} is within {gap.tolerance}{gap.unit}" for gap in gaps
+    )
+    close = f"{close.capitalize()} of the exact one"
+    if exact.log_z is not None and answer.log_z is not None:
+        if abs(answer.log_z - exact.log_z) > LOG_Z_TOLERANCE:
+            reason = f"Its log Z is off: {_pair(answer.log_z, exact.log_z)}. {close}. {_why_biased(answer)} {source}"
+            return Verdict("biased", reason, first.size, first.tolerance, against=exact.method)
+        close += f", and log Z is within {LOG_Z_TOLERANCE}"
+    elif exact.log_z is not None and answer.elbo is not None:
+        # The ELBO of a continuous fit is itself an average over draws, so it may pass log Z by chance.
+        if isinstance(answer.marginals, Probabilities) and answer.elbo > exact.log_z + LOG_Z_TOLERANCE:
+            reason = f"Its ELBO is above log Z, which a lower bound cannot be: {_pair(answer.elbo, exact.log_z)}."
+            return Verdict("biased", f"{reason} {source}", first.size, first.tolerance, against=exact.method)
+        if answer.elbo < exact.log_z - LOG_Z_TOLERANCE:
+            close += f". Its ELBO is only a lower bound, and lies {exact.log_z - answer.elbo:.3g} below log Z"
+    return Verdict("agrees", f"{close}. {source}", first.size, first.tolerance, against=exact.method)
 
-        return moments.judge_approximation(answer, exact)
-    gap, place = distance(answer, exact)
-    if gap <= APPROXIMATE_TOLERANCE:
-        return Verdict("agrees", f"Every marginal is within {APPROXIMATE_TOLERANCE} of the exact one.", gap)
-    return Verdict("biased", f"It converged, but is off by {gap:.3g} in {place}.", gap)
+
+def judge_against_sampler(answer: Answer, sampled: Answer, margins: Margins, lack: str) -> Verdict:
+    """The verdict on an approximation that converged, where the best there is is a sampler that passed its tests."""
+    gaps, name = gaps_between(answer.marginals, sampled.marginals, margins), sampled.method
+    first, flaw = gaps[0], next((gap for gap in gaps if gap.is_too_large), None)
+    if flaw is None:
+        reason = (
+            f"It shows no bias against {name}, whose draws passed the test against the model. A bias smaller than that "
+            f"sampler's own error, or a mode that both missed, is not ruled out. {lack}"
+        )
+        return Verdict("unchecked", reason, against=name)
+    reason = (
+        f"It differs from {name} by {flaw.text}. That sampler's own error there is at most "
+        f"{flaw.margin:.2g}{flaw.unit}, unless it missed a mode. {_why_biased(answer)}"
+    )
+    shown = flaw if np.isinf(first.margin) else first
+    return Verdict("biased", reason, shown.size, shown.tolerance + shown.margin, flaw.blamed, name)
+
+
+def _why_biased(answer: Answer) -> str:
+    if isinstance(answer, LoopyAnswer):
+        cause = "messages that go round a loop count the same evidence more than once"
+    elif isinstance(answer.marginals, Probabilities):
+        cause = "it treats the variables as independent, which tends to make it too sure"
+    else:
+        cause = "it fits a normal shape, by default with independent variables, which tends to be too narrow"
+    return f"Unlike a sampler's noise, this error does not shrink in a longer run: {cause}."

@@ -1,104 +1,175 @@
-"""A verdict on anyone's draws."""
+"""A verdict on anyone's draws: reading them in the forms that people have them, and handing them to the tests."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.answers.draws import draw_type, posterior_positions
-from bridge.answers.graph_events import Events, in_words
-from bridge.answers.traces import draws_in
-from bridge.checking.frequencies import judge_frequencies
-from bridge.checking.reference import Reference
+from bridge.answers.convergence import divergence_doubt
+from bridge.answers.moments import ProfiledAnswer
+from bridge.answers.traces import divergent_share, draw_type, draws_in, holds_positions, scalar_draws
+from bridge.checking.frequencies import DiscreteSample
+from bridge.checking.ladder import Sample, judge_sample
+from bridge.checking.moment_checks import ContinuousSample
+from bridge.checking.reference import Poll, Reference
 from bridge.checking.verdict import Verdict
-from bridge.core.arrays import Ints
+from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
-from bridge.core.names import listing
-from bridge.engines.builtin.factor_graph import FactorGraph
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.pymc.translation import STATE
+from bridge.core.names import Name, Names, as_number, listing
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Spec
+from bridge.models.spec import Discrete, Problem, Spec, discrete
+from bridge.models.timeline import is_pandas
+from bridge.models.variables import Variables
 from bridge.queries.infer import checked_options, explaining_clashes, problem_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The vector that holds all variables of a discrete model in a trace that was sampled from `to_pymc`.
+STATE = "state"
 
 
 def judge(
     model: Spec, evidence: Any, draws: Any, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Verdict:
-    """Test draws against the model's exact posterior. The limits are those of the exact method.
+    """Test draws against the exact posterior or, where that is past the limits, against the model itself.
 
-    `draws` is an ArviZ trace or {variable: array[chain, draw]}, of state positions or of continuous values.
+    `draws` is a DataFrame of state names or values, with a row for each draw and optional columns "chain" and "draw".
+    It may also be an ArviZ trace or {variable: array[chain, draw]}, in which whole numbers are state positions.
     Variables that the evidence fixes may be left out.
     """
     problem = problem_of(model, evidence)
-    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    poll = Poll(problem, checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit}))
+    poll.ask("exact")
+    if poll.can_enumerate_cheaply:
+        poll.ask("enumeration")
+    reference, _ = poll.vote()
+    # A trace of a user's own PyMC model holds the values of its variables, which are the names of their states.
+    named = is_pandas(draws) or not (isinstance(model, Spec) or holds_positions(draws))
     with explaining_clashes(problem):
-        return judge_trace(Reference(problem, limits), draws, chained=False)
+        sample = sample_of(reference, _arrays(problem, draws) if is_pandas(draws) else draws, named=named)
+        verdict = judge_sample(sample, reference, None, divergence_doubt(divergent_share(draws)))
+    if verdict.status == "disagrees" and isinstance(problem, Discrete) and not named and not holds_positions(draws):
+        return replace(verdict, reason=verdict.reason + _positions_hint(problem.variables))
+    return verdict
 
 
-def judge_trace(reference: Reference, trace: Any, *, chained: bool) -> Verdict:
-    """`chained` says that the draws are known to come from a Markov chain."""
-    if isinstance(reference.problem, Continuous):
-        from bridge.checking.moments import judge_draws
+def sample_of(reference: Reference, trace: Any, *, named: bool = False) -> Sample:
+    """The checked draws of a trace. `named` says that numbers in it are the names of states, not their positions."""
+    problem = reference.problem
+    if isinstance(problem, Continuous):
+        given = _by_position(problem.names, problem.elements(draws_in(trace)), problem.free.tolist())
+        values = {v: _numbers(problem.names[v], array) for v, array in given.items() if v not in problem.computed}
+        free = np.array([values.pop(v) for v in problem.free.tolist()])
+        profile = reference.answer.profile if isinstance(reference.answer, ProfiledAnswer) else None
+        return ContinuousSample(problem, free, profile, values)
 
-        return judge_draws(reference.problem, draws_in(trace), reference.answer)
-    graph = graph_of(reference.problem)
-    given, positions = _by_variable(graph, draws_in(trace)), posterior_positions(graph)
-    shape = next((states.shape for states in given.values()), (1, 1))
-    draws = np.zeros((len(graph.variables), *shape), draw_type(graph))
-    for v, states in given.items():
-        draws[v] = positions[graph.variables.span(v)].take(states)
-        if draws[v].min() < 0:
-            return _impossible(reference, given, in_words(graph.variables, v, states[draws[v] < 0][0]))
-    events = Events(graph)
-    if (event := events.impossible_in(draws)) is not None:
-        return _impossible(reference, given, events.describe(event))
-    return judge_frequencies(events, draws, reference.probabilities, chained=chained)
-
-
-def _impossible(reference: Reference, given: Mapping[int, Ints], states: str) -> Verdict:
-    largest = None
-    if reference.answer is not None:
-        names, exact = reference.problem.names, reference.answer
-        errors = []
-        for v, positions in given.items():
-            probabilities = list(exact[names[v]].values())
-            errors.append(np.bincount(positions.ravel(), minlength=len(probabilities)) / positions.size - probabilities)
-        largest = float(np.abs(np.concatenate(errors)).max())
-    return Verdict("disagrees", f"Some draws have {states}, which the model and the evidence rule out.", largest)
+    problem = discrete(problem)
+    variables, count, arrays = problem.variables, len(problem.variables), draws_in(trace)
+    if np.ndim(arrays.get(STATE, 0)) == 3 and np.shape(arrays[STATE])[2] == count:
+        arrays, named = dict(zip(variables.names, np.moveaxis(arrays[STATE], 2, 0), strict=True)), False
+    else:
+        arrays = scalar_draws(trace)
+    needed = [v for v in range(count) if v not in problem.observed and variables.sizes[v] > 1]
+    given = _by_position(problem.names, arrays, needed)
+    draws = np.zeros((count, *next((array.shape for array in given.values()), (1, 1))), draw_type(variables))
+    for v, state in problem.observed.items():
+        draws[v] = state
+    for v in given.keys() & range(count):
+        draws[v] = _positions(variables, v, given[v], named)
+    measured = {v - count: _numbers(problem.names[v], array) for v, array in given.items() if v >= count}
+    return DiscreteSample(problem, draws, reference.probabilities, measured)
 
 
-def _by_variable(graph: FactorGraph, draws: Mapping[Any, Any]) -> dict[int, NDArray[Any]]:
-    """The checked draws, by variable number. Names that the model lacks are other things that the sampler recorded."""
-    if np.ndim(draws.get(STATE, 0)) == 3 and np.shape(draws[STATE])[2] == len(graph.names):  # sampled from to_pymc
-        draws = dict(zip(graph.names, np.moveaxis(draws[STATE], 2, 0), strict=True))
-    numbers = {name: graph.names.find(name) for name in draws}
-    given = {v: _positions(graph, v, draws[name]) for name, v in numbers.items() if v is not None}
-    if missing := [graph.names[v] for v in graph.posterior.free.tolist() if v not in given]:
-        unknown = [name for name, v in numbers.items() if v is None]
-        hint = f" The model has no {unknown[0]!r}. {graph.names.hint(unknown[0])}" if unknown else ""
+def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Any, NDArray[Any]]:
+    """{column: array[chain, draw]}. "chain" and "draw" may be columns or levels of the index."""
+    frame = table.to_frame() if table.ndim == 1 else table
+    if not frame.columns.is_unique:
+        raise EvidenceError(f"Two columns of the draws are called {frame.columns[frame.columns.duplicated()][0]!r}.")
+    columns, keys = {label: column.to_numpy() for label, column in frame.items()}, {}
+    for key in ("chain", "draw"):
+        labels = [label for label in columns if str(label).lower() == key and problem.names.find(label) is None]
+        if labels or key in frame.index.names:
+            keys[key] = frame[labels[0]] if labels else frame.index.get_level_values(key)
+            if keys[key].isna().any():
+                raise EvidenceError(f'The column "{key}" of the draws has a blank.')
+    chains = keys["chain"].factorize()[0] if "chain" in keys else np.zeros(len(frame), np.int64)
+    turns = keys["draw"].factorize(sort=True)[0] if "draw" in keys else np.arange(len(frame))
+    order, lengths = np.lexsort((turns, chains)), np.bincount(chains, minlength=1)
+    if np.ptp(lengths):
+        raise EvidenceError(
+            f"The chains have from {lengths.min():,} to {lengths.max():,} draws. Cut them to the shortest."
+        )
+    if not np.diff(turns[order].reshape(len(lengths), -1)).all():
+        raise EvidenceError('A number in the column "draw" repeats within a chain. Is the column "chain" missing?')
+    return {label: column[order].reshape(len(lengths), -1) for label, column in columns.items()}
+
+
+def _by_position(names: Names, draws: Mapping[Any, Any], needed: list[int]) -> dict[int, NDArray[Any]]:
+    """Arrays [chain, draw] of one shape. Names that the model lacks are other things that the sampler recorded."""
+    positions, given = {name: names.find(name) for name in draws}, {}
+    for name, v in positions.items():
+        if v in given:
+            raise EvidenceError(f"The draws name {names[v]!r} twice.")
+        if v is not None:
+            given[v] = _by_chain(name, draws[name])
+    if missing := [names[v] for v in needed if v not in given]:
+        unknown = [name for name, v in positions.items() if v is None and name not in ("chain", "draw")]
+        hint = f" The model has no {unknown[0]!r}. {names.hint(unknown[0])}" if unknown else ""
         raise EvidenceError(f"There are no draws of {listing(missing)}; each unobserved variable needs them.{hint}")
-    shapes = {states.shape: graph.names[v] for v, states in given.items()}
+    shapes = {array.shape: names[v] for v, array in given.items()}
     if len(shapes) > 1:
         found = ", ".join(f"{name!r} has {shape}" for shape, name in list(shapes.items())[:2])
         raise EvidenceError(f"The draws of all variables must have one shape, but {found}.")
     return given
 
 
-def _positions(graph: FactorGraph, v: int, values: Any) -> NDArray[Any]:
-    """One variable's draws as integers [chain, draw]. A flat array is one chain."""
-    name, states = graph.names[v], graph.variables.states[v]
+def _by_chain(name: Name, values: Any) -> NDArray[Any]:
+    """A flat array is one chain."""
     try:
         array = np.atleast_2d(np.asarray(values))
     except ValueError:
         raise EvidenceError(f"The chains of {name!r} differ in length. Cut them to the shortest.") from None
     if array.ndim != 2 or array.size == 0:
         raise EvidenceError(f"The draws of {name!r} must be an array [chain, draw], not one of shape {array.shape}.")
+    return array
+
+
+def _numbers(name: Name, array: NDArray[Any]) -> Floats:
+    try:
+        values = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        raise EvidenceError(f"The draws of {name!r} must be numbers.") from None
+    if not (np.abs(values) < 1e150).all():
+        raise EvidenceError(f"Some draws of {name!r} are NaN or have overflowed.")
+    return values
+
+
+def _positions(variables: Variables, v: int, array: NDArray[Any], named: bool) -> NDArray[Any]:
+    name, states = variables.names[v], variables.states[v]
+    if named or array.dtype.kind in "UO":
+        import pandas as pd
+
+        codes, cells = pd.factorize(array.ravel())
+        if codes.min() < 0:
+            raise EvidenceError(f"Some draws of {name!r} are blank.")
+        return np.array([variables.state_position(v, cell) for cell in cells])[codes].reshape(array.shape)
     in_range = array.dtype.kind in "biuf" and array.min() >= 0 and array.max() < len(states)
     if not in_range or (array.dtype.kind == "f" and (array % 1).any()):
         raise EvidenceError(
-            f"The draws of {name!r} must be positions among its states {listing(states)}: "
-            f"whole numbers from 0 to {len(states) - 1}."
+            f"The draws of {name!r} must be positions among its states {listing(states)}: whole numbers from 0 to "
+            f"{len(states) - 1}. To give the names of states, use a DataFrame."
         )
-    return array if array.dtype.kind == "i" else array.astype(draw_type(graph))
+    return array
+
+
+def _positions_hint(variables: Variables) -> str:
+    """A sentence on the first variable whose states are numbers other than their positions."""
+    for name, states in zip(variables.names, variables.states, strict=True):
+        numbers = list(map(as_number, states))
+        if None not in numbers and numbers != list(range(len(states))):
+            read = f" The draws of {name} were read as positions among its states {listing(states)}."
+            return f"{read} If they are the states themselves, give them as a DataFrame."
+    return ""

@@ -1,48 +1,202 @@
-"""The exact answer that other answers are held against."""
+"""The vote among exact methods, in which each engine counts once, and the answer that wins it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.core.arrays import Floats
-from bridge.core.errors import NotApplicable, TooLarge
-from bridge.engines.builtin.junction_tree import scope_marginals
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.methods import METHODS
-from bridge.models.spec import Problem
+from bridge.answers.events import Events
+from bridge.answers.marginals import Probabilities
+from bridge.checking.distances import EXACT_TOLERANCE, exact_flaw, gaps_between
+from bridge.checking.verdict import Verdict, verdict_on
+from bridge.core.arrays import Floats, concatenated
+from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, TooLarge
+from bridge.engines import builtin, enumeration, pgmpy
+from bridge.engines.methods import METHODS, Engine
+from bridge.models.spec import Discrete, Problem, discrete
 from bridge.queries.infer import run
 
+#: `enumeration` joins unasked where it has at most this many joint states to sum, each in about this many seconds.
+CHEAP_STATES, SECONDS_PER_STATE = 2**20, 1e-6
 
-@dataclass(eq=False)
+#: Seconds that a method of pgmpy may be expected to take, where the user did not ask for it by name.
+PGMPY_SECONDS = 20.0
+
+#: Each engine's function for the joint distributions of many scopes.
+SCOPE_JOINTS: Mapping[Engine, Callable[[], Callable[..., Sequence[Floats]]]] = {
+    "built-in": lambda: builtin.junction_tree.scope_joints,
+    "enumeration": lambda: lambda problem, scopes, **limits: enumeration.scope_joints(problem, scopes),
+    "pgmpy": lambda: pgmpy.propagation.scope_joints,
+}
+
+
+@dataclass(frozen=True, eq=False)
 class Reference:
-    """Each part is worked out on first use, and is None where `limits` do not allow it. `answer` may be preset."""
+    """The exact answer that others are held against, and the engines that gave it. Without one, `lack` says why."""
 
     problem: Problem
-    limits: dict[str, Any]
+    limits: Mapping[str, Any]
+    answer: Answer | None = None
+    engines: tuple[Engine, ...] = ()
+    lack: str = "No exact answer is affordable."
 
-    @cached_property
-    def answer(self) -> Answer | None:
-        try:
-            exact = run(METHODS["exact"], self.problem, **self.limits)
-        except (TooLarge, NotApplicable):
-            return None
-        return None if exact.doubt else exact
+    @property
+    def source(self) -> str:
+        """A sentence on where the answer comes from."""
+        first, *others = map(_engine_in_words, self.engines)
+        confirmed = f"and was confirmed by {' and '.join(others)}" if others else "and no second engine checked it"
+        return f"The exact answer is from {first}, {confirmed}."
 
     @cached_property
     def probabilities(self) -> Floats | None:
-        """Of each event of a discrete model: the posterior's flat states, and then the entries of its tables."""
-        graph = graph_of(self.problem)
+        """Of each event of a discrete problem, from the first engine whose joint tables fit the answer."""
+        problem = discrete(self.problem)
+        for engine in self.engines:
+            with suppress(TooLarge, NotApplicable):
+                flat = concatenated(SCOPE_JOINTS[engine]()(problem, problem.derived(Events).scopes, **self.limits))
+                if self._fits(Probabilities(problem.variables, flat[: problem.variables.starts[-1]])):
+                    return flat.clip(0, 1)
+        return None
+
+    def _fits(self, marginals: Probabilities) -> bool:
+        assert self.answer is not None and isinstance(self.answer.marginals, Probabilities)
+        trusted = self.answer.marginals
+        if trusted.variables is not marginals.variables:
+            marginals = marginals.only([marginals.names.position(name) for name in trusted.variables.names])
+        return np.allclose(marginals.probabilities, trusted.probabilities, rtol=0, atol=1e3 * EXACT_TOLERANCE)
+
+
+@dataclass(eq=False)
+class Poll:
+    """Runs methods on one problem with the `common` options, and keeps each one's answer or error."""
+
+    problem: Problem
+    common: Mapping[str, Any]
+    answers: dict[str, Answer] = field(default_factory=dict)
+    errors: dict[str, Exception] = field(default_factory=dict)
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {name: self.common[name] for name in ("memory_limit", "time_limit") if name in self.common}
+
+    @property
+    def can_enumerate_cheaply(self) -> bool:
+        most = min(CHEAP_STATES, self.common.get("time_limit", np.inf) / SECONDS_PER_STATE)
+        return isinstance(self.problem, Discrete) and enumeration.joint_states(self.problem) <= most
+
+    def ask(self, name: str, **options: Any) -> None:
+        """Run a method, unless it has run. A common option overrides the one given here."""
+        if name in self.answers or name in self.errors:
+            return
         try:
-            exact, scopes = scope_marginals(graph, **self.limits)
-        except TooLarge:
-            return None
-        marginals: Any = exact.marginals
-        return np.concatenate([marginals.probabilities[graph.posterior.kept], scopes]).clip(0, 1)
+            self.answers[name] = run(METHODS[name], self.problem, **{**options, **self.common})
+        except OptionError:
+            raise
+        except Exception as error:
+            self.errors[name] = error
+            if isinstance(error, ImpossibleEvidence) and self.can_enumerate_cheaply:
+                self.ask("enumeration")
+            if isinstance(error, ImpossibleEvidence) and not self.answers:
+                raise
+
+    def vote(self) -> tuple[Reference, dict[str, Verdict]]:
+        """The winning exact answer, and a verdict on each. A dispute brings in the engines that have not been heard."""
+        for name, options in (("enumeration", {}), ("elimination", {"time_limit": PGMPY_SECONDS})):
+            if _Ballot(self._exact_answers()).is_open:
+                self.ask(name, **options)
+        ballot = _Ballot(self._exact_answers())
+        verdicts = {name: ballot.verdict(name) for name in ballot.answers}
+        if ballot.winner is not None:
+            engines = dict.fromkeys(METHODS[name].engine for name in (ballot.winner, *ballot.witnesses(ballot.winner)))
+            return Reference(self.problem, self.limits, ballot.answers[ballot.winner], tuple(engines)), verdicts
+        lack = "No exact answer is affordable."
+        if ballot.answers:
+            lack = "The exact methods differ, so none of them is trusted."
+        elif "exact" in self.answers or verdict_on(self.errors["exact"]).status == "failed":
+            lack = "The exact method gave no answer that can be trusted."
+        return Reference(self.problem, self.limits, lack=lack), verdicts
+
+    def _exact_answers(self) -> dict[str, Answer]:
+        return {
+            name: found for name, found in self.answers.items() if METHODS[name].kind == "exact" and not found.doubt
+        }
+
+
+class _Ballot:
+    """Which exact answers match. One is confirmed if another engine's answer matches it."""
+
+    def __init__(self, answers: Mapping[str, Answer]) -> None:
+        self.answers = answers
+        self.matching = {name: [name] for name in answers}
+        for one, other in combinations(answers, 2):
+            if exact_flaw(answers[one], answers[other]) is None:
+                self.matching[one].append(other)
+                self.matching[other].append(one)
+        self.confirmed = [name for name in answers if self.witnesses(name)]
+        self.disputed = any(len(names) < len(answers) for names in self.matching.values())
+
+    def witnesses(self, name: str) -> list[str]:
+        return [other for other in self.matching[name] if METHODS[other].engine != METHODS[name].engine]
+
+    @property
+    def is_open(self) -> bool:
+        return self.disputed and not self.confirmed
+
+    @cached_property
+    def winner(self) -> str | None:
+        """A confirmed answer, or else the only one. Where that leaves a choice, `enumeration` decides."""
+        candidates = self.confirmed or list(self.answers)
+        if "enumeration" in candidates:
+            return next(name for name in candidates if name in self.matching["enumeration"])
+        return None if self.is_open or not candidates else candidates[0]
+
+    def verdict(self, name: str) -> Verdict:
+        answer, witnesses = self.answers[name], self.witnesses(name)
+        if self.winner in self.matching[name]:
+            if not witnesses:
+                alone = "The other engines differ from it" if self.disputed else "No other engine gave an exact answer"
+                return Verdict(
+                    "unchecked", f"{alone}, so nothing independent confirms this one.", None, EXACT_TOLERANCE
+                )
+            gap = gaps_between(answer.marginals, self.answers[witnesses[0]].marginals)[0].size
+            reason = f"Matches {_methods_in_words(witnesses)} to 1e-9, in every marginal and in log Z."
+            return Verdict("agrees", reason, gap, EXACT_TOLERANCE, against=witnesses[0])
+        other = self.winner or next(other for other in self.answers if other not in self.matching[name])
+        flaw, gap = (
+            exact_flaw(answer, self.answers[other]),
+            gaps_between(answer.marginals, self.answers[other].marginals),
+        )
+        assert flaw is not None
+        outcome = "No third engine can decide between them, so neither is trusted."
+        if self.winner is not None:
+            others = self.witnesses(other)
+            outcome = f"That answer is confirmed by {_methods_in_words(others)}." if others else "Enumeration decides."
+        reason = f"Differs from {_methods_in_words([other])} by {flaw.text}. {outcome}"
+        return Verdict("disagrees", reason, gap[0].size, EXACT_TOLERANCE, flaw.blamed, other)
 
 
 def exact_or_none(problem: Problem, **limits: Any) -> Answer | None:
     """The built-in exact answer, where it is affordable and has no doubt."""
-    return Reference(problem, limits).answer
+    try:
+        exact = run(METHODS["exact"], problem, **limits)
+    except (TooLarge, NotApplicable):
+        return None
+    return None if exact.doubt else exact
+
+
+def _engine_in_words(engine: Engine) -> str:
+    return "the built-in engine" if engine == "built-in" else engine
+
+
+def _methods_in_words(names: Sequence[str]) -> str:
+    """Such as "elimination and propagation (pgmpy), and enumeration"."""
+    by_engine: dict[str, list[str]] = {}
+    for name in names:
+        by_engine.setdefault(METHODS[name].engine, []).append(name)
+    parts = [" and ".join(own) + ("" if own == [engine] else f" ({engine})") for engine, own in by_engine.items()]
+    return " and ".join(parts)

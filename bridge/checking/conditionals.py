@@ -1,0 +1,239 @@
+"""Tests discrete draws against the model's own tables, at any size and with no exact answer.
+
+Under the right distribution, an event is as frequent as the average of its probability given all variables but one:
+1[event] - P(event | the rest) has mean zero (a Stein identity). That probability needs only the tables round one
+variable. The tables are read as `enumeration` reads them, so a fault in another engine cannot hide here.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.answers.convergence import critical_value
+from bridge.answers.events import Events, Layout, layout_of
+from bridge.answers.traces import Draws
+from bridge.checking.batch_means import Batches, in_batches, scores
+from bridge.checking.ladder import Balance
+from bridge.checking.verdict import Flaw
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.errors import ImpossibleEvidence
+from bridge.core.jit import compiled
+from bridge.core.names import listing
+from bridge.engines import enumeration
+from bridge.models.spec import Discrete
+
+#: Variables that a table ties together are tested as a block, if they have at most this many joint states.
+LARGEST_BLOCK = 64
+
+#: Fewer batches are used where batches times events would pass this.
+MOST_SUMS = 3e7
+
+
+class Blocks(NamedTuple):
+    """Sets of variables whose conditional distribution is worked out.
+
+    Block b has the links `link_starts[b]:link_starts[b + 1]`, one to each scope that shares a variable with it. The
+    block's joint state j adds `offsets[offset_starts[link] + j]` to the entry number in `scopes[link]`.
+    """
+
+    layout: Layout
+    link_starts: Ints
+    scopes: Ints
+    offset_starts: Ints
+    offsets: Ints
+
+
+class Tables:
+    """The log weight of each event: the model's tables cut down to the evidence, and summed where scopes coincide."""
+
+    def __init__(self, problem: Discrete) -> None:
+        self.events = events = problem.derived(Events)
+        self.log_weights = np.zeros(len(events.tested))
+        fixed = dict.fromkeys(np.flatnonzero(problem.variables.sizes == 1).tolist(), 0) | problem.observed
+        self.open = [v for v in range(len(problem.variables)) if v not in fixed]
+        numbers = {scope: s for s, scope in enumerate(events.scopes)}
+        for scope, table in enumeration.log_tables(problem):
+            kept = [v for v in scope if v not in fixed]
+            if len(kept) < len(scope):
+                table = table[tuple(fixed.get(v, slice(None)) for v in scope)]
+            if kept:
+                events.table(self.log_weights, numbers[tuple(sorted(kept))])[...] += table.transpose(np.argsort(kept))
+            elif table == -np.inf:
+                raise ImpossibleEvidence
+        for v, state in fixed.items():
+            self.log_weights[problem.variables.span(v)] = -np.inf
+            self.log_weights[problem.variables.starts[v] + state] = 0.0
+
+    @cached_property
+    def singles(self) -> Blocks:
+        return self._linked([(v,) for v in self.open])
+
+    @cached_property
+    def tied(self) -> Blocks | None:
+        """The scopes of the tables in which one variable is a function of the others, so that it cannot move alone."""
+        events, starts, found = self.events, self.events.layout.entry_starts, []
+        possible = self.log_weights > -np.inf
+        with_zeros = np.logical_or.reduceat(~possible, starts[:-1]) & (np.diff(starts) <= LARGEST_BLOCK)
+        for s in np.flatnonzero(with_zeros).tolist():
+            table = events.table(possible, s)
+            if table.ndim > 1 and any(table.sum(axis).max() == 1 for axis in range(table.ndim)):
+                found.append(events.scopes[s])
+        return self._linked(found) if found else None
+
+    def _linked(self, blocks: Sequence[Sequence[int]]) -> Blocks:
+        from scipy.sparse import csr_array
+
+        def membership(of: Layout) -> csr_array:
+            shape = len(of.scope_starts) - 1, len(of.sizes)
+            return csr_array((np.ones(len(of.members)), of.members, of.scope_starts), shape)
+
+        layout = layout_of(self.events.variables.sizes, blocks)
+        shared = (membership(layout) @ membership(self.events.layout).T).tocsr()
+        link_starts, scopes = shared.indptr.astype(np.int64), shared.indices.astype(np.int64)
+        offset_starts = starts_of(np.repeat(np.diff(layout.entry_starts), np.diff(link_starts)))
+        linked = Blocks(layout, link_starts, scopes, offset_starts, np.zeros(offset_starts[-1], np.int64))
+        _fill_offsets(self.events.layout, linked)
+        return linked
+
+
+def balance_of(tables: Tables, draws: Draws, ess: float) -> Balance:
+    """Test `draws[variable, chain, draw]`, all of positive weight, whose smallest effective sample size is `ess`."""
+    events, variables = tables.events, tables.events.variables
+    batches = in_batches(draws, ess, int(MOST_SUMS / len(tables.log_weights)))
+    flaw, squares = _test(tables, tables.singles, batches)
+    joint_flaw = None
+    if flaw is None and tables.tied is not None:
+        joint_flaw, more = _test(tables, tables.tied, batches)
+        squares += more
+    covered = (
+        "Each variable follows its conditional distribution given the others, which rules out a local fault such as a "
+        "wrong table."
+    )
+    silent = np.add.reduceat(squares, events.layout.entry_starts[:-1])[: len(variables)] < 1e-12
+    if untested := [variables.names[v] for v in np.flatnonzero(silent) if np.ptp(batches.draws[v])]:
+        covered += f" That says nothing about {listing(untested, 3)}, which the other variables always determine."
+    return Balance(covered, flaw, joint_flaw)
+
+
+def _test(tables: Tables, blocks: Blocks, batches: Batches) -> tuple[Flaw | None, Floats]:
+    """The most significant flaw, and each event's sum of squared batch excesses.
+
+    The excesses are tested event by event, and also weighted by the log weights: for each table and for all at once.
+    The weighted sums are the most sensitive to a table that is too strong or too weak.
+    """
+    events, starts = tables.events, tables.events.layout.entry_starts
+    possible, lengths = tables.log_weights > -np.inf, np.diff(starts)
+    weights = np.where(possible, tables.log_weights, 0.0)
+    totals, squares, by_table = np.zeros(len(weights)), np.zeros(len(weights)), []
+    for first, end in zip(batches.edges[:-1], batches.edges[1:], strict=True):
+        excess = _excess(events.layout, tables.log_weights, blocks, batches.draws, first, end)
+        totals += excess
+        squares += excess**2
+        by_table.append(np.add.reduceat(excess * weights, starts[:-1]))
+    weighted = np.array(by_table)
+
+    links = np.bincount(blocks.scopes, minlength=len(lengths))
+    lightest = np.minimum.reduceat(np.where(possible, weights, np.inf), starts[:-1])
+    spans = np.maximum(np.maximum.reduceat(tables.log_weights, starts[:-1]) - lightest, 0)
+    jumps = batches.slowdown * links
+    of_events = scores(totals, squares, np.repeat(jumps, lengths))
+    of_tables = scores(weighted.sum(axis=0), (weighted**2).sum(axis=0), jumps * spans)
+    pooled = weighted.sum(axis=1)
+    of_all = scores(pooled.sum(), pooled @ pooled, (jumps * spans).max())
+
+    event, s = int(of_events.argmax()), int(of_tables.argmax())
+    one_event = of_events[event] > critical_value(3 * int((possible & events.tested).sum()))
+    one_table = of_tables[s] > critical_value(3 * np.count_nonzero(links))
+    if not (one_event or one_table or of_all > critical_value(3)):
+        return None, squares
+    if not one_event:
+        event = int(starts[s] + of_events[starts[s] : starts[s + 1]].argmax())
+    seen = events.indicator(batches.draws, event).mean()
+    implied = seen - totals[event] / np.repeat(links, lengths)[event] / batches.draws.shape[1]
+    text = (
+        f"{events.label(event)} is {seen:.4g} in the draws, but the model's tables make it {max(implied, 0):.4g}, "
+        "given the draws of the other variables."
+    )
+    if not (one_event or one_table):
+        side = "more" if pooled.sum() > 0 else "less"
+        text = f"Over all tables, the draws favour heavy entries {side} than the model does. For example, {text}"
+    return Flaw(text, events.named(event)), squares
+
+
+@compiled
+def _fill_offsets(tables: Layout, blocks: Blocks) -> None:
+    layout, sizes = blocks.layout, tables.sizes
+    places = np.zeros(len(sizes), np.int64)
+    for b in range(len(blocks.link_starts) - 1):
+        joint_states = 1
+        for at in range(layout.scope_starts[b + 1] - 1, layout.scope_starts[b] - 1, -1):
+            places[layout.members[at]] = joint_states
+            joint_states *= sizes[layout.members[at]]
+        for link in range(blocks.link_starts[b], blocks.link_starts[b + 1]):
+            s, stride = blocks.scopes[link], 1
+            for at in range(tables.scope_starts[s + 1] - 1, tables.scope_starts[s] - 1, -1):
+                v = tables.members[at]
+                for j in range(joint_states if places[v] else 0):
+                    blocks.offsets[blocks.offset_starts[link] + j] += stride * (j // places[v] % sizes[v])
+                stride *= sizes[v]
+        for at in range(layout.scope_starts[b], layout.scope_starts[b + 1]):
+            places[layout.members[at]] = 0
+
+
+@compiled
+def _excess(tables: Layout, log_weights: Floats, blocks: Blocks, draws: Draws, first: int, end: int) -> Floats:
+    """For each event: 1[event] - P(event | all outside a block), summed over blocks and `draws[:, first:end]`."""
+    entries = _joint_states(tables, draws, first, end)
+    states = _joint_states(blocks.layout, draws, first, end)
+    count, widths = end - first, blocks.layout.entry_starts[1:] - blocks.layout.entry_starts[:-1]
+    excess, chances = np.zeros(len(log_weights)), np.empty((widths.max(), count))
+    tops, sums = np.empty(count), np.empty(count)
+    bases = np.empty(((blocks.link_starts[1:] - blocks.link_starts[:-1]).max(), count), np.uint64)
+    for b in range(len(widths)):
+        width, links = widths[b], blocks.link_starts[b]
+        for j in range(width):
+            for t in range(count):
+                chances[j, t] = 0.0
+        for i in range(blocks.link_starts[b + 1] - links):
+            s, at = blocks.scopes[links + i], blocks.offset_starts[links + i]
+            for t in range(count):
+                bases[i, t] = entries[s, t] - blocks.offsets[np.uint64(at + states[b, t])]
+            for j in range(width):
+                start = np.uint64(tables.entry_starts[s] + blocks.offsets[at + j])
+                for t in range(count):
+                    chances[j, t] += log_weights[start + bases[i, t]]
+        for t in range(count):
+            tops[t], sums[t] = -np.inf, 0.0
+        for j in range(width):
+            for t in range(count):
+                tops[t] = max(tops[t], chances[j, t])
+        for j in range(width):
+            for t in range(count):
+                chances[j, t] = math.exp(chances[j, t] - tops[t])
+                sums[t] += chances[j, t]
+        for j in range(width):
+            for t in range(count):
+                chances[j, t] = (states[b, t] == j) - chances[j, t] / sums[t]
+        for i in range(blocks.link_starts[b + 1] - links):
+            s, at = blocks.scopes[links + i], blocks.offset_starts[links + i]
+            for j in range(width):
+                start = np.uint64(tables.entry_starts[s] + blocks.offsets[at + j])
+                for t in range(count):
+                    excess[start + bases[i, t]] += chances[j, t]
+    return excess
+
+
+@compiled
+def _joint_states(layout: Layout, draws: Draws, first: int, end: int) -> Ints:
+    """[scope, draw]: the number of each scope's joint state in `draws[:, first:end]`."""
+    numbers = np.zeros((len(layout.scope_starts) - 1, end - first), np.int64)
+    for s in range(len(numbers)):
+        for at in range(layout.scope_starts[s], layout.scope_starts[s + 1]):
+            v = layout.members[at]
+            size, states = layout.sizes[v], draws[v, first:end]
+            for t in range(end - first):
+                numbers[s, t] = numbers[s, t] * size + states[t]
+    return numbers

@@ -1,0 +1,121 @@
+"""The tests for draws of continuous variables. Errors are measured in sds of the exact answer."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.answers.convergence import critical_value, diagnose
+from bridge.answers.marginals import Moments
+from bridge.answers.moments import CUTS, Profile, below
+from bridge.answers.spread import RESOLUTION, TESTS_EACH, spread_of
+from bridge.checking.distances import gaps_between
+from bridge.checking.gradients import balance_of
+from bridge.checking.ladder import Balance, Sample
+from bridge.checking.verdict import Flaw
+from bridge.core.arrays import Floats
+from bridge.core.names import Name, Names, listing
+from bridge.models.continuous import Continuous
+
+
+class Expectation(NamedTuple):
+    """A series [chain, draw] that should have the mean `exact`, and has at least about the variance `variance`."""
+
+    flaw: Flaw
+    series: Floats
+    exact: float
+    variance: float
+
+
+class ContinuousSample(Sample):
+    """`exact` is the exact answer's profile, if there is one. `observed` has any draws given of observed variables."""
+
+    resolution, unit, compared = RESOLUTION, " sd", "Means, sds, shapes and correlations"
+
+    def __init__(
+        self, problem: Continuous, draws: Floats, exact: Profile | None, observed: Mapping[int, Floats]
+    ) -> None:
+        self.problem, self.draws, self.exact, self.observed = problem, draws, exact, observed
+        self.spread = spread = spread_of(problem.free_names, draws)
+        self.diagnostics, self.width, self.max_error = spread.diagnostics, spread.half_width, None
+        if exact is not None:
+            names = Names(problem.free_names)
+            (gap,) = gaps_between(Moments(names, spread.means, spread.sds), Moments(names, exact.means, exact.sds))
+            # Draws that miss a heavy tail understate their own error, so the error that is seen counts too.
+            self.max_error = gap.size
+            self.width = spread.half_width if self.difference else max(spread.half_width, gap.size)
+
+    def impossible(self) -> Flaw | None:
+        problem, points = self.problem, self.draws.reshape(len(self.draws), -1).T
+        for v, values in self.observed.items():
+            if not np.allclose(values, problem.values[v], 1e-6, 0):
+                text = f"Some draws of {problem.names[v]} differ from its observed value, {problem.values[v]:g}."
+                return Flaw(text, {problem.names[v]: None})
+        for v in np.flatnonzero(((points < problem.bounds.low) | (points > problem.bounds.high)).any(axis=0))[:1]:
+            return Flaw(f"Some draws of {problem.free_names[v]} lie outside its bounds.", {problem.free_names[v]: None})
+        points = points[problem.bounds.contain(points)]
+        for point in points[problem.log_densities(points) == -np.inf][:1] if len(points) else ():
+            return Flaw(f"Some draws lie where the density is zero, as at {problem.described(point)}.", {})
+        if problem.coupled and len(points):
+            with np.errstate(all="ignore"):
+                restored = problem.to_constrained(problem.to_unconstrained(points))
+            if (np.abs(restored - points) > 1e-4 * (np.abs(points) + self.spread.sds)).any():
+                return Flaw(f"Some draws break the constraint on {listing(problem.coupled)}.", {})
+        return None
+
+    def doubt(self, advice: str) -> Flaw | None:
+        if (text := self.spread.doubt(advice)) is None:
+            return None
+        sds = self.spread.sds
+        return Flaw(
+            text, {self.problem.free_names[self.diagnostics.worst % len(sds) if sds.all() else sds.argmin()]: None}
+        )
+
+    def frozen(self) -> None:
+        """A continuous variable that never changes is already a doubt."""
+
+    @cached_property
+    def difference(self) -> Flaw | None:
+        """Means come first, then sds, correlations and shapes."""
+        assert self.exact is not None
+        z = critical_value((2 + len(CUTS)) * len(self.draws) + len(self.exact.correlations))
+        for flaw, series, exact, least_variance in self._expectations(self.exact):
+            # Draws that miss a heavy tail understate their own variance, so the exact one is a floor under it.
+            miss, variance = abs(series.mean() - exact), max(least_variance, series.var())
+            # No ESS exceeds the number of draws, so most tests need no estimate of it.
+            suspect = miss > z * math.sqrt(variance / series.size)
+            if suspect and miss > z * math.sqrt(variance / diagnose(series[None]).ess[0]):
+                return flaw
+        return None
+
+    @cached_property
+    def balance(self) -> Balance:
+        return balance_of(self.problem, self.draws, float(self.diagnostics.ess.min()))
+
+    def margins(self) -> dict[Name, float | Floats]:
+        errors = self.diagnostics.mcse.reshape(2, -1).T / [1, 2]
+        return dict(zip(self.problem.free_names, critical_value(TESTS_EACH * len(errors)) * errors, strict=True))
+
+    def _expectations(self, exact: Profile) -> Iterator[Expectation]:
+        names, spread = self.problem.free_names, self.spread
+        scores = (self.draws - exact.means[:, None, None]) / exact.sds[:, None, None]
+
+        def flaw(what: str, seen: float, right: float, *variables: int) -> Flaw:
+            blamed = dict.fromkeys(names[v] for v in variables)
+            return Flaw(f"The {what} is {seen:.4g} in the draws, but exactly {right:.4g}.", blamed)
+
+        for v, name in enumerate(names):
+            yield Expectation(flaw(f"mean of {name}", spread.means[v], exact.means[v], v), scores[v], 0, 1)
+        for v, name in enumerate(names):
+            wrong = flaw(f"sd of {name}", spread.sds[v], exact.sds[v], v)
+            yield Expectation(wrong, scores[v] ** 2, 1, exact.kurtoses[v] - 1)
+        for (u, v), right in zip(self.problem.pairs, exact.correlations, strict=True):
+            series, variance = scores[u] * scores[v], (1 + right**2) * math.sqrt(exact.kurtoses[[u, v]].prod()) / 3
+            wrong = flaw(f"correlation of {names[u]} and {names[v]}", series.mean(), right, u, v)
+            yield Expectation(wrong, series, right, variance)
+        for (v, c), right in np.ndenumerate(exact.shares):
+            series, cut = below(scores[v], CUTS[c]), exact.means[v] + CUTS[c] * exact.sds[v]
+            wrong = flaw(f"share of {names[v]} below about {cut:.3g}", series.mean(), right, v)
+            yield Expectation(wrong, series, right, 0)
