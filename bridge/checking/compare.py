@@ -31,7 +31,7 @@ DEFAULT_METHODS = (
 )
 
 #: Seconds that a library's method may be expected to take on a discrete model, unless it is asked for by name.
-DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 25.0}
+DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 40.0}
 
 
 def compare(
