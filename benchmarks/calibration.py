@@ -18,7 +18,6 @@ from bridge.engines.builtin.blocks import single_variables
 from bridge.engines.builtin.junction_tree import draw_states
 from bridge.engines.builtin.kernels.sweeps import sweep
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.starts import feasible_state
 from bridge.models.spec import Discrete
 
 CHAINS = 4
@@ -69,7 +68,7 @@ def plain_gibbs(case: Case, draws: int, rng: np.random.Generator) -> Ints:
     posterior = graph_of(case.problem).posterior
     plain = single_variables(posterior.factors)
     chains = [
-        sweep(plain.buckets, plain.offsets, feasible_state(posterior.factors, rng), 100 + draws, rng)[100:]
+        sweep(plain.buckets, plain.offsets, posterior.feasible_state(rng), 100 + draws, rng)[100:]
         for _ in range(CHAINS)
     ]
     return posterior.model_states(np.array(chains))

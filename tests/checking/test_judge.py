@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -6,7 +7,7 @@ import bridge
 from benchmarks import calibration
 from bridge.answers.convergence import diagnose
 from bridge.chapter import asia, field, weather
-from bridge.checking.frequencies import _z_scores
+from bridge.checking.frequencies import z_scores
 from bridge.core.quiet import quiet
 
 ALIKE = bridge.MarkovNetwork({"a": [0, 1], "b": [0, 1]}, [(("a", "b"), [[3, 1], [1, 3]])])
@@ -49,6 +50,7 @@ def test_a_short_run_is_unconverged(draws):
 def test_a_short_run_is_told_how_many_draws_it_needs():
     reason = bridge.judge(*field(), exact_draws(*field(), 500)).reason
     needed = int(reason.split("Take about ")[1].split()[0].replace(",", ""))
+    assert reason.startswith("A healthy run that is only too short")
     assert needed < 5000
     assert bridge.judge(*field(), exact_draws(*field(), needed)).status == "agrees"
 
@@ -121,13 +123,86 @@ def test_a_trace_its_posterior_and_a_mapping_get_one_verdict():
         ({"a": [[0, 1]], "b": [[0, -1]]}, "from 0 to 1"),
         ({"a": [[0, 1]], "b": [[0, 0.5]]}, "whole numbers"),
         ({"a": [[0, 1]], "b": [[0, np.nan]]}, "whole numbers"),
-        ({"a": [[0, 1]], "b": [["no", "yes"]]}, "positions"),
+        ({"a": [[0, 1]], "b": [[0, 1]], " b": [[0, 1]]}, "twice"),
         ({"a": [], "b": []}, "chain, draw"),
     ],
 )
 def test_malformed_draws(draws, message):
     with pytest.raises(bridge.EvidenceError, match=message):
         bridge.judge(ALIKE, None, draws)
+
+
+@pytest.mark.parametrize("states", [[1, 0], [3, 1, 2], ["lo", "hi"]])
+def test_a_frame_holds_the_names_of_states(states):
+    model = bridge.MarkovNetwork({"a": states}, [(("a",), np.arange(1, len(states) + 1))])
+    assert bridge.judge(model, None, bridge.sample(model, 20_000, seed=0)).status == "agrees"
+
+
+def test_states_that_were_taken_for_positions_get_a_hint():
+    model = bridge.MarkovNetwork({"a": [1, 0]}, [(("a",), [1, 2])])
+    verdict = bridge.judge(model, None, {"a": bridge.sample(model, 5000, seed=0)["a"].to_numpy(int)})
+    assert "give them as a DataFrame" in verdict.reason
+
+
+def test_the_columns_chain_and_draw_put_a_frame_in_order():
+    model, evidence = asia()
+    frame = bridge.sample(model, 2000, evidence, seed=0).loc[np.repeat(np.arange(2000), 10)].reset_index(drop=True)
+    frame = frame.assign(chain=np.repeat(list("abcd"), 5000), draw=np.tile(np.arange(5000), 4))
+    in_order = bridge.judge(model, evidence, frame)
+    assert in_order.reason.startswith("A healthy run that is only too short")
+    shuffled = frame.sample(frac=1, random_state=0)
+    for same in (shuffled, shuffled.set_index(["chain", "draw"])):
+        assert bridge.judge(model, evidence, same).threshold == pytest.approx(in_order.threshold)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"b": [0, 1, 2]}, "No state of 'b' is called 2"),
+        ({"b": [0, 1, None]}, "'b' are blank"),
+        ({"chain": [0, 0, 1]}, "from 1 to 2 draws"),
+        ({"chain": [0, 0, None]}, "has a blank"),
+        ({"draw": [0, 1, 0]}, "repeats"),
+    ],
+)
+def test_malformed_frames(columns, message):
+    with pytest.raises(bridge.BridgeError, match=message):
+        bridge.judge(ALIKE, None, pd.DataFrame({"a": [0, 1, 1], "b": [0, 1, 1]} | columns))
+
+
+@pytest.mark.parametrize(("size", "scattered", "excess"), [(1000, False, 0.04), (600, True, 0.2), (1000, True, 0)])
+def test_an_error_that_is_spread_over_many_states(size, scattered, excess):
+    rng = np.random.default_rng(0)
+    favoured = (rng.permutation(size) if scattered else np.arange(size)) < size // 2
+    draws = rng.choice(size, (4, 6000), p=np.where(favoured, 1 + 2 * excess, 1 - 2 * excess) / size)
+    verdict = bridge.judge(
+        bridge.MarkovNetwork({"a": list(range(size))}, [(("a",), np.ones(size))]), None, {"a": draws}
+    )
+    assert verdict.status == ("disagrees" if excess else "agrees")
+    assert ("is one of" in verdict.reason) == bool(excess)
+
+
+@pytest.mark.parametrize("family", [bridge.Gaussian([10, 20], [9, 16]), bridge.Poisson([0.02, 9])])
+def test_draws_of_a_measurement_are_tested_given_its_parents(family):
+    model = bridge.BayesianNetwork({"a": [0, 1], "x": float}, {"x": ["a"]}, {"a": [0.5, 0.5], "x": family})
+    frame = bridge.sample(model, 20_000, seed=0)
+    assert bridge.judge(model, None, frame).status == "agrees"
+    verdict = bridge.judge(model, None, frame.assign(x=frame["x"].to_numpy()[::-1]))
+    assert (verdict.status, verdict.blamed) == ("disagrees", {"x": None})
+
+
+def test_the_summary_is_that_of_arviz():
+    answer = bridge.infer(*asia(), "gibbs", seed=0, draws=300, targets=["lung", "dysp"])
+    summary, indicator = answer.summary(round_to="none"), answer.indicator({"lung": "yes"})
+    assert list(summary.index) == ["lung = yes", "lung = no"]
+    assert summary.loc["lung = yes", "mean"] == pytest.approx(answer["lung"]["yes"])
+    with quiet():
+        import arviz as az
+
+        assert summary.loc["lung = yes", "ess_bulk"] == pytest.approx(az.ess(indicator))
+    assert (answer.indicator({"lung": "yes", "either": "yes"}) == indicator).all()
+    with pytest.raises(bridge.OptionError, match="observed"):
+        answer.summary("dysp")
 
 
 def test_impossible_evidence():
@@ -139,7 +214,7 @@ def test_impossible_evidence():
 @pytest.mark.parametrize("n", [400, 20_000])
 def test_the_score_bounds_the_binomial_tails(p, n):
     counts = np.arange(n + 1)
-    scores = _z_scores(counts / n, np.full(n + 1, p), np.full(n + 1, float(n)))
+    scores = z_scores(counts / n, np.full(n + 1, p), np.full(n + 1, float(n)))
     for z in (3, 4, 5):
         assert stats.binom.pmf(counts[scores > z], n, p).sum() <= 2 * stats.norm.sf(z)
 
