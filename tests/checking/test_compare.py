@@ -168,7 +168,7 @@ def test_a_comparison_keeps_its_own_copy_of_the_evidence():
     evidence["xray"]["yes"], evidence["asia"] = 0.2, "yes"
     assert result.evidence == {"xray": {"yes": 0.9, "no": 0.1}, "smoke": ["yes"]}
 
-    model, readings = bridge.HMM([0.5, 0.5], np.eye(2), bridge.Gaussian([0, 1], [1, 1])), np.array([0.5, 1.5])
+    model, readings = bridge.HMM(["lo", "hi"], [0.5, 0.5], np.eye(2), bridge.Gaussian([0, 1], [1, 1])), np.array([0.5, 1.5])
     result = bridge.compare(model, readings, "exact")
     readings[:] = 9
     assert result.evidence.tolist() == [0.5, 1.5]
@@ -260,7 +260,7 @@ def test_a_continuous_model_gets_the_methods_that_apply():
     assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
 
 
-@pytest.mark.parametrize("draws", [30, 1000])
+@pytest.mark.parametrize("draws", [150, 1000])
 def test_a_short_run_says_how_many_draws_it_needs(draws):
     verdict = bridge.compare(*field(), ["gibbs"], seed=0, draws=draws).verdicts["gibbs"]
     assert verdict.status == "unconverged"

@@ -87,7 +87,7 @@ def test_a_correct_chain_that_is_trapped_is_unconverged():
         assert "trapped" in verdict.reason
 
 
-@pytest.mark.parametrize(("name", "text"), [("dysp", "dysp = no"), ("either", "lung = yes, tub = no, either = no")])
+@pytest.mark.parametrize(("name", "text"), [("dysp", "dysp = no"), ("either", "tub = no, lung = yes, either = no")])
 def test_draws_that_cannot_occur(name, text):
     draws = exact_draws(*asia())
     draws[name][(draws["lung"] == 0) & (draws["tub"] == 1)] = 1
@@ -170,7 +170,7 @@ def test_malformed_frames(columns, message):
         bridge.judge(ALIKE, None, pd.DataFrame({"a": [0, 1, 1], "b": [0, 1, 1]} | columns))
 
 
-@pytest.mark.parametrize(("size", "scattered", "excess"), [(1000, False, 0.04), (600, True, 0.2), (1000, True, 0)])
+@pytest.mark.parametrize(("size", "scattered", "excess"), [(1000, False, 0.04), (600, True, 0.1), (1000, True, 0)])
 def test_an_error_that_is_spread_over_many_states(size, scattered, excess):
     rng = np.random.default_rng(0)
     favoured = (rng.permutation(size) if scattered else np.arange(size)) < size // 2
