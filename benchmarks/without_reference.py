@@ -122,7 +122,7 @@ def hierarchical(rng: np.random.Generator) -> Family:
 
 
 def bounded(rng: np.random.Generator) -> Family:
-    """A precision, a heavy-tailed variable that depends on it, a share, and one with an edge that is not in `bounds`."""
+    """A precision, a heavy-tailed variable that depends on it, a share, and one with an edge that `bounds` lacks."""
     import pytensor.tensor as pt
 
     shape, a, b, edge = rng.uniform(2.5, 5), rng.uniform(1.5, 4), rng.uniform(1.5, 4), rng.normal(0, 0.5)

@@ -168,7 +168,10 @@ def test_a_comparison_keeps_its_own_copy_of_the_evidence():
     evidence["xray"]["yes"], evidence["asia"] = 0.2, "yes"
     assert result.evidence == {"xray": {"yes": 0.9, "no": 0.1}, "smoke": ["yes"]}
 
-    model, readings = bridge.HMM(["lo", "hi"], [0.5, 0.5], np.eye(2), bridge.Gaussian([0, 1], [1, 1])), np.array([0.5, 1.5])
+    model, readings = (
+        bridge.HMM(["lo", "hi"], [0.5, 0.5], np.eye(2), bridge.Gaussian([0, 1], [1, 1])),
+        np.array([0.5, 1.5]),
+    )
     result = bridge.compare(model, readings, "exact")
     readings[:] = 9
     assert result.evidence.tolist() == [0.5, 1.5]
