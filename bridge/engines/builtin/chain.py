@@ -47,22 +47,23 @@ class Chain:
         return FactorGraph(variables, factors, isinstance(problem, HMMProblem), findings)
 
     def why_impossible(self) -> str:
-        return why_no_path(self.trellis, self.problem.describe)
+        return why_no_path(self.trellis, self.problem.describe, rows_stand_alone=True)
 
 
 def chain_of(problem: ChainProblem) -> Chain:
     return Chain(problem, trellis_of(problem))
 
 
-def why_no_path(trellis: Trellis, describe: Callable[[int], str]) -> str:
-    """Name the first step that cannot happen. `describe(step)` says what is known there, as in "step 2 = home"."""
+def why_no_path(trellis: Trellis, describe: Callable[[int], str], rows_stand_alone: bool) -> str:
+    """Name the first step that cannot happen. `describe(step)` says what is known there, as in "step 2 = home".
+
+    Rows do not stand alone if they depend on what was seen at the step before.
+    """
     step = int(np.argmin(log_filtered(trellis).max(axis=1) > -np.inf))
-    if not step:
-        cause = "cannot begin a sequence"
-    elif trellis.rows.logs[trellis.row_of[step]].max() == -np.inf:
-        cause = "has probability zero"
+    if rows_stand_alone and trellis.rows.logs[trellis.row_of[step]].max() == -np.inf:
+        cause = "has probability zero, whatever the other steps are"
     else:
-        cause = "cannot follow the steps before it"
+        cause = "cannot follow the steps before it" if step else "cannot begin a sequence"
     return f"The evidence is impossible: {describe(step)} {cause}. Correct it, or mark it missing with None."
 
 

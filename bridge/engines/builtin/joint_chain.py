@@ -212,7 +212,7 @@ class ChainForm:
         return StepBeliefs(beliefs.log_z + shifts, self._weights(beliefs.states), np.zeros(0), self._counts(beliefs))
 
     def why_impossible(self) -> str:
-        return why_no_path(self.trellis()[0], self.problem.describe)
+        return why_no_path(self.trellis()[0], self.problem.describe, rows_stand_alone=False)
 
     def cells_on(self, paths: Ints) -> Ints:
         """[..., steps, V]: the log's cells, with the hidden variables filled in from paths of joint states."""

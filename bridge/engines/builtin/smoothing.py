@@ -12,7 +12,7 @@ from bridge.answers.steps import Sequences
 from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import require_limits, require_room, trellis_of, why_no_path
+from bridge.engines.builtin.chain import chain_of, require_limits, require_room, trellis_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, smoothed
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
@@ -69,10 +69,10 @@ def sample_sequences(
     else:
         problem = model.given(evidence)
     require_room(problem, memory_limit, time_limit, draws=count)
-    trellis = trellis_of(problem)
-    paths = drawn_paths(trellis, count, rng)
+    chain = chain_of(problem)
+    paths = drawn_paths(chain.trellis, count, rng)
     if paths is None:
-        raise ImpossibleEvidence(why_no_path(trellis, problem.describe))
+        raise ImpossibleEvidence(chain.why_impossible())
     if not isinstance(problem, HMMProblem):
         return Sequences(model.codes.array[paths], None, problem.labels)
     shown = problem.spec.emissions.draw(paths, problem.values, rng)
