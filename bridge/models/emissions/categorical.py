@@ -174,7 +174,7 @@ class CategoricalLearner(Learner[Categorical]):
         return updated(old, probabilities=self.table.estimate(counts, old.probabilities))
 
     def random(self, rng: np.random.Generator) -> Categorical:
-        """The symbols' frequencies with noise. Among many symbols, a state mostly favours a group with like neighbours."""
+        """The symbols' frequencies with noise. Of many symbols, a state mostly favours a group of similar ones."""
         size, bias = self.template.state_count, self._frequencies
         if len(bias) > 2 * size and self.observed.any() and rng.random() < 2 / 3:
             sample = self._neighbours[thinned(self.values[self.observed], SAMPLE)]
