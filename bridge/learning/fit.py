@@ -1,34 +1,28 @@
 """Fitting a spec to data."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
-from pkgutil import resolve_name
 from typing import Any
 
 from bridge.core.errors import ModelError, NotApplicable, OptionError
 from bridge.core.names import Names, listing
+from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fitted import Fitted
+from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
+from bridge.learning.hmm.bayesian import by_advi, by_nuts
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import Spec
-from bridge.queries.infer import problem_of
+from bridge.models.spec import checked_spec
 
-HMM_FITTERS = {"em": "hmm.baum_welch:fit_hmm", "nuts": "hmm.bayesian:by_nuts", "advi": "hmm.bayesian:by_advi"}
+#: A function of the template and the data, whose options are keyword-only arguments.
+Fitter = Callable[..., Fitted]
 
-#: For each kind of template, its methods (the default first) as "module:function" in this folder. A function takes
-#: the template, the data, and its options as keyword-only arguments.
-FITTERS: dict[type, dict[str, str]] = {
-    BayesianNetwork: {"em": "network.counting:fit_network"},
-    HMM: HMM_FITTERS,
-    Integral: HMM_FITTERS,
-    MarkovChain: {"em": "hmm.baum_welch:fit_markov_chain"},
-    CRF: {"lbfgs": "crf.training:fit_crf"},
-}
+HMM_FITTERS: Mapping[str, Fitter] = {"em": fit_hmm, "nuts": by_nuts, "advi": by_advi}
 
 
 def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = None, **options: Any) -> Fitted:
@@ -37,37 +31,59 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
     | template | data | `method` |
     |---|---|---|
     | BayesianNetwork | a DataFrame of cases | "em" |
-    | HMM, or a number of states | a list of sequences; `labels` may give known states | "em", "nuts", "advi" |
-    | MarkovChain | a list of sequences of states | "em" |
+    | "network" | a DataFrame, which also gives the states and the structure | "em" |
+    | HMM, or a number of states | a sequence or a list of them; `labels` may give known states | "em", "nuts", "advi" |
+    | DynamicNetwork | a DataFrame with a row for each step, or a list of them | "em" |
+    | MarkovChain | a sequence of states or a list of them | "em" |
     | CRF | a list of sequences, and `labels` | "lbfgs" |
 
-    EM takes `seed`, `restarts` (extra random starts), `max_iterations`, `tolerance`, `fixed` and `priors`. A CRF
-    takes `l2`.
+    EM takes `seed`, `restarts` (extra random starts), `max_iterations`, `tolerance`, `fixed`, `priors` and
+    `memory_limit`. A CRF takes `l2`.
     """
     method, function = fitter(template, method)
     given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
-    for name in given:
-        if name not in options_of(function):
-            choices = Names(sorted(options_of(function)))
-            raise OptionError(f"Fitting this template by {method} takes no {name!r}. {choices.hint(name)}")
+    refuse_unknown(given, options_of(function), f"Fitting this template by {method}")
     started = time.perf_counter()
     fitted = function(template, data, **given)
     return replace(fitted, seconds=time.perf_counter() - started)
 
 
-def fitter(template: Any, method: str | None) -> tuple[str, Callable[..., Fitted]]:
+def fitter(template: Any, method: str | None) -> tuple[str, Fitter]:
     """The name of a method, or of the template's default one, and its function."""
-    fitters = next((methods for kind, methods in FITTERS.items() if isinstance(template, kind)), None)
-    if fitters is None:
-        if isinstance(template, type):
-            raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
-        if not isinstance(template, Spec):
-            problem_of(template)  # says what to pass instead
-        raise NotApplicable(
-            f"fit takes a BayesianNetwork, an HMM, a MarkovChain or a CRF, not a {type(template).__name__}."
-        )
-    methods = Names(list(fitters))
-    position = 0 if method is None else methods.find(method)
+    fitters = _fitters(template)
+    position = 0 if method is None else Names(list(fitters)).find(method)
     if position is None:
-        raise OptionError(f"This template is fitted by {listing(methods)}, not by {method!r}.")
-    return str(methods[position]), resolve_name(f"bridge.learning.{fitters[methods[position]]}")
+        raise OptionError(f"This template is fitted by {listing(fitters)}, not by {method!r}.")
+    return list(fitters.items())[position]
+
+
+def _fitters(template: object) -> Mapping[str, Fitter]:
+    """The methods for a template, the default first. Those that need a slow import load it here."""
+    match template:
+        case HMM() | Integral():
+            return HMM_FITTERS
+        case MarkovChain():
+            return {"em": fit_markov_chain}
+        case BayesianNetwork():
+            from bridge.learning.network.counting import fit_network
+
+            return {"em": fit_network}
+        case str() if template.casefold() == "network":
+            from bridge.learning.network.raw_table import fit_table
+
+            return {"em": fit_table}
+        case CRF():
+            from bridge.learning.crf.training import fit_crf
+
+            return {"lbfgs": fit_crf}
+        case str():
+            raise ModelError(
+                f'The template is a model, a number of states or "network", not {template!r}. '
+                "Read a file with bridge.load."
+            )
+        case type():
+            raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
+    raise NotApplicable(
+        "fit takes a BayesianNetwork, an HMM, a DynamicNetwork, a MarkovChain or a CRF, "
+        f"not a {type(checked_spec(template)).__name__}."
+    )
