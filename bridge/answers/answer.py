@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bridge.answers.marginals import Marginals
+from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import NotApplicable
@@ -47,6 +48,10 @@ class Answer(Displayed, Mapping[Name, Any]):
 
     def to_frame(self) -> "pd.DataFrame":
         return self.marginals.to_frame()
+
+    def by_step(self) -> "pd.DataFrame":
+        """For a sequence or a dynamic network: a table with a row for each step."""
+        return by_step(self.marginals)
 
     def to_numpy(self) -> Floats:
         return self.marginals.to_numpy()

@@ -11,6 +11,7 @@ from bridge.core.errors import NotApplicable
 from bridge.core.options import choice
 from bridge.engines import builtin, enumeration, pgmpy, pymc
 from bridge.models.continuous import Continuous, FieldProblem
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Problem
 
@@ -59,6 +60,7 @@ METHODS = {
             {
                 Discrete: lambda: builtin.junction_tree.on_discrete,
                 ChainProblem: lambda: builtin.smoothing.smooth,
+                DynamicProblem: lambda: builtin.dynamic.smooth,
                 FieldProblem: lambda: builtin.gaussian.exact,
                 Continuous: lambda: builtin.quadrature.on_density,
             },

@@ -1,4 +1,5 @@
 from . import continuous_queries as continuous_queries
+from . import dynamic as dynamic
 from . import gaussian as gaussian
 from . import gibbs as gibbs
 from . import junction_tree as junction_tree

@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bridge.answers.batch import Batch
-    from bridge.engines.builtin.chain_batches import Sequences
+    from bridge.answers.steps import Forecast, Sequences
     from bridge.learning.fitted import Fitted
     from bridge.learning.hmm.side_by_side import FitComparison
-    from bridge.queries.tracking import Forecast
 
 MOST_COLUMNS, MOST_STEPS = 8, 12
 
