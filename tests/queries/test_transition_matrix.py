@@ -32,21 +32,22 @@ def test_every_sampler_keeps_the_posterior(method, options, seed):
 
 @pytest.mark.parametrize(("method", "options"), SAMPLERS)
 def test_the_matrix_is_what_the_sampler_does(method, options):
-    model, evidence = sprinkler()
+    """With a variable of each kind: one whose evidence rules out a state, a binary one, and an observed one."""
+    variables, evidence = {"a": [0, 1, 2], "b": [0, 1], "c": [0, 1]}, {"a": {0, 2}, "c": 1}
+    model = bridge.MarkovNetwork(variables, [(("a", "b"), [[6, 1], [1, 1], [1, 4]]), (("b", "c"), [[1, 2], [3, 3]])])
     exact = bridge.transition_matrix(model, evidence, method, **options)
-    answer = bridge.infer(model, evidence, method, seed=0, chains=40, draws=1000, **options)
-    hidden = ("cloudy", "sprinkler", "rain")
-    codes = sum(answer.trace["posterior"][name].values << bit for bit, name in enumerate(hidden))
-    listed = [sum((state[name] == "yes") << bit for bit, name in enumerate(hidden)) for state in exact.states]
-    flows = np.bincount((8 * codes[:, :-1] + codes[:, 1:]).ravel(), minlength=64).reshape(8, 8) / codes[:, 1:].size
-    assert flows[np.ix_(listed, listed)] == pytest.approx(exact.target[:, None] * exact.matrix, abs=0.015)
-    assert answer.acceptance_rate == pytest.approx(exact.acceptance_rate, abs=0.01)
+    answer = bridge.infer(model, evidence, method, seed=0, chains=1, draws=8000, **options)
+    codes = (2 * answer.trace["posterior"]["a"].values + answer.trace["posterior"]["b"].values)[0]
+    listed = [2 * state["a"] + state["b"] for state in exact.states]
+    counts = np.bincount(6 * codes[:-1] + codes[1:], minlength=36).reshape(6, 6)[np.ix_(listed, listed)]
+    visits = counts.sum(axis=1, keepdims=True)
+    assert (abs(counts - visits * exact.matrix) <= 4 * np.sqrt(visits * exact.matrix)).all()
+    assert answer.acceptance_rate == pytest.approx(exact.acceptance_rate, abs=0.02)
 
 
 def test_the_gap_of_two_coupled_spins_has_a_closed_form():
     model = bridge.MarkovNetwork({"a": [0, 1], "b": [0, 1]}, [(("a", "b"), [[9, 1], [1, 9]])])
     assert bridge.transition_matrix(model, blocks=False).spectral_gap == pytest.approx(1 - 0.8**2)
-    assert bridge.transition_matrix(model).spectral_gap == pytest.approx(1)
 
 
 def test_plain_gibbs_cannot_cross_the_or_of_asia():

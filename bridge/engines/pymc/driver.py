@@ -1,8 +1,7 @@
 """Running `pm.sample`, once or in rounds. Importing this loads PyMC."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,15 +25,12 @@ Start = Mapping[str, NDArray[Any]]
 
 Step = BlockedStep | CompoundStep | Sequence[BlockedStep]
 
-CHAINS = 4
-LEAST_GROWTH, MOST_GROWTH = 1.2, 8.0
-Summary = TypeVar("Summary")
-
 
 class Rounds:
     """Chains that each call of `pm.sample` continues from their last draws.
 
     The first round tunes for `tune` draws, and later ones for `retune`: PyMC resets a step's tuning in every call.
+    `recorded` is as in `pymc_sample`.
     """
 
     def __init__(
@@ -47,13 +43,23 @@ class Rounds:
         name: str,
         tune: int = 0,
         retune: int = 0,
+        recorded: Collection[str] | None = None,
     ) -> None:
         self.model, self.step, self.starts, self.rng = model, step, starts, rng
-        self.name, self.tune, self.retune = name, tune, retune
+        self.name, self.tune, self.retune, self.recorded = name, tune, retune, recorded
 
     def sample(self, draws: int) -> Any:
         """The trace that `pm.sample` returns for the next `draws` of every chain."""
-        trace = pymc_sample(self.model, self.step, self.starts, draws, self.rng, tune=self.tune, description=self.name)
+        trace = pymc_sample(
+            self.model,
+            self.step,
+            self.starts,
+            draws,
+            self.rng,
+            tune=self.tune,
+            description=self.name,
+            recorded=self.recorded,
+        )
         last = {variable.name: trace["posterior"][variable.name].values[:, -1] for variable in self.model.free_RVs}
         self.starts = [{name: states[chain] for name, states in last.items()} for chain in range(len(self.starts))]
         self.tune = self.retune
@@ -69,9 +75,13 @@ def pymc_sample(
     *,
     tune: int = 0,
     description: str = "Sampling",
+    recorded: Collection[str] | None = None,
     **options: Any,
 ) -> Any:
-    """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output."""
+    """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output.
+
+    The trace holds the free variables, and of the model's Deterministics those that are `recorded`, by default all.
+    """
     length, made = tune + draws, 0
     with using_pytensor(), progress(description, len(starts) * length) as advance:
 
@@ -92,7 +102,7 @@ def pymc_sample(
                 step=step,
                 initvals=list(starts),
                 model=model,
-                trace=_trace_backend(model),
+                trace=_trace_backend(model, recorded),
                 random_seed=int(rng.integers(2**31)),
                 progressbar=False,
                 compute_convergence_checks=False,
@@ -122,33 +132,13 @@ class _ChainTrace(ArrayTrace):
         return ArrayTrace(model=self.model, vars=self.vars, **layout)
 
 
-def _trace_backend(model: pm.Model) -> ArrayTrace:
+def _trace_backend(model: pm.Model, names: Collection[str] | None) -> ArrayTrace:
     """By default PyMC would compile, for each chain, the function that copies a draw into the trace."""
-    recorded = model.unobserved_value_vars
+    left_out = {each.name for each in model.deterministics if names is not None and each.name not in names}
+    recorded = [variable for variable in model.unobserved_value_vars if variable.name not in left_out]
     inputs = [pytensor.In(variable, borrow=True) for variable in model.value_vars]
     outputs = [pytensor.Out(variable, borrow=True) for variable in recorded]
     record = model.compile_fn(
         outputs, inputs=inputs, mode=NUMPY, point_fn=False, on_unused_input="ignore", trust_input=True
     )
     return _ChainTrace(model=model, vars=recorded, fn=record)
-
-
-def in_rounds(
-    extend: Callable[[int], NDArray[Any]],
-    assess: Callable[[NDArray[Any]], tuple[float, Summary]],
-    first: int,
-    most: int,
-) -> tuple[NDArray[Any], Summary]:
-    """Draw `first` draws a chain, then more until they are enough or there are `most`.
-
-    `extend(count)` continues every chain and returns [variable, chain, count]. `assess(draws)` returns how many
-    times as many draws are needed (1 or less is enough), and a summary. Returns all draws and their summary.
-    """
-    draws = extend(min(first, most))
-    while True:
-        shortfall, summary = assess(draws)
-        have = draws.shape[-1]
-        if shortfall <= 1 or have >= most:
-            return draws, summary
-        growth = min(max(1.1 * shortfall, LEAST_GROWTH), MOST_GROWTH)
-        draws = np.concatenate([draws, extend(min(math.ceil(have * growth), most) - have)], axis=-1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.progress import progress
-from bridge.core.quiet import quiet
+from bridge.core.quiet import using_pytensor
 
 
 class Schedule(NamedTuple):
@@ -46,14 +46,15 @@ def pymc_fit(
     start_sd: float | Floats = 0.1,
     full_rank: bool = False,
     gap: Callable[[Floats], float] | None = None,
+    watch: Callable[[Floats], None] = lambda mean: None,
     mode: Any = None,
 ) -> Fit:
     """Fit a Gaussian to a PyMC model. An overflow or a spent budget gives the last finite fit, with a doubt.
 
     `gap(mean)` says how far a window's average is from the optimum. By default it is the largest move of a mean or
-    an sd since the window before, in sds. `mode` is PyTensor's.
+    an sd since the window before, in sds. `watch(mean)` is called after each step. `mode` is PyTensor's.
     """
-    with quiet(), np.errstate(all="ignore"), progress("ADVI") as advance:
+    with using_pytensor(), np.errstate(all="ignore"), progress("ADVI") as advance:
         import pymc as pm
 
         family = pm.FullRankADVI if full_rank else pm.ADVI
@@ -65,7 +66,7 @@ def pymc_fit(
                 method=inference,
                 model=model,
                 obj_optimizer=descent.adam,
-                callbacks=[descent.after_step],
+                callbacks=[lambda *_: watch(descent.shared[0].get_value(borrow=True)), descent.after_step],
                 progressbar=False,
                 compile_kwargs={} if mode is None else {"mode": mode},
             )

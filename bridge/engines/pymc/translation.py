@@ -1,65 +1,89 @@
-"""Models as PyMC models."""
+"""A discrete problem as a PyMC model."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import ImpossibleEvidence
-from bridge.core.quiet import quiet
-from bridge.engines.builtin.clash import why_impossible
-from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.builtin.kernels.terms import padded_scopes, with_own_terms
-from bridge.engines.builtin.lowering import graph_of
-from bridge.models.continuous import Continuous
-from bridge.models.spec import Spec, checked_spec
+from bridge.core.arrays import Floats, Ints, concatenated
+from bridge.core.errors import BridgeError
+from bridge.core.limits import require_memory
+from bridge.core.quiet import using_pytensor
+from bridge.engines.pymc.log_tables import LogTables, allowed_states, log_tables_of, log_weights
+from bridge.models.spec import Discrete
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 #: The one random variable of a discrete model, and its potential.
 STATE, LOG_WEIGHTS = "state", "log_weights"
 
 
-def to_pymc(model: Spec, evidence: Any = None) -> Any:
-    """A `pymc.Model` whose log density is the log weight of the model and the evidence.
+class Starts(Protocol):
+    """Finds `count` joint states of positive weight, [count, variable], or raises ImpossibleEvidence.
 
-    A discrete model has one random variable, "state": the position of every variable's state, along the dimension
-    "variable". It starts at a state of positive probability.
+    They lie far apart, or else each follows its row of the flat marginals `near`.
     """
-    form = checked_spec(model).given(evidence)
-    if isinstance(form, Continuous):
-        from bridge.engines.pymc.continuous_models import density_model
 
-        return density_model(form)
-    graph = graph_of(form)
-    try:
-        start = graph.posterior.model_states(graph.posterior.feasible_state(np.random.default_rng(0)))
-    except ImpossibleEvidence:
-        raise ImpossibleEvidence(why_impossible(form)) from None
-    return discrete_model(graph.factors, graph.log_evidence, start, {"variable": [str(name) for name in graph.names]})
+    def __call__(self, count: int, rng: np.random.Generator, near: Floats | None = None) -> Ints: ...
 
 
-def discrete_model(factors: Factors, log_evidence: Floats, start: Ints, coords: dict[str, Any]) -> Any:
-    """A model of integers shaped like `start`, [..., variable]; leading axes hold independent copies.
+def discrete_model(problem: Discrete, starts: Ints, memory_limit: float | None = None) -> "pm.Model":
+    """A model of one integer vector, which holds the position of each variable's state and begins at `starts[0]`.
 
-    The prior is uniform over the states that the flat `log_evidence` allows. The potential is [..., term], with a
-    term for each variable and then one for each factor. It is a single gather from one flat table, so that
-    PyTensor's graph does not grow with the model.
+    Its prior is uniform over the states that the findings allow. Its potential sums to the log weight plus the
+    constant that cancels that prior, so the potential alone is enough to accept or reject a move.
     """
-    sizes, count = factors.sizes, len(factors.sizes)
-    owners = np.repeat(np.arange(count), sizes)
-    allowed = np.zeros((count, sizes.max(initial=2)))
-    allowed[owners, np.arange(len(owners)) - factors.state_starts[owners]] = log_evidence > -np.inf
-    choices = allowed.sum(axis=1)
-    # A variable's own term also cancels its prior, and carries a share of the constant.
-    terms = with_own_terms(factors, log_evidence + np.log(choices)[owners] + factors.log_constant / count)
-    members, strides = padded_scopes(terms)
-    with quiet():
+    variables = problem.variables
+    count, widest = len(variables), int(variables.sizes.max(initial=2))
+    needed = 80 * count * widest
+    require_memory(needed, f"PyMC's tables for {count:,} variables", "Use a smaller model.", memory_limit)
+    tables = log_tables_of(problem)
+    if not np.isfinite(log_weights(tables, starts)).all():
+        raise BridgeError("PyMC's model gives weight 0 to a state that the built-in search found possible.")
+    prior = np.arange(widest) < variables.sizes[:, None]
+    prior[prior.nonzero()] = allowed_states(problem)
+    choices = prior.sum(axis=1)
+    constant = LogTables(np.zeros((1, 0), dtype=np.int64), np.log(choices).sum(keepdims=True))
+    with using_pytensor():
         import pymc as pm
-        import pytensor.tensor as pt
 
-        with pm.Model(coords=coords) as pymc_model:
-            state = pm.Categorical(STATE, p=allowed / choices[:, None], dims=tuple(coords), initval=start)
-            # Stock steps propose positions that a variable with few states lacks. The prior rejects those.
-            inside = state if sizes.min() == allowed.shape[1] else pt.minimum(state, sizes - 1)
-            offsets = (pt.take(inside, members, axis=start.ndim - 1) * strides).sum(axis=-1)
-            pm.Potential(LOG_WEIGHTS, pt.constant(terms.log_tables)[terms.table_starts[:-1] + offsets])
-    return pymc_model
+        with pm.Model(coords={"variable": [str(name) for name in variables.names]}) as model:
+            state = pm.Categorical(STATE, p=prior / choices[:, None], dims="variable", initval=starts[0])
+            pm.Potential(LOG_WEIGHTS, _entries_at([*tables, constant], widest, state))
+    return model
+
+
+def _entries_at(log_tables: Sequence[LogTables], widest: int, state: Any) -> Any:
+    """Each table's entry at the state, by three gathers and a sum, so that the graph does not grow with the model.
+
+    All tables lie in one flat array. An entry's place there is a sum with a part for each variable of its table:
+    the state's position times a stride, and for the first part also the table's start. The parts are looked up
+    rather than multiplied out, which is several times faster where the graph is not compiled.
+    """
+    import pytensor.tensor as pt
+
+    slots = max(1, *(scopes.shape[1] for scopes, _ in log_tables))
+    members, layouts, first = [], [], 0
+    for scopes, values in log_tables:
+        (count, arity), shape, size = scopes.shape, values.shape[1:], values[0].size
+        layout = np.zeros((count, slots, 3), dtype=np.int64)
+        layout[:, 0, 0] = first + size * (np.arange(count) % len(values))
+        layout[:, :arity, 1] = size // np.cumprod(shape)
+        layout[:, :arity, 2] = np.array(shape) - 1
+        members.append(np.pad(scopes, [(0, 0), (0, slots - arity)]))
+        layouts.append(layout.reshape(-1, 3))
+        first += values.size
+    distinct, kinds = np.unique(np.concatenate(layouts), axis=0, return_inverse=True)
+    start, stride, last = distinct.T[..., None]
+    # PyMC's own choice of step proposes positions that a variable with few states lacks. The prior rejects those.
+    parts = pt.constant(start + stride * np.minimum(np.arange(widest), last))
+    places = parts[kinds.reshape(-1, slots), state[np.concatenate(members)]].sum(axis=1)
+    return pt.constant(concatenated([values for _, values in log_tables]))[places]
+
+
+def to_pymc(model: Any, evidence: Any = None) -> Any:
+    """Moved to `queries.to_pymc`."""
+    from bridge.queries.to_pymc import to_pymc
+
+    return to_pymc(model, evidence)
