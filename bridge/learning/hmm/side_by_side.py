@@ -8,13 +8,14 @@ import numpy as np
 
 from bridge.core.display import Displayed
 from bridge.core.errors import BridgeError, NotApplicable, OptionError
-from bridge.core.names import Names, listing
+from bridge.core.names import listing
+from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fit import HMM_FITTERS, fit, fitter
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.bayesian import BayesianFit
-from bridge.learning.hmm.parts import entries, parts_of
-from bridge.learning.hmm.priors import pseudo_counts
+from bridge.learning.hmm.bayesian_fits import BayesianFit
+from bridge.learning.hmm.parameters import entries, parts_of, pseudo_counts
+from bridge.learning.hmm.templates import template_and_sequences
 from bridge.models.hmm import HMM
 from bridge.models.spec import Spec
 
@@ -45,7 +46,7 @@ class FitComparison(Displayed):
                 columns |= {method: fitted.summary["mean"], f"{method} sd": fitted.summary["sd"]}
             else:
                 parts = parts_of(fitted.model)
-                named = entries(fitted.model, {part: np.ones_like(table) for part, table in parts.items()})
+                named = entries(fitted.model, {part: np.ones(table.shape, np.bool_) for part, table in parts.items()})
                 columns[method] = pd.Series({name: parts[part][index] for name, part, index in named})
         return pd.concat(columns, axis=1, join="inner").rename_axis("parameter")
 
@@ -68,17 +69,15 @@ def compare_fits(
     }
     if not taken:
         raise OptionError(f"Name at least one of the methods {listing(HMM_FITTERS)}.")
-    known = Names(sorted(frozenset().union(*taken.values())))
-    for name in options:
-        if name not in known:
-            raise OptionError(f"With these methods, compare_fits takes no {name!r}. {known.hint(name)}")
+    refuse_unknown(options, frozenset().union(*taken.values()), "With these methods, compare_fits")
     # With one seed, all methods set out from the same EM fit, and so label the states alike.
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
     fits, failures = {}, {}
     for method, names in taken.items():
         own = {name: value for name, value in options.items() if name in names}
-        if method == "em" and "priors" in own:
-            own["priors"] = pseudo_counts(own["priors"])
+        if method == "em" and isinstance(own.get("priors"), Mapping):
+            guess, _ = template_and_sequences(template, data, labels, own.get("emissions"), np.random.default_rng(0))
+            own["priors"] = pseudo_counts(guess, own["priors"])
         try:
             fits[method] = fit(template, data, labels, method=method, seed=seed, **own)
         except Exception as error:
