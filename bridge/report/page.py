@@ -28,9 +28,8 @@ from bridge.report.plots.sources import checked_comparison, lineup_of, only
 from bridge.report.readings import Lineup, Readings, lineups
 from bridge.report.sheet import Table, duration, small
 from bridge.report.views import sheet_of
-from bridge.report.views.answers import measures
-from bridge.report.views.frames import frame_table
-from bridge.report.views.verdicts import cautions, evidence_in, headline, reading, remarks
+from bridge.report.views.of_answers import frame_table, measures
+from bridge.report.views.of_verdicts import cautions, evidence_in, headline, reading, remarks
 
 MOST_ROWS = 3000
 

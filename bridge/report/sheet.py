@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import singledispatch
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -51,6 +53,12 @@ class Sheet(NamedTuple):
     parts: Sequence[str | Doubt | Table | None] = ()
 
 
+@singledispatch
+def view(value: object) -> Sheet:
+    """The sheet of a value. The files of `views/` register a function for each kind."""
+    return Sheet(repr(value))
+
+
 def literal(name: object) -> str:
     """A user's text, with what a screen would obey, rather than show, written as an escape."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
@@ -62,6 +70,8 @@ def cell(value: Any) -> Cell:
         return value._replace(text=literal(value.text))
     if isinstance(value, float):
         return number(f"{value:.6g}")
+    if isinstance(value, datetime):
+        return Cell(str(value).removesuffix(" 00:00:00"))
     return Cell("" if value is None else literal(value))
 
 

@@ -15,9 +15,8 @@ import bridge
 from bridge.chapter import asia, elimination, field, weather
 from bridge.core.display import Displayed, Reported
 from bridge.models.spec import NetworkSpec
-from bridge.report.sheet import from_log
+from bridge.report.sheet import from_log, view
 from bridge.report.terminal import as_text, show
-from bridge.report.views import VIEWS
 from tests import awkward
 
 HMM, WEEK = weather()
@@ -83,7 +82,7 @@ def test_every_displayed_class_has_a_view():
         if issubclass(kind, Displayed) and not inspect.isabstract(kind)
     ]
     assert len(shown) > 20
-    assert [kind for kind in shown if not any(base.__name__ in VIEWS for base in kind.__mro__)] == []
+    assert [kind for kind in shown if view.dispatch(kind) is view.dispatch(object)] == []
 
 
 def test_names_show_as_typed(capsys, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 import bridge
 from bridge.chapter import asia, weather
 from bridge.report import recipe, style
-from bridge.report.views.verdicts import headline
+from bridge.report.views.of_verdicts import headline
 from tests import awkward
 from tests.real_files import DATA, needs_data
 

@@ -26,7 +26,7 @@ from bridge.report.plots.layout import Layout, layered, spread
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import Readings, all_readings, observed_in, seen_at
 from bridge.report.style import figure_of, label, panel
-from bridge.report.views.answers import heading_of
+from bridge.report.views.of_answers import heading_of
 from bridge.structure.graphs import graph_of
 
 MOST_STEPS, MOST_SLICES = 8, 4

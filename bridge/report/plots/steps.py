@@ -27,7 +27,7 @@ from bridge.queries.most_probable import RUNNERS
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import seen_at
 from bridge.report.style import FAINT, MUTED, SERIES, figure_of, label, legend_below, panel
-from bridge.report.views.answers import heading_of
+from bridge.report.views.of_answers import heading_of
 
 MOST_STEPS = 500
 #: Up to this many steps, each is labelled with what was seen.

@@ -1,18 +1,21 @@
 """Views of what inference returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, groupby, product
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.answers.answer import Answer
 from bridge.answers.approximate import LoopyAnswer, VariationalAnswer
+from bridge.answers.batch import Batch
+from bridge.answers.best import Best, StatesByStep
+from bridge.answers.expectation import Expectation
 from bridge.answers.sampled import SampledAnswer
+from bridge.answers.steps import Forecast, Sequences
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
-from bridge.models.timeline import Timeline
+from bridge.models.timeline import Timeline, Unrolled
 from bridge.models.variables import Steps
 from bridge.report.readings import MOMENTS, Readings, all_readings
 from bridge.report.sheet import (
@@ -25,27 +28,32 @@ from bridge.report.sheet import (
     from_log,
     joined,
     log_text,
+    number,
     probability,
     prose,
     r_hat_text,
     small,
+    view,
 )
 
 if TYPE_CHECKING:
-    from bridge.answers.answer import Answer
-    from bridge.answers.best import Best
-    from bridge.answers.expectation import Expectation
-    from bridge.queries.joint import Joint
+    import pandas as pd
 
 #: With more states than this, a row names its most probable ones and has no column for each.
 MOST_COLUMNS = 8
 
+#: Drawn sequences show this many steps.
+MOST_STEPS = 12
 
+
+@view.register
 def answer(value: Answer) -> Sheet:
-    return Sheet(
-        heading_of(value) + (value.title and f" of {value.title}"),
-        [*measures(value), *value.notes, *map(marginals, all_readings(value)), doubt(value.doubt)],
-    )
+    if isinstance(value.marginals.names, Unrolled) and not isinstance(value, SampledAnswer):
+        tables = [frame_table(value.by_step())]
+    else:
+        tables = list(map(marginals, all_readings(value)))
+    title = heading_of(value) + (value.title and f" of {value.title}")
+    return Sheet(title, [*measures(value), *value.notes, *tables, doubt(value.doubt)])
 
 
 def heading_of(value: Answer) -> str:
@@ -118,33 +126,81 @@ def distributions(
     return Table([corner, *([f"most probable of {len(states):,}"] if wide else states)], rows, len(values), caption)
 
 
+@view.register
 def best(value: Best) -> Sheet:
     weight = f"log weight = {value.log_weight:.9g}, weight = {from_log(value.log_weight)}"
+    if isinstance(value.states, StatesByStep):
+        return Sheet("Most probable path", [weight, frame_table(value.to_frame())])
     if isinstance(value.states, Mapping):
         return Sheet("Most probable joint state", [weight, Table(["variable", "state"], value.states.items())])
+    label = Timeline(len(value.states), value.labels).label
     if len(value.states) <= MOST_ROWS:
-        return Sheet("Most probable path", [weight, Table(["step", "state"], enumerate(value.states))])
+        rows = [(label(step), state) for step, state in enumerate(value.states)]
+        return Sheet("Most probable path", [weight, Table(["step", "state"], rows)])
     lengths = [(state, sum(1 for _ in stay)) for state, stay in groupby(value.states)]
     ends = accumulate(length for _, length in lengths)
     stays = (
-        (f"{end - length} to {end - 1}" if length > 1 else end - 1, state)
+        (f"{label(end - length)} to {label(end - 1)}" if length > 1 else label(end - 1), state)
         for (state, length), end in zip(lengths, ends, strict=True)
     )
     return Sheet("Most probable path", [weight, Table(["steps", "state"], stays, len(lengths))])
 
 
-def joint(value: Joint) -> Sheet:
-    return Sheet(f"Joint distribution of {joined(value.variables)}", [joint_table(value)])
-
-
-def joint_table(value: Joint, caption: str = "") -> Table:
-    entries = zip(product(*value.states), value.table.flat, strict=True)
-    rows = ([*states, probability(p), bar(p)] for states, p in entries)
-    return Table([*value.variables, "probability", ""], rows, value.table.size, caption)
-
-
+@view.register
 def expectation(value: Expectation) -> Sheet:
     if value.draws is None:
         return Sheet(f"E[f] = {value.value:.9g} ({value.method})", [doubt(value.doubt)])
     source = f"standard error; {value.method}, {counted(value.draws, 'draw')}"
     return Sheet(f"E[f] = {value.value:.6g} ± {small(value.standard_error).text} ({source})", [doubt(value.doubt)])
+
+
+def frame_table(frame: "pd.DataFrame", caption: str = "", index: bool = True) -> Table:
+    """The first columns of a DataFrame, after its index."""
+    if frame.shape[1] > MOST_COLUMNS:
+        caption = f"{caption} The first {MOST_COLUMNS} of {frame.shape[1]:,} columns; to_frame() has all:".lstrip()
+    shown = frame.iloc[:, :MOST_COLUMNS]
+    if shown.columns.nlevels > 1:
+        shown = shown.set_axis([" ".join(map(str, titles)) for titles in shown.columns], axis=1)
+    if index:
+        shown = shown.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    pairs = zip(shown.itertuples(index=False, name=None), shown.isna().to_numpy(), strict=True)
+    rows = ([None if blank else x for x, blank in zip(*pair, strict=True)] for pair in pairs)
+    return Table(list(shown.columns), rows, len(shown), caption)
+
+
+@view.register
+def batch(value: Batch) -> Sheet:
+    frame, impossible = value.to_frame(), np.flatnonzero(~value.possible).tolist()
+    warning = None
+    if impossible:
+        which = f"{counted(len(impossible), 'case')} with no result: {joined(impossible, 8)}."
+        warning = Doubt(f"{which} In case {impossible[0]}: {value.why_impossible(impossible[0])}")
+    return Sheet(f"Results for {counted(len(value), 'case')}", [frame_table(frame, index="step" not in frame), warning])
+
+
+@view.register
+def sequences(value: Sequences) -> Sheet:
+    count, steps = value.states.shape
+    same = value.observations is None or np.array_equal(value.states, value.observations)
+    layers = {"states": value.states} | ({} if same else {"observations": value.observations})
+    rows = (
+        [n if kind == "states" else None, kind, *(_entry(x) for x in layer[n, :MOST_STEPS].tolist())]
+        for n in range(count)
+        for kind, layer in layers.items()
+    )
+    caption = f"The first {MOST_STEPS} steps:" if steps > MOST_STEPS else ""
+    table = Table(["sequence", "", *range(min(steps, MOST_STEPS))], rows, count * len(layers), caption)
+    return Sheet(f"{counted(count, 'sequence')} of {counted(steps, 'step')}", [table])
+
+
+def _entry(value: object) -> object:
+    if isinstance(value, list):
+        return f"({joined((f'{x:.3g}' for x in value), 3)})"
+    return number(f"{value:.4g}") if isinstance(value, float) else value
+
+
+@view.register
+def forecast(value: Forecast) -> Sheet:
+    frames = {"States:": value.states, "Observations:": value.observations, "Quantiles:": value.quantiles}
+    tables = [frame_table(frame, caption) for caption, frame in frames.items() if frame.shape[1]]
+    return Sheet(f"Forecast of {counted(len(value.states), 'step')}", tables)

@@ -1,38 +1,39 @@
 """Views of models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bridge.core.names import Name
-from bridge.models.bayesian import is_measured
+from bridge.models.bayesian import BayesianNetwork, is_measured
+from bridge.models.crf import CRF
+from bridge.models.density import Density
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.emissions import Categorical, Emissions, Mixed
 from bridge.models.feature_functions import name_of
-from bridge.report.sheet import Sheet, Table, counted, joined, number, prose
-from bridge.report.views.answers import MOST_COLUMNS, distributions
-from bridge.report.views.frames import frame_table
-
-if TYPE_CHECKING:
-    from bridge.models.bayesian import BayesianNetwork
-    from bridge.models.crf import CRF
-    from bridge.models.density import Density
-    from bridge.models.gaussian_field import GaussianField
-    from bridge.models.graph_crf import GraphCRF
-    from bridge.models.hmm import HMM
-    from bridge.models.markov import MarkovNetwork
-    from bridge.models.markov_chain import MarkovChain
-    from bridge.models.pymc_model import PyMCModel
+from bridge.models.gaussian_field import GaussianField
+from bridge.models.graph_crf import GraphCRF
+from bridge.models.hmm import HMM
+from bridge.models.markov import MarkovNetwork
+from bridge.models.markov_chain import MarkovChain
+from bridge.models.spec import Spec
+from bridge.report.sheet import Sheet, Table, counted, joined, number, prose, view
+from bridge.report.views.of_answers import MOST_COLUMNS, distributions, frame_table
 
 #: A network with no more numbers than this shows them; a larger one shows its structure.
 MOST_ENTRIES = 40
 
 
+def sheet_of_spec(model: Spec) -> Sheet:
+    """With the model's name and interventions before its title."""
+    sheet = view(model)
+    return sheet._replace(title=f"{model.title}: {sheet.title}") if model.title else sheet
+
+
+@view.register
 def bayesian_network(model: BayesianNetwork) -> Sheet:
     arrows = sum(map(len, model.parents.values()))
     rows = ([name, _states(states), prose(joined(model.parents[name]))] for name, states in model.variables.items())
@@ -46,6 +47,7 @@ def bayesian_network(model: BayesianNetwork) -> Sheet:
     )
 
 
+@view.register
 def dynamic_network(model: DynamicNetwork) -> Sheet:
     rows = [
         [name, _states(states), joined(model.previous[name]), prose(joined(model.parents[name]))]
@@ -80,6 +82,7 @@ def _parameters(family: Any, heads: Sequence[Name], cases: Iterable[Sequence[Nam
     return Table([*heads, *names], rows, caption=caption)
 
 
+@view.register
 def markov_network(model: MarkovNetwork) -> Sheet:
     variables = ([name, prose(joined(states))] for name, states in model.variables.items())
     factors = ([joined(scope, 6), prose(entries(table))] for scope, table in model.factors)
@@ -92,6 +95,7 @@ def markov_network(model: MarkovNetwork) -> Sheet:
     )
 
 
+@view.register
 def hmm(model: HMM) -> Sheet:
     emissions = model.emissions
     if isinstance(emissions, Mixed):
@@ -111,10 +115,12 @@ def _emitted(model: HMM, family: Emissions, columns: Sequence[Name]) -> Table:
     return _parameters(family, ["state"], zip(model.states), caption)
 
 
+@view.register
 def markov_chain(model: MarkovChain) -> Sheet:
     return Sheet(f"Markov chain of {counted(len(model.states), 'state')}", [dynamics(model)])
 
 
+@view.register
 def crf(model: CRF) -> Sheet:
     if not model.labels:
         return Sheet("Chain CRF with no labels yet: a template for bridge.fit")
@@ -125,6 +131,7 @@ def crf(model: CRF) -> Sheet:
     )
 
 
+@view.register
 def graph_crf(model: GraphCRF) -> Sheet:
     kinds = {"status": model.status_features, "transition": model.transition_features}
     rows = [[kind, name_of(function), weight] for kind, features in kinds.items() for function, weight in features]
@@ -134,6 +141,7 @@ def graph_crf(model: GraphCRF) -> Sheet:
     )
 
 
+@view.register
 def gaussian_field(model: GaussianField) -> Sheet:
     diagonal, neighbours = model.precision.diagonal(), (model.precision != 0).sum(axis=1) - 1
     rows = zip(model.variables, model.mean, diagonal, map(float, neighbours), strict=True)
@@ -143,15 +151,17 @@ def gaussian_field(model: GaussianField) -> Sheet:
     )
 
 
+@view.register
 def density(model: Density) -> Sheet:
     rows = [[name, float(low), float(high)] for name, (low, high) in model.bounds.items()]
     return Sheet(f"Density of {counted(len(rows), 'variable')}", [Table(["variable", "from", "to"], rows)])
 
 
-def pymc_model(model: PyMCModel) -> Sheet:
-    return Sheet(
-        f"PyMC model of {counted(len(model.variables), 'number')}", [f"Variables: {joined(model.variables, 20)}"]
-    )
+@view.register
+def other_spec(model: Spec) -> Sheet:
+    """Such as a user's PyMC model, whose class cannot be named here without loading PyMC."""
+    names = model.given().names
+    return Sheet(f"{type(model).__name__} of {counted(len(names), 'variable')}", [f"Variables: {joined(names, 20)}"])
 
 
 def dynamics(model: HMM | MarkovChain) -> Table:

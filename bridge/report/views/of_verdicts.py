@@ -1,20 +1,14 @@
 """Views of verdicts and comparisons."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from bridge.checking.comparison import Comparison
+from bridge.checking.verdict import Verdict
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainProblem
 from bridge.report.readings import Lineup, Readings, lineups, observed_in, seen_at
-from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small
-from bridge.report.views import sheet_of
-from bridge.report.views.answers import measures
-
-if TYPE_CHECKING:
-    from bridge.checking.comparison import Comparison
-    from bridge.checking.verdict import Verdict
+from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small, view
+from bridge.report.views.of_answers import measures
+from bridge.report.views.of_specs import sheet_of_spec
 
 MOST_MARGINALS = 10
 
@@ -29,17 +23,19 @@ SAYINGS = {
 }
 
 
+@view.register
 def verdict(value: Verdict) -> Sheet:
     return Sheet(f"Verdict: {value.status}", [value.reason])
 
 
+@view.register
 def comparison(result: Comparison) -> Sheet:
     best = result.best_state
     notes = [(method, prose(text)) for method in result.answers for text in remarks(result, method)]
     return Sheet(
         f"{counted(len(result.verdicts), 'method')} compared, with seed {result.seed}",
         [
-            f"Model: {sheet_of(result.model).title}",
+            f"Model: {sheet_of_spec(result.model).title}",
             f"Evidence: {evidence_in(result, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
