@@ -16,7 +16,6 @@ from .core.errors import OptionError as OptionError
 from .core.errors import TooLarge as TooLarge
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
-from .engines.pymc.translation import to_pymc as to_pymc
 from .engines.pymc.user_models import from_pymc as from_pymc
 from .formats.cases import load_cases as load_cases
 from .formats.evidence import load_evidence as load_evidence
@@ -55,6 +54,7 @@ from .queries.many import most_probable_many as most_probable_many
 from .queries.most_probable import explanations as explanations
 from .queries.most_probable import most_probable as most_probable
 from .queries.sample import sample as sample
+from .queries.to_pymc import to_pymc as to_pymc
 from .queries.tracking import filtering as filtering
 from .queries.tracking import forecast as forecast
 from .queries.tracking import log_likelihood as log_likelihood

@@ -1,6 +1,7 @@
 """Names of variables and states, and how a typed name finds its position."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -117,6 +118,8 @@ class Names(Sequence[Name]):
             position = self._exact.get(str(int(typed)))
         if position is None and isinstance(typed, float | np.floating):
             position = self._exact.get(str(typed))
+        if position is None and isinstance(typed, str) and re.fullmatch(r"\s*-?\d+\.0+\s*", typed):
+            position = self._exact.get(typed.strip().partition(".")[0])  # as pandas writes a column with a blank
         return position
 
     def position(self, typed: object, kind: str = "variable") -> int:

@@ -78,13 +78,19 @@ METHODS = {
             "metropolis",
             "sampler",
             "PyMC",
-            {Discrete: lambda: pymc.metropolis.on_discrete, Continuous: lambda: pymc.continuous_samplers.metropolis},
+            {
+                Discrete: lambda: pymc.discrete_samplers.metropolis,
+                Continuous: lambda: pymc.continuous_samplers.metropolis,
+            },
         ),
         Method(
             "single-site",
             "sampler",
             "PyMC",
-            {Discrete: lambda: pymc.single_site.on_discrete, Continuous: lambda: pymc.continuous_samplers.single_site},
+            {
+                Discrete: lambda: pymc.discrete_samplers.single_site,
+                Continuous: lambda: pymc.continuous_samplers.single_site,
+            },
         ),
         Method("nuts", "sampler", "PyMC", {Continuous: lambda: pymc.continuous_samplers.nuts}),
         Method(

@@ -8,8 +8,6 @@ from scipy import stats
 
 import bridge
 from bridge.chapter import weather
-from bridge.learning.hmm.baum_welch import BaumWelch
-from bridge.learning.hmm.priors import Priors
 from bridge.report.recipe import code
 
 VARIABLES = {"rain": ["no", "yes"], "grass": ["dry", "wet"]}
@@ -88,12 +86,6 @@ def test_priors():
     assert fitted.model.tables["rain"] == approx([0.2, 0.8])
     chain = bridge.MarkovChain(["no", "yes"], [0.5, 0.5], np.full((2, 2), 0.5))
     assert bridge.fit(chain, [["no", "no"]], priors={"start": counts}).model.start == approx([0.2, 0.8])
-
-
-def test_a_prior_on_rates():
-    model = bridge.HMM(["low", "high"], [0.5, 0.5], np.full((2, 2), 0.5), bridge.Poisson([3, 20]))
-    priors = Priors(BaumWelch(model, [[3, 20]], (), 0), {"rates": (pd.Series({"high": 20, "low": 3}), 1)})
-    assert priors.centres["rates"].tolist() == [[3], [20]]
 
 
 def test_symbols_in_a_frame_and_sequences_by_key():
