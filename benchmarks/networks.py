@@ -66,5 +66,4 @@ def positions(model, evidence):
 
 
 def uniform_like(model):
-    tables = {name: np.full(table.shape, 1 / table.shape[-1]) for name, table in model.tables.items()}
-    return bridge.BayesianNetwork(model.variables, model.parents, tables)
+    return bridge.BayesianNetwork(model.variables, model.parents, "uniform")
