@@ -11,8 +11,8 @@ from bridge.models.bayesian import BayesianNetwork
 from bridge.models.continuous import FieldProblem
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.graph_crf import GraphCRF
-from bridge.models.spec import Problem, Spec, checked_spec, discrete
-from bridge.queries.infer import problem_of
+from bridge.models.spec import Problem, Spec, discrete
+from bridge.queries.infer import problem_of, spec_of
 
 #: One variable, or several.
 Group = Name | Iterable[Name]
@@ -28,7 +28,8 @@ def graph(model: Spec) -> nx.Graph:
 
 
 def network_problem(model: Spec) -> Problem:
-    if checked_spec(model).reads_sequences:
+    model = spec_of(model)
+    if model.reads_sequences:
         raise NotApplicable(
             "This takes a network of a fixed size, but this model's graph is as long as its sequence: each step is "
             "joined to the step before and the step after."
