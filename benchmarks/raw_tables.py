@@ -76,6 +76,7 @@ def classifier():
     losses = []
     for name, load in TABLES.items():
         features, labels = load(return_X_y=True, as_frame=True)
+        features.columns = [f"x{c}" for c in range(features.shape[1])]  # pyAgrum fails on brackets in a name
         with warnings.catch_warnings(action="ignore"):
             makers = (bridge.NetworkClassifier, skbn.createBNClassifier)
             losses.append([five_fold_loss(make, features, labels) for make in makers])

@@ -1,6 +1,5 @@
 """From the columns of a raw table to variables: states for categories, and bins for numbers."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -46,7 +45,7 @@ def columns_of(frame: pd.DataFrame, bins: Bins) -> dict[Name, Column]:
 
 def _usual_count(rows: int) -> int:
     """More bins lose less of a number, but need more rows to fill their tables."""
-    return min(max(round(math.log10(rows) * 1.7), 2), 5)
+    return 5 if rows >= 100 else 3
 
 
 def _column(name: Name, column: pd.Series, chosen: int | Sequence[float] | None, usual_count: int) -> Column:
