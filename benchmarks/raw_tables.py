@@ -15,7 +15,6 @@ from benchmarks.networks import bif
 
 CASES = 10_000
 SEARCHES = {"MIIC": "useMIIC", "hill climbing": "useGreedyHillClimbing", "tabu": "useLocalSearchWithTabuList"}
-TABLES = {"iris": datasets.load_iris, "wine": datasets.load_wine, "breast cancer": datasets.load_breast_cancer}
 
 
 def run():
@@ -66,6 +65,14 @@ def five_fold_loss(make, features, labels):
     return float(np.mean(losses))
 
 
+def real_tables():
+    """pyAgrum's classifier stops on iris, at a number that its training fold did not hold."""
+    yield "wine", *datasets.load_wine(return_X_y=True, as_frame=True)
+    yield "breast cancer", *datasets.load_breast_cancer(return_X_y=True, as_frame=True)
+    features, progress = datasets.load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    yield "diabetes, above its median", features, (progress > progress.median()).astype(int)
+
+
 def classifier():
     table = Table(
         "The classifier",
@@ -74,9 +81,7 @@ def classifier():
         ["table", "rows", "features", "NetworkClassifier", "pyAgrum"],
     )
     losses = []
-    for name, load in TABLES.items():
-        features, labels = load(return_X_y=True, as_frame=True)
-        features.columns = [f"x{c}" for c in range(features.shape[1])]  # pyAgrum fails on brackets in a name
+    for name, features, labels in real_tables():
         with warnings.catch_warnings(action="ignore"):
             makers = (bridge.NetworkClassifier, skbn.createBNClassifier)
             losses.append([five_fold_loss(make, features, labels) for make in makers])
