@@ -53,7 +53,8 @@ class Score:
     def _computed(self, variable: int, parents: Sequence[int]) -> float:
         size, cases = self.sizes[variable], self.columns.shape[1]
         rows = math.prod(self.sizes[v] for v in parents)
-        if parents and rows * size > MOST_ENTRIES:
+        # The penalty levels off once a table has more entries than there are cases, and no longer deters overfitting.
+        if parents and rows * size > (MOST_ENTRIES if len(parents) == 1 else min(cases, MOST_ENTRIES)):
             return -1e3 * cases * math.log(rows * size)  # finite, since required arrows may lead here
         entries, stride = self.columns[variable], size
         for v in parents:
