@@ -8,7 +8,7 @@ from bridge.engines.builtin.junction_tree import plan_for
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import Plan
 from bridge.models.spec import Spec, discrete
-from bridge.queries.infer import _discrete_targets, checked_options, explaining_clashes, positions_of, problem_of
+from bridge.queries.infer import checked_options, discrete_targets, explaining_clashes, positions_of, problem_of
 
 
 def plan(
@@ -24,4 +24,4 @@ def plan(
     limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
     graph, asked = graph_of(problem, memory_limit), None if targets is None else positions_of(problem, targets)
     with explaining_clashes(problem):
-        return plan_for(graph, graph.posterior_for(asked and _discrete_targets(discrete(problem), asked)), **limits)
+        return plan_for(graph, graph.posterior_for(asked and discrete_targets(discrete(problem), asked)), **limits)

@@ -9,8 +9,8 @@ from bridge.core.names import Name
 from bridge.engines.builtin.case_batches import best_cases, infer_cases
 from bridge.models.cases import read_cases
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import NetworkProblem, NetworkSpec, Spec, checked_spec
-from bridge.queries.infer import checked_options, explaining_clashes
+from bridge.models.spec import NetworkProblem, NetworkSpec, Spec
+from bridge.queries.infer import checked_options, explaining_clashes, spec_of
 
 
 def infer_many(
@@ -52,6 +52,6 @@ def most_probable_many(
 
 
 def _without_evidence(model: Spec) -> NetworkProblem:
-    if not isinstance(spec := checked_spec(model), NetworkSpec):
+    if not isinstance(spec := spec_of(model), NetworkSpec):
         raise NotApplicable(f"A {type(model).__name__} has no batches. Call infer or most_probable for each case.")
     return spec.given()

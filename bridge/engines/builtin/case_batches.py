@@ -255,8 +255,3 @@ def log_likelihood(network: NetworkSpec, cases: Any) -> float:
 
 def why_case_is_impossible(network: NetworkSpec, cases: Cases, case: int) -> str:
     return cases.unknown.get(case) or explain_clash(graph_of(network.given(cases.evidence(network, case))))
-
-
-def plan_for_cases(graph, factors, rows):  # type: ignore[no-untyped-def]
-    sizes = np.where((rows != BLANK).all(axis=0), 1, factors.sizes)
-    return plan_of(graph.names, factors, best_tree(factors, sizes, len(rows)), runs=len(rows))

@@ -14,6 +14,7 @@ import pytest
 
 import bridge
 from bridge.core.limits import container_room
+from bridge.engines.builtin import mean_field, solving
 from bridge.engines.builtin.junction_tree import scope_joints
 from bridge.engines.builtin.solving import Task, solve
 
@@ -148,6 +149,19 @@ def test_slices_and_cases_run_on_a_dask_cluster():
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     np.testing.assert_allclose(answer.to_numpy(), expected[0].to_numpy(), atol=1e-12)
     np.testing.assert_array_equal(answers.log_z, expected[1].log_z)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # forking a process that has threads
+@pytest.mark.parametrize("backend", ["multiprocessing", "sequential"])
+def test_other_back_ends_of_joblib_give_the_same_answers(backend, monkeypatch):
+    monkeypatch.setattr(solving, "WORTH_SHARING", 0)
+    monkeypatch.setattr(solving, "PIECE", 0)
+    monkeypatch.setattr(mean_field, "WORTH_THREADS", 0)
+    model, cases = complete(6), [{v: 1} for v in range(3)]
+    expected = bridge.infer_many(model, cases).log_z, bridge.infer(model, method="mean-field").elbo
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        np.testing.assert_array_equal(bridge.infer_many(model, cases).log_z, expected[0])
+        assert bridge.infer(model, method="mean-field").elbo == expected[1]
 
 
 def test_container_limits_are_read(tmp_path):
