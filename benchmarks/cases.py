@@ -12,7 +12,7 @@ import bridge
 from benchmarks.harness import Table, duration, timed, times
 from benchmarks.networks import bif, leaves, positions, to_pyagrum
 
-CASES = 10_000
+CASES, PEER_CASES = 10_000, 500
 
 
 def run():
@@ -38,19 +38,21 @@ def inference():
     table = Table(
         "Many cases",
         f"All marginals for {CASES:,} cases, each observing a random half of the leaves, from a DataFrame to a "
-        "DataFrame. pyAgrum reuses the faster of two engines. The answers agree to 1e-9.",
+        "DataFrame. pyAgrum reuses the faster of two engines. It answers one case at a time, so it is timed on the "
+        f"first {PEER_CASES} and scaled. The answers agree to 1e-9.",
         ["network", "pgm-bridge", "pyAgrum", "ratio"],
     )
     for name in ("alarm", "hepar2"):
         model = bif(name)
         frame = with_blanks(bridge.sample(model, CASES, seed=0)[leaves(model)], 0.5)
-        cases = [positions(model, row.dropna()) for _, row in frame.iterrows()]
+        cases = [positions(model, row.dropna()) for _, row in frame[:PEER_CASES].iterrows()]
         loop = partial(pyagrum_loop, to_pyagrum(model), list(model.variables))
         engines = (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference)
-        engine = min(engines, key=lambda engine: timed(partial(loop, cases[:100], engine), 0)[0])
+        engine = min(engines, key=lambda engine: timed(partial(loop, cases[:50], engine), 0)[0])
         theirs, expected = timed(partial(loop, cases, engine), 0)
+        theirs *= CASES / PEER_CASES
         ours, answers = timed(lambda model=model, frame=frame: bridge.infer_many(model, frame).to_frame(), 2)
-        np.testing.assert_allclose(answers.iloc[:, 2:], expected, atol=1e-9)
+        np.testing.assert_allclose(answers.iloc[:PEER_CASES, 2:], expected, atol=1e-9)
         table.rows.append([name, duration(ours), duration(theirs), times(theirs / ours)])
     return table
 

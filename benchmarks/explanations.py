@@ -16,7 +16,7 @@ def run():
 
 
 def chain_with_children(count):
-    """A chain of variables, each with a hidden child that has an observed child; the evidence; and the chain's names."""
+    """A chain whose variables each have a hidden child and an observed grandchild; the evidence; the chain."""
     rng, steps = np.random.default_rng(0), range(count)
     parents = {f"x{t}": [f"x{t - 1}"] for t in steps[1:]}
     parents |= {f"{child}{t}": [f"{parent}{t}"] for t in steps for child, parent in ("hx", "yh")}

@@ -26,7 +26,7 @@ def growth():
     table = Table(
         "Mean field and loopy on a grid",
         "An Ising grid with random fields and couplings. Each method runs to convergence with the default tolerance, "
-        "mean field from two starts. The ELBO is checked to lie below the Bethe log Z.",
+        "and from two starts. The ELBO is checked to lie below the Bethe log Z.",
         ["grid", "mean-field", "per variable", "loopy", "per variable"],
     )
     for side in (3, *SIDES):  # the first one compiles
@@ -35,7 +35,7 @@ def growth():
             seconds, answer = timed(partial(bridge.infer, model, method=method, **options))
             row += [duration(seconds), f"{seconds / side**2 * 1e6:.1f} µs"]
             answers.append(answer)
-        assert not any(answer.doubt for answer in answers) and answers[0].elbo < answers[1].log_z
+        assert all(answer.converged for answer in answers) and answers[0].elbo < answers[1].log_z
         table.rows += [row] * (side in SIDES)
     return table
 

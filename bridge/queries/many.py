@@ -8,6 +8,7 @@ from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.engines.builtin.case_batches import best_cases, infer_cases
 from bridge.models.cases import read_cases
+from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import NetworkProblem, NetworkSpec, Spec
 from bridge.queries.infer import checked_options, explaining_clashes, spec_of
@@ -25,12 +26,12 @@ def infer_many(
 
     A case that is impossible, or that holds a state which the network lacks, is marked, and the others are kept.
     """
-    if isinstance(model, ChainSpec):
+    if isinstance(model, ChainSpec | DynamicNetwork):
         from bridge.engines.builtin.chain_batches import infer_sequences
 
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
-        return infer_sequences(model, cases, memory_limit=memory_limit)
+        return infer_sequences(model, cases, memory_limit, time_limit)
     problem = _without_evidence(model)
     options = checked_options(problem, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
     with explaining_clashes(problem):
@@ -41,10 +42,10 @@ def most_probable_many(
     model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Batch:
     """The most probable joint state for each case, or the best path for each sequence."""
-    if isinstance(model, ChainSpec):
+    if isinstance(model, ChainSpec | DynamicNetwork):
         from bridge.engines.builtin.chain_batches import best_paths
 
-        return best_paths(model, cases, memory_limit=memory_limit)
+        return best_paths(model, cases, memory_limit, time_limit)
     problem = _without_evidence(model)
     limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
     with explaining_clashes(problem):

@@ -10,6 +10,7 @@ from bridge.core.options import whole
 from bridge.engines import builtin
 from bridge.engines.methods import Runners
 from bridge.models.continuous import Continuous
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Spec
 from bridge.queries.infer import problem_of, run_verb
@@ -17,6 +18,7 @@ from bridge.queries.infer import problem_of, run_verb
 RUNNERS: Runners[Best] = {
     Discrete: lambda: builtin.junction_tree.best_state,
     ChainProblem: lambda: builtin.smoothing.best_path,
+    DynamicProblem: lambda: builtin.dynamic.best_states,
     Continuous: lambda: builtin.continuous_queries.mode,
 }
 

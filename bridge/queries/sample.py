@@ -15,6 +15,7 @@ from bridge.engines.methods import Runners
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.cases import frame_of
 from bridge.models.continuous import Continuous
+from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Discrete, Spec
 from bridge.queries.infer import problem_of, run_verb
@@ -46,9 +47,9 @@ def sample(
     count = whole("count", count, 1)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     if isinstance(model, ChainSpec):
-        from bridge.engines.builtin.chain_batches import sample_sequences
-
-        return sample_sequences(model, count, steps, evidence, rng)
+        return builtin.smoothing.sample_sequences(model, count, steps, evidence, rng, memory_limit, time_limit)
+    if isinstance(model, DynamicNetwork):
+        return builtin.dynamic.sample_logs(model, count, steps, evidence, rng, memory_limit, time_limit)
     problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")

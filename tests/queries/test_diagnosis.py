@@ -103,3 +103,8 @@ def test_next_test_equals_pyagrums_mutual_information():
         engine = gum.LazyPropagation(network)
         engine.setEvidence(positions(model, evidence))
         assert bits == pytest.approx(gum.InformationTheory(engine, "Cirrhosis", name).mutualInformationXY(), abs=1e-9)
+
+
+def test_the_time_limit_covers_all_the_findings():
+    with pytest.raises(bridge.TooLarge, match="each of 2,000 findings"):
+        bridge.impact(weather()[0], 0, ["out"] * 2000, time_limit=1)

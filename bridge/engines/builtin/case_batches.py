@@ -242,14 +242,16 @@ def best_cases(
     return CaseBests(network, cases, outcome.log_z, solver.posterior.model_states(outcome.states[..., 0]))
 
 
-def log_likelihood(network: NetworkSpec, cases: Any) -> float:
+def log_likelihood(
+    network: NetworkSpec, cases: Any, memory_limit: float | None = None, time_limit: float | None = None
+) -> float:
     """log P(all the cases), with blank cells summed out. It is -inf if a case is impossible."""
     if isinstance(cases, Mapping) and not any(np.ndim(cell) for cell in cases.values()):
         cases = [cases]
     read, graph = read_cases(network, cases).known(), graph_of(network.given())
-    log_z = CaseSolver(network, read, []).solve(Task()).log_z
+    log_z = CaseSolver(network, read, [], memory_limit, time_limit).solve(Task()).log_z
     if not graph.directed:  # the weights of a Markov network do not sum to 1
-        log_z -= CaseSolver(network, read_cases(network, [{}]), []).solve(Task()).log_z
+        log_z -= CaseSolver(network, read_cases(network, [{}]), [], memory_limit, time_limit).solve(Task()).log_z
     return float(log_z.sum())
 
 

@@ -122,7 +122,3 @@ def _samplers(
                 break
             states = sampler.states
         yield replace(sampler, states=sampler.states[:chains])
-
-
-def blockings(factors, blocks, rng):  # type: ignore[no-untyped-def]
-    return growing_blocks(factors, rng) if blocks else iter([single_variables(factors)])

@@ -7,12 +7,13 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.best import Best
+from bridge.answers.best import Best, best_of
 from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import ImpossibleEvidence
-from bridge.core.limits import require_memory
+from bridge.core.errors import ImpossibleEvidence, TooLarge
+from bridge.core.limits import in_seconds, require_memory
+from bridge.core.progress import progress
 from bridge.engines.builtin.factor_graph import FactorGraph, Posterior, ancestors
 from bridge.engines.builtin.kernels.factors import unpack
 from bridge.engines.builtin.lowering import graph_of
@@ -25,6 +26,9 @@ BATCH_ENTRIES = 2**24
 
 # The bytes that each variable of each of the best states takes, once it has its name.
 BYTES_PER_BEST = 100
+
+# Roughly the time for each variable that conditioning and planning take.
+PLANNING_SECONDS = 2e-6
 
 
 def plan_for(
@@ -55,15 +59,6 @@ def on_discrete(
     return Answer(marginals, log_z=float(outcome.log_z[0]))
 
 
-def scope_marginals(
-    graph: FactorGraph, memory_limit: float | None = None, time_limit: float | None = None
-) -> tuple[Answer, Floats]:
-    """The answer, and P(scope) for each factor, laid out like `graph.posterior.factors.log_tables`."""
-    task = Task(np.arange(len(graph.variables)), counts=True)
-    outcome = solve(plan_for(graph, graph.posterior, memory_limit, time_limit), task)
-    return Answer(_marginals(graph, graph.posterior, task, outcome), float(outcome.log_z[0])), outcome.counts
-
-
 def joint_tables(
     graph: FactorGraph,
     scopes: Sequence[Sequence[int]],
@@ -83,6 +78,7 @@ def scope_joints(
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> list[Floats]:
+    """The posterior of each scope of a problem, with an axis for each of its variables."""
     return joint_tables(graph_of(problem, memory_limit), scopes, memory_limit, time_limit)[0]
 
 
@@ -144,17 +140,23 @@ def marginals_without(
     """The target's marginal given all observations, and [observation, state] with each one left out in turn."""
     observations, task = graph.observations, Task(np.array([target]))
 
-    def marginal(observed: FactorGraph, runs: int) -> Floats:
+    def marginal(observed: FactorGraph) -> tuple[Floats, Plan]:
         posterior = observed.posterior_for([target])
-        plan = plan_of(
-            graph.names, posterior.factors, posterior.tree, runs=runs, memory_limit=memory_limit, time_limit=time_limit
-        )
-        return _marginals(graph, posterior, task, solve(plan, task)).probabilities[graph.variables.span(target)]
+        plan = plan_for(observed, posterior, memory_limit, time_limit)
+        return _marginals(graph, posterior, task, solve(plan, task)).probabilities[graph.variables.span(target)], plan
 
-    with_all = marginal(graph, 1 + len(observations))  # so that the time limit is that of the whole job
+    with_all, plan = marginal(graph)
+    seconds = len(observations) * (plan.seconds + PLANNING_SECONDS * len(graph.variables))
+    if seconds > plan.time_limit:
+        raise TooLarge(
+            f"Leaving out each of {len(observations):,} findings needs about {in_seconds(seconds)}; the limit is "
+            f"{in_seconds(plan.time_limit)}. Give fewer findings, or raise time_limit."
+        )
     without = np.zeros((len(observations), len(with_all)))
-    for left_out in range(len(observations)):
-        without[left_out] = marginal(graph.observing(observations[:left_out] + observations[left_out + 1 :]), 1)
+    with progress("impact", len(observations)) as advance:
+        for left_out in range(len(observations)):
+            without[left_out], _ = marginal(graph.observing(observations[:left_out] + observations[left_out + 1 :]))
+            advance(1)
     return with_all, without
 
 
@@ -197,12 +199,6 @@ def explanations(
     if targets is None:
         return [best_of(problem, states, log_weight) for states, log_weight in found]
     return [Best(graph.variables.only(targets).named(states), log_weight) for states, log_weight in found]
-
-
-def best_of(problem, states, log_weight):
-    if problem.spec.reads_sequences and hasattr(problem.spec, "codes"):
-        return Best(problem.spec.codes.named(states), log_weight)
-    return Best(problem.variables.named(states), log_weight)
 
 
 def draw_states(

@@ -9,7 +9,6 @@ from hypothesis import given
 
 import bridge
 from bridge.chapter import asia, elimination
-from bridge.engines.builtin.case_batches import log_likelihood
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 
@@ -90,7 +89,7 @@ def test_an_unknown_state_marks_its_own_case():
         assert batch.why_impossible(0) == "This case is possible."
     assert bridge.infer_many(asia()[0], cases, targets="lung").to_numpy()[:, 0] == pytest.approx([0.1, 0, 0.01])
     with pytest.raises(bridge.EvidenceError, match="Row bob: no state of 'smoke'"):
-        log_likelihood(asia()[0], cases)
+        bridge.log_likelihood(asia()[0], cases)
 
 
 @pytest.mark.parametrize("targets", [["lung"], ["tub", "LUNG"]])
@@ -118,8 +117,8 @@ def test_the_log_likelihood_equals_brute_force(seed):
     if log_z > -math.inf:
         cases = [{v: str(rng.choice(s)) for v, s in model.variables.items() if rng.random() < 0.6} for _ in range(3)]
         each = [BruteForce(model, case).log_z - log_z for case in cases]
-        assert log_likelihood(model, cases) == pytest.approx(sum(each), abs=1e-9)
-        assert log_likelihood(model, cases[0]) == pytest.approx(each[0], abs=1e-9)
+        assert bridge.log_likelihood(model, cases) == pytest.approx(sum(each), abs=1e-9)
+        assert bridge.log_likelihood(model, cases[0]) == pytest.approx(each[0], abs=1e-9)
 
 
 def test_a_batch_honours_the_memory_limit():

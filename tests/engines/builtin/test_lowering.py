@@ -122,6 +122,39 @@ def test_an_expectation_may_read_measurements(method):
         bridge.expect(DOGS, lambda dog: dog["pups"], {"kg": 15})
 
 
+def test_a_dynamic_network_answers_as_its_unrolled_network_does():
+    wear, alarm, heat = [[0.8, 0.2], [0.1, 0.9]], [[0.9, 0.1], [0.3, 0.7]], bridge.Gaussian([60, 64], [4, 9])
+    variables, tables = {"wear": ["ok", "worn"], "alarm": ["off", "on"], "heat": float}, (wear, alarm, heat)
+    parents, start = {"alarm": ["wear"], "heat": ["wear"]}, {"wear": [0.9, 0.1]}
+    pump = bridge.DynamicNetwork(
+        variables, {"wear": ["wear"]}, parents, start, dict(zip(variables, tables, strict=True))
+    )
+    log = pd.DataFrame({"alarm": ["on", None, "off"], "heat": [None, 63, 61]})
+    steps = [(name, t) for t in range(3) for name in variables]
+    unrolled = bridge.BayesianNetwork(
+        {f"{name}{t}": variables[name] for name, t in steps},
+        {f"{name}{t}": [f"wear{t - (name == 'wear')}"] for name, t in steps[1:]},
+        {f"{name}{t}": pump.tables[name] for name, t in steps} | {"wear0": start["wear"]},
+    )
+    seen = {"alarm0": "on", "alarm2": "off", "heat1": 63, "heat2": 61}
+    truth, ends = MeasuredTruth(unrolled, seen), [("wear", 0), ("wear", 2)]
+    table = truth.joint(["wear0", "wear2"])
+    assert bridge.joint(pump, ends, log).table == pytest.approx(table)
+    assert bridge.expect(pump, lambda x: x["wear", 0] == x["wear", 2], log).value == pytest.approx(np.trace(table))
+    best = bridge.most_probable(pump, log, targets=ends)
+    assert bridge.joint(pump, ends, log)[best.states] == pytest.approx(table.max())
+    assert best.log_weight == pytest.approx(math.log(table.max()) + truth.log_z)
+    found = [each.log_weight for each in bridge.explanations(pump, 5, log)]
+    assert found == pytest.approx(sorted(truth.log_weights, reverse=True)[:5])
+    for verb in (bridge.impact, bridge.next_test):
+        dynamic, by_hand = verb(pump, ("wear", 1), log), verb(unrolled, "wear1", seen)
+        assert [f"{name}{t}" for name, t in dynamic.index] == list(by_hand.index)
+        assert dynamic.to_numpy() == pytest.approx(by_hand.to_numpy())
+    assert bridge.plan(pump, log, targets=("wear", 1)).width == 1
+    for method in ("gibbs", "loopy"):
+        assert bridge.infer(pump, log, method, seed=0)["wear", 2]["worn"] == pytest.approx(table[:, 1].sum(), abs=0.02)
+
+
 def wide_hmm(states):
     uniform = np.full((states, states), 1 / states)
     return bridge.HMM(range(states), uniform[0], uniform, bridge.Poisson(np.arange(1.0, states + 1)))

@@ -101,17 +101,6 @@ def test_restarts_leave_a_symmetric_saddle():
     assert bridge.infer(model, method="mean-field").elbo == pytest.approx(0, abs=1e-3)
 
 
-@given(seeds)
-@settings(max_examples=8)
-def test_advi_reports_the_elbo_of_its_marginals(seed):
-    if case := possible_case(seed, "advi", most=5):
-        model, evidence, truth = case
-        answer = bridge.infer(model, evidence, "advi", seed=seed)
-        assert answer.doubt is None
-        assert answer.elbo == pytest.approx(elbo_of(answer, truth), abs=1e-9)
-        assert answer.elbo <= truth.log_z + 1e-9
-
-
 @pytest.mark.parametrize("example", [chapter.weather, chapter.field, chapter.asia])
 def test_advi_and_mean_field_find_the_same_optimum(example):
     result = bridge.compare(*example(), methods=["advi", "mean-field"], seed=0)

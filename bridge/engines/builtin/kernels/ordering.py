@@ -71,11 +71,11 @@ def _eliminate(factors: Factors, sizes: Ints, graph: _Graph, order: Ints, neighb
         v = order[step] = node - leaves
         if graph.degree[v] >= WIDEST:
             return _TOO_WIDE
+        _drop_eliminated(graph, v)
         count, arc = 0, graph.head[v]
         while arc:
-            if graph.degree[graph.target[arc]] >= 0:
-                neighbours[count] = graph.target[arc]
-                count += 1
+            neighbours[count] = graph.target[arc]
+            count += 1
             arc = graph.following[arc]
         if not _join_all(graph, neighbours[:count], sizes):
             return _FULL
@@ -103,10 +103,11 @@ def _join_all(graph: _Graph, members: Ints, sizes: Ints) -> bool:
                 return False
             graph.edges[slot] = _key(a, b)
             few, many = (a, b) if graph.degree[a] < graph.degree[b] else (b, a)
+            _drop_eliminated(graph, few)
             shared, arc = 0.0, graph.head[few]
             while arc:
                 w = graph.target[arc]
-                if graph.degree[w] >= 0 and graph.edges[_slot(graph, w, many)]:
+                if graph.edges[_slot(graph, w, many)]:
                     shared += graph.weight[w]
                     graph.fill[w] -= graph.weight[a] * graph.weight[b]
                     _rescore(graph, w)
@@ -118,6 +119,20 @@ def _join_all(graph: _Graph, members: Ints, sizes: Ints) -> bool:
                 arc = graph.target[0] = graph.target[0] + 1
                 graph.target[arc], graph.following[arc], graph.head[end] = other, graph.head[end], arc
     return True
+
+
+@compiled(inline=True, allocates=False)
+def _drop_eliminated(graph: _Graph, v: int) -> None:
+    """Unlink v's arcs to eliminated vertices. One vertex of a ring gains such an arc at every step."""
+    before, arc = 0, graph.head[v]
+    while arc:
+        if graph.degree[graph.target[arc]] >= 0:
+            before = arc
+        elif before:
+            graph.following[before] = graph.following[arc]
+        else:
+            graph.head[v] = graph.following[arc]
+        arc = graph.following[arc]
 
 
 @compiled(inline=True, allocates=False)
