@@ -12,7 +12,7 @@ from bridge.chapter import earthquakes
 counts, years = earthquakes(), range(1900, 2007)
 
 print("# How many regimes? Lower is better\n")
-fits = {size: bridge.fit(size, [counts], emissions="poisson", seed=0) for size in (1, 2, 3)}
+fits = {size: bridge.fit(size, [counts], emissions="poisson", priors=0, seed=0) for size in (1, 2, 3)}
 scores = {size: {"-log L": -fit.log_likelihood, "AIC": fit.aic, "BIC": fit.bic} for size, fit in fits.items()}
 print(pd.DataFrame(scores).T.rename_axis("states").round(4))
 
