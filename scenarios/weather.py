@@ -39,6 +39,9 @@ print("\n# Every method on the week\n")
 result = bridge.compare(model, week, seed=0)
 print(result)
 
+print("\n# ArviZ's summary of the draws that PyMC made\n")
+print(result.answers["single-site"].summary([1, 2, 3]))
+
 plots.save(plots.chain(model, week), "figures/weather_missing.png")
 plots.save(plots.chain(*weather(pinned=True)), "figures/weather_pinned.png")
 plots.save(result.plot(), "figures/weather_comparison.png")

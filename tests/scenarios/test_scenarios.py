@@ -23,7 +23,8 @@ def test_weather():
     assert "".join(state[0] for state in found["missing_path"].states) == "scccccs"
     assert "".join(found["pinned_path"].states) == "晴晴晴阴阴阴晴"
     assert found["fitted"].log_likelihood > found["missing"].log_z
-    assert [verdict.status for verdict in found["result"].verdicts.values()] == ["agrees"] * 5 + ["biased"] * 2
+    assert [verdict.status for verdict in found["result"].verdicts.values()] == ["agrees"] * 6 + ["biased"] * 2
+    assert "step 2 = sunny" in output and "ess_bulk" in output
     assert len(figures) == 4
 
 

@@ -1,8 +1,34 @@
-"""The chapter's Markov and Bayesian networks."""
+"""The models of the chapter, each with its default evidence, and a real series of counts for fitting."""
 
 from bridge.core.names import Name
 from bridge.models.bayesian import BayesianNetwork
+from bridge.models.emissions import Categorical
+from bridge.models.hmm import HMM, Observed
 from bridge.models.markov import MarkovNetwork
+
+__all__ = ["EXAMPLES", "asia", "earthquakes", "elimination", "field", "sprinkler", "weather"]
+
+_COUNTS = """
+    13 14 8 10 16 26 32 27 18 32 36 24 22 23 22 18 25 21 21 14 8 11 14 23 18 17 19 20 22 19 13 26 13 14 22 24
+    21 22 26 21 23 24 27 41 31 27 35 26 28 36 39 21 17 22 17 19 15 34 10 15 22 18 15 20 15 22 19 16 30 27 29 23
+    20 16 21 21 25 16 18 15 18 14 10 15 8 15 6 11 8 7 18 16 13 12 13 20 15 16 12 18 15 16 13 15 16 11 11
+"""
+
+
+def weather(*, chinese: bool = False, pinned: bool = False) -> tuple[HMM, list[str | None] | Observed]:
+    """The hidden weather, and a week of a friend's comings and goings.
+
+    The third day is missing; with `pinned`, its weather is known to be sunny. `chinese` gives the original names.
+    """
+    sunny, cloudy, out, home = ("晴", "阴", "出去", "在家") if chinese else ("sunny", "cloudy", "out", "home")
+    model = HMM(
+        states=[sunny, cloudy],
+        start=[1, 0],
+        transitions=[[0.7, 0.3], [0.5, 0.5]],
+        emissions=Categorical([out, home], [[0.7, 0.3], [0.1, 0.9]]),
+    ).named("weather")
+    week = [out, home, None, home, home, home, out]
+    return model, Observed(week, states={2: sunny}) if pinned else week
 
 
 def field() -> tuple[MarkovNetwork, dict[Name, Name]]:
@@ -20,7 +46,7 @@ def field() -> tuple[MarkovNetwork, dict[Name, Name]]:
             (("x2", "x5", "x6"), all_equal),
         ],
     )
-    return model, {"x4": 1}
+    return model.named("field"), {"x4": 1}
 
 
 def elimination() -> tuple[BayesianNetwork, dict[Name, Name]]:
@@ -36,7 +62,7 @@ def elimination() -> tuple[BayesianNetwork, dict[Name, Name]]:
             "x5": [[0.8, 0.2], [0.3, 0.7]],
         },
     )
-    return model, {"x4": 1}
+    return model.named("elimination"), {"x4": 1}
 
 
 def asia() -> tuple[BayesianNetwork, dict[Name, Name]]:
@@ -63,7 +89,7 @@ def asia() -> tuple[BayesianNetwork, dict[Name, Name]]:
             "dysp": [[[0.9, 0.1], [0.8, 0.2]], [[0.7, 0.3], [0.1, 0.9]]],
         },
     )
-    return model, {"asia": "yes", "dysp": "yes"}
+    return model.named("asia"), {"asia": "yes", "dysp": "yes"}
 
 
 def sprinkler() -> tuple[BayesianNetwork, dict[Name, Name]]:
@@ -78,4 +104,16 @@ def sprinkler() -> tuple[BayesianNetwork, dict[Name, Name]]:
             "wet": [[[1, 0], [0.1, 0.9]], [[0.1, 0.9], [0.01, 0.99]]],
         },
     )
-    return model, {"wet": "yes"}
+    return model.named("sprinkler"), {"wet": "yes"}
+
+
+def earthquakes() -> list[int]:
+    """Earthquakes of magnitude 7 or more in each year from 1900 to 2006.
+
+    From Zucchini and MacDonald, Hidden Markov Models for Time Series.
+    """
+    return [int(count) for count in _COUNTS.split()]
+
+
+#: The models that the command line knows by name.
+EXAMPLES = {example.__name__: example for example in (weather, field, elimination, asia, sprinkler)}
