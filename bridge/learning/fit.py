@@ -15,6 +15,7 @@ from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
 from bridge.learning.hmm.bayesian import by_advi, by_nuts
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
+from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import checked_spec
@@ -72,6 +73,10 @@ def _fitters(template: object) -> Mapping[str, Fitter]:
             from bridge.learning.network.raw_table import fit_table
 
             return {"em": fit_table}
+        case DynamicNetwork():
+            from bridge.learning.dynamic import fit_dynamic
+
+            return {"em": fit_dynamic}
         case CRF():
             from bridge.learning.crf.training import fit_crf
 

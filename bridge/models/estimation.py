@@ -17,6 +17,11 @@ Checked = TypeVar("Checked", bound=Value)
 #: Expected counts below this are too near underflow to estimate anything from.
 NO_DATA = 1e-200
 
+#: A state counts as unused if it is expected at fewer steps than this.
+UNUSED = 1e-3
+
+IMAGINED_MOVES = 0.01
+
 
 @dataclass(frozen=True)
 class Table:
@@ -50,8 +55,27 @@ class Table:
         """Each row in proportion to its counts and pseudo-counts. A row with neither stays as in `old`."""
         return self._rows(counts + self.pseudo_counts, old)
 
-    def random(self, template: Floats, rng: np.random.Generator, bias: Any = 1.0) -> Floats:
-        return self._rows(bias * rng.gamma(2.0, size=template.shape), template)
+    def with_room(self, table: Floats, counts: Floats, shares: Floats, is_start: bool) -> Floats:
+        """An estimate with room for a start, or a move, that the data happened not to show.
+
+        One sequence shows one start, and the likelihood is highest where every other has probability zero. A row
+        with such an entry gets one imagined start, or a hundredth of a move, divided by the states' `shares` of the
+        time. A row of moves with no data at all stays as it is.
+        """
+        totals = counts.sum(axis=-1, keepdims=True)
+        imagined = shares if is_start else IMAGINED_MOVES * shares * (totals > UNUSED)
+        lacking = ((counts < imagined / 2) & self.free).any(axis=-1, keepdims=True)
+        return np.where(lacking, self._rows(totals * table + imagined, table), table)
+
+    def random(
+        self, template: Floats, rng: np.random.Generator, bias: Floats | float = 1.0, staying: int | None = None
+    ) -> Floats:
+        """Random rows in proportion to `bias`. `staying` is the axis of the same variable a step earlier, if any."""
+        weights = bias * rng.gamma(2.0, size=template.shape)
+        if staying is not None:  # most hidden states persist, but not all, so starts vary in how much they favour that
+            size = template.shape[-1]
+            np.moveaxis(weights, staying, -2)[...] *= 1 + np.eye(size) * size * rng.choice([0, 1, 4])
+        return self._rows(weights, template)
 
     def log_prior(self, table: Floats) -> float:
         counted = self.pseudo_counts > 0

@@ -18,13 +18,10 @@ from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
 from bridge.learning.relabelling import Pair, interchangeable, matched
 from bridge.models.emissions import Emissions
-from bridge.models.estimation import Table, checked_parts, updated
+from bridge.models.estimation import UNUSED, Table, checked_parts, updated
 from bridge.models.hmm import HMM
 from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
-
-#: A state is reported as unused if it is expected at fewer steps than this.
-UNUSED = 1e-3
 
 #: A run whose states cannot be given their names back wins only if its log likelihood is higher by this much.
 MISNAMING_PENALTY = 10.0
@@ -63,7 +60,7 @@ def fit_hmm(
     )
     fitted = replace(fitted, notes=fitted.notes if named else (*similar_symbols(guess), *fitted.notes))
     # Whoever asks for a number of iterations gets the model that they lead to.
-    if fitted.iterations == max_iterations or (model := problem.generalized(fitted.model)) is fitted.model:
+    if fitted.iterations == max_iterations or (model := problem.generalized(fitted.model)) == fitted.model:
         return fitted
     return replace(fitted, model=model, log_likelihood=problem.log_likelihood(model))
 
@@ -162,9 +159,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
 
     def random_start(self, rng: np.random.Generator) -> HMM:
         model, size = self.template, len(self.template.states)
-        # Most hidden states persist, but not all: starts vary in how much they favour staying.
-        staying = 1 + np.eye(size) * size * rng.choice([0, 1, 4])
-        transitions = self.transitions.random(model.transitions, rng, staying)
+        transitions = self.transitions.random(model.transitions, rng, staying=0)
         emissions = self.emissions.random(rng)
         if not self._interchangeable.all() and rng.random() < 2 / 3:  # it will be too late to match them afterwards
             allowed = interchangeable(STATE, size, [([STATE], self.emissions.constraints)])
@@ -198,22 +193,14 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return Outcome(model, tuple(notes), penalty, objection)
 
     def generalized(self, model: HMM) -> HMM:
-        """The model with room for a start or a move that the data happened not to show.
-
-        One sequence shows one start, and the likelihood is highest where all others have probability zero. So the
-        start gets one imagined sequence, and a hidden state a hundredth of a move, each shared out by the time spent
-        in the states. A part with `priors` of its own, even 0, stays as it is.
-        """
-        counts, changes = self.expect(model)[1], {}
-        shares, moves = counts.states.mean(axis=0), counts.moves[0]
-        if "start" not in self.pseudo_counts and (self.first_states(counts)[self.start.free] < 0.5).any():
-            changes["start"] = self.start.estimate(len(self.sequences) * model.start + shares, model.start)
-        departures = moves.sum(axis=1, keepdims=True)
-        unseen = ((moves < 0.01 * shares) & self.transitions.free).any(axis=1, keepdims=True) & (departures > UNUSED)
-        if "transitions" not in self.pseudo_counts and unseen.any() and not self.fully_labelled:
-            padded = departures * model.transitions + 0.01 * shares * unseen
-            changes["transitions"] = self.transitions.estimate(padded, model.transitions)
-        return replace(model, **changes) if changes else model
+        """With room for a start or a hidden move that the data did not show, in parts that have no `priors`."""
+        counts, start, transitions = self.expect(model)[1], model.start, model.transitions
+        shares = counts.states.mean(axis=0)
+        if "start" not in self.pseudo_counts:
+            start = self.start.with_room(start, self.first_states(counts), shares, is_start=True)
+        if "transitions" not in self.pseudo_counts and not self.fully_labelled:
+            transitions = self.transitions.with_room(transitions, counts.moves[0], shares, is_start=False)
+        return replace(model, start=start, transitions=transitions)
 
     @cached_property
     def _interchangeable(self) -> Bools:
