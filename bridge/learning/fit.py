@@ -12,7 +12,6 @@ from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
-from bridge.learning.hmm.bayesian import by_advi, by_nuts
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
@@ -23,7 +22,7 @@ from bridge.models.spec import checked_spec
 #: A function of the template and the data, whose options are keyword-only arguments.
 Fitter = Callable[..., Fitted]
 
-HMM_FITTERS: Mapping[str, Fitter] = {"em": fit_hmm, "nuts": by_nuts, "advi": by_advi}
+HMM_METHODS = HMM_FITTERS = ("em", "nuts", "advi")
 
 
 def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = None, **options: Any) -> Fitted:
@@ -51,18 +50,22 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
 
 def fitter(template: Any, method: str | None) -> tuple[str, Fitter]:
     """The name of a method, or of the template's default one, and its function."""
-    fitters = _fitters(template)
+    fitters = _fitters(template, method)
     position = 0 if method is None else Names(list(fitters)).find(method)
     if position is None:
         raise OptionError(f"This template is fitted by {listing(fitters)}, not by {method!r}.")
     return list(fitters.items())[position]
 
 
-def _fitters(template: object) -> Mapping[str, Fitter]:
+def _fitters(template: object, method: str | None) -> Mapping[str, Fitter]:
     """The methods for a template, the default first. Those that need a slow import load it here."""
     match template:
+        case HMM() | Integral() if method in (None, "em"):
+            return {"em": fit_hmm}
         case HMM() | Integral():
-            return HMM_FITTERS
+            from bridge.learning.hmm.bayesian_fits import by_advi, by_nuts
+
+            return dict(zip(HMM_METHODS, (fit_hmm, by_nuts, by_advi), strict=True))
         case MarkovChain():
             return {"em": fit_markov_chain}
         case BayesianNetwork():

@@ -109,7 +109,7 @@ def test_hidden_states_keep_their_names_when_a_random_start_wins():
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
-        ({"wear": ["worn", "ok"]}, {}, "zeros rule out log 0.*step 1"),
+        ({"wear": ["worn", "ok"]}, {}, "zeros rule out log 0.*wear\\[1\\] = ok"),
         ({"haet": [60.0, 61.0]}, {}, "Did you mean 'heat'"),
         ({"heat": [60.0, 61.0]}, {"priors": {"heat": 1}}, "'heat' is a measurement"),
         ({"heat": [60.0, 61.0]}, {"fixed": ["waer"]}, "Did you mean 'wear'"),

@@ -13,7 +13,7 @@ import bridge
 from benchmarks.hmm import in_hmmlearn
 from bridge import HMM, Gaussian, Poisson, fit
 from bridge.chapter import earthquakes, weather
-from bridge.learning.hmm.parts import parts_of
+from bridge.learning.hmm.parameters import parts_of
 from tests.chain_cases import KINDS, old_hmmlearn, random_hmm, with_gaps
 from tests.random_models import seeds
 

@@ -13,6 +13,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.jit import compiled
 from bridge.core.names import Name, Names, is_missing
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, FieldReader
@@ -205,9 +206,7 @@ class CategoricalLearner(Learner[Categorical]):
         return {}
 
     def slopes(self, family: Categorical, weights: Floats) -> dict[str, Floats]:
-        from bridge.models.emissions.weighted_sums import symbol_counts
-
-        return {"emissions": symbol_counts(self.values, weights, len(family.symbols) + 1)[:-1].T}
+        return {"emissions": _symbol_counts(self.values, weights, len(family.symbols) + 1)[:-1].T}
 
     def information(self, family: Categorical) -> dict[str, Floats]:
         return family.parts
@@ -228,3 +227,14 @@ def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
         else:
             raise EvidenceError(f"A {kind} is a string or an integer, not {entry!r}.")
     return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+
+@compiled
+def _symbol_counts(symbols: Ints, beliefs: Floats, count: int) -> Floats:
+    """[count, K]: the sum of beliefs[t] over the steps that show each symbol."""
+    sums = np.zeros((count, beliefs.shape[1]))
+    for t in range(len(symbols)):
+        symbol = np.uint64(symbols[t])
+        for k in range(beliefs.shape[1]):
+            sums[symbol, k] += beliefs[t, k]
+    return sums

@@ -11,7 +11,6 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, Names
-from bridge.models.emissions.numeric import by_dimension as by_dimension
 from bridge.models.labelled import are_names, labels_of, order_of
 from bridge.models.spec import Frozen, Value
 

@@ -11,6 +11,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import ModelError, NotApplicable
+from bridge.core.jit import compiled
 from bridge.core.names import Names
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions
@@ -81,16 +82,14 @@ class Gaussian(Emissions):
         return values
 
     def log_likelihoods(self, encoded: Floats) -> tuple[Floats, Ints]:
-        from bridge.models.emissions import densities
-
         if not self.correlated:
-            logs = densities.independent_normal(encoded, *self._independent)
+            logs = _independent_logs(encoded, *self._independent)
         elif not np.isnan(encoded).any():
-            logs = densities.correlated_normal(encoded, *self._whole)
+            logs = _correlated_logs(encoded, *self._whole)
         else:
             logs = np.zeros((len(encoded), self.state_count))
             for seen, steps in patterns(encoded):
-                logs[steps] = densities.correlated_normal(encoded[steps].compress(seen, axis=1), *self._marginal(seen))
+                logs[steps] = _correlated_logs(encoded[steps].compress(seen, axis=1), *self._marginal(seen))
         return logs, np.arange(len(encoded))
 
     def scipy_log_likelihoods(self, encoded: Floats) -> Floats:
@@ -357,3 +356,37 @@ def _raised(covariance: Floats, floor: Floats) -> Floats:
     spreads, axes = np.linalg.eigh(covariance / unit)
     covariance = covariance + (axes * np.maximum(1 - spreads, 0)) @ axes.T * unit
     return (covariance + covariance.T) / 2
+
+
+@compiled
+def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_peaks: Floats) -> Floats:
+    """Log densities [steps, K]. The parameters are [D, K]; `log_peaks` is the log density at the mean."""
+    logs = np.zeros((len(values), means.shape[1]))
+    for t in range(len(values)):
+        for d in range(len(means)):
+            value = values[t, d]
+            if not math.isnan(value):
+                for k in range(means.shape[1]):
+                    z = (value - means[d, k]) * inverse_sds[d, k]
+                    logs[t, k] += log_peaks[d, k] - 0.5 * z * z
+    return logs
+
+
+@compiled
+def _correlated_logs(values: Floats, means: Floats, whiteners: Floats, log_peaks: Floats) -> Floats:
+    """`means` is [D, K], `whiteners` [D, D, K] the inverse Cholesky factors, `log_peaks` [K]. No value is missing."""
+    size = len(log_peaks)
+    logs, z = np.empty((len(values), size)), np.empty(size)
+    for t in range(len(values)):
+        for k in range(size):
+            logs[t, k] = log_peaks[k]
+        for d in range(len(means)):
+            for k in range(size):
+                z[k] = 0.0
+            for e in range(d + 1):
+                value = values[t, e]
+                for k in range(size):
+                    z[k] += whiteners[d, e, k] * (value - means[e, k])
+            for k in range(size):
+                logs[t, k] -= 0.5 * z[k] * z[k]
+    return logs

@@ -1,5 +1,6 @@
 """The rule by which a family is fitted: its M step, its random starts and its prior."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, reduce
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NotApplicable
+from bridge.core.jit import compiled
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.numeric import by_dimension
 from bridge.models.estimation import Table
@@ -95,9 +97,7 @@ class Learner(ABC, Generic[Family]):
 
     def sums(self, weights: Floats, centres: Floats) -> Floats:
         """[3, K, D]: the sums over the steps of weight * (value - centre) ** (0, 1, 2), without missing values."""
-        from bridge.models.emissions.weighted_sums import moments
-
-        return moments(self.values, weights, by_dimension(centres)).transpose(0, 2, 1)
+        return _weighted_sums(self.values, weights, by_dimension(centres)).transpose(0, 2, 1)
 
     @cached_property
     def _standardized(self) -> tuple[Floats, Floats]:
@@ -173,3 +173,20 @@ def clusters(points: Floats, sample: Floats, count: int, rng: np.random.Generato
         for k in np.unique(cluster):
             centres[k] = sample[cluster == k].mean(axis=0)
     return nearest(points)
+
+
+@compiled
+def _weighted_sums(values: Floats, beliefs: Floats, centres: Floats) -> Floats:
+    """[3, D, K]: the sums over t of beliefs[t, k] * (values[t, d] - centres[d, k]) ** (0, 1, 2), skipping NaN."""
+    width, size = centres.shape
+    sums = np.zeros((3, width, size))
+    for t in range(len(values)):
+        for d in range(width):
+            value = values[t, d]
+            if not math.isnan(value):
+                for k in range(size):
+                    weight, gap = beliefs[t, k], value - centres[d, k]
+                    sums[0, d, k] += weight
+                    sums[1, d, k] += weight * gap
+                    sums[2, d, k] += weight * gap * gap
+    return sums

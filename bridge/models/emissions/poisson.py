@@ -11,6 +11,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Listed
 from bridge.core.errors import ModelError
+from bridge.core.jit import compiled
 from bridge.core.names import Names
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.learner import Learner, Prior
@@ -52,9 +53,7 @@ class Poisson(Emissions):
         return counts
 
     def log_likelihoods(self, encoded: Floats) -> tuple[Floats, Ints]:
-        from bridge.models.emissions.densities import poisson
-
-        return poisson(encoded, *self._parameters), np.arange(len(encoded))
+        return _logs(encoded, *self._parameters), np.arange(len(encoded))
 
     def scipy_log_likelihoods(self, encoded: Floats) -> Floats:
         from scipy.stats import poisson
@@ -120,3 +119,17 @@ class PoissonLearner(Learner[Poisson]):
 
     def information(self, family: Poisson) -> dict[str, Floats]:
         return family.parts
+
+
+@compiled
+def _logs(counts: Floats, rates: Floats, log_rates: Floats) -> Floats:
+    """Log probabilities [steps, K]. The parameters are [D, K]."""
+    logs = np.zeros((len(counts), rates.shape[1]))
+    for t in range(len(counts)):
+        for d in range(len(rates)):
+            count = counts[t, d]
+            if not math.isnan(count):
+                log_factorial = math.lgamma(count + 1.0)
+                for k in range(rates.shape[1]):
+                    logs[t, k] += (count * log_rates[d, k] if count else 0.0) - rates[d, k] - log_factorial
+    return logs
