@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-#: Version 1 of our format, for each kind of spec. These files never change: every later release must read them.
+#: Each version of our format, for each kind of spec. These files never change: every later release must read them.
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"
 
 BIF = """network lawn { property note = (1, 2); }
 variable rain { type discrete [ 2 ] { no, yes }; }

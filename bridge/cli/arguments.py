@@ -1,6 +1,10 @@
 """The arguments and options that several commands share."""
 
+import inspect
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +25,36 @@ def option(*flags: str, metavar: str | None = None, help: str, **settings: Any) 
     return Option(*flags, metavar=metavar, help=help, show_default=False, **settings)
 
 
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Options that commands share are the fields of a dataclass.
+
+    This shows Typer the fields of each dataclass parameter in its place, and hands the command the dataclass.
+    """
+
+    @wraps(command)
+    def flat(**given: Any) -> None:
+        _called(command, given)
+
+    flat.__dict__["__signature__"] = inspect.Signature(list(_leaves(command)))
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in _leaves(command)}
+    return flat
+
+
+def _leaves(function: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(function).parameters.values():
+        if is_dataclass(parameter.annotation):
+            yield from _leaves(parameter.annotation)
+        else:
+            yield parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+
+def _called(function: Any, given: dict[str, Any]) -> Any:
+    kinds = {name: parameter.annotation for name, parameter in inspect.signature(function).parameters.items()}
+    return function(
+        **{name: _called(kind, given) if is_dataclass(kind) else given[name] for name, kind in kinds.items()}
+    )
+
+
 Model = Annotated[str, Argument(metavar="MODEL", help="A model's file, or the name of an example.", show_default=False)]
 Findings = Annotated[
     list[str] | None,
@@ -28,11 +62,12 @@ Findings = Annotated[
         "-e",
         "--observe",
         metavar="VAR=STATE",
-        help="An observation. Also VAR=A,B (one of these), VAR=A:0.8,B:0.2 (a likelihood), and STEP=VALUE on a chain.",
+        help="An observed state or number. Also VAR=A,B (one of these), VAR=A:0.8,B:0.2 (a likelihood), "
+        "STEP=VALUE on a chain, and VAR[STEP]=STATE on a dynamic network.",
     ),
 ]
 EvidenceFile = Annotated[
-    Path | None, option("--evidence", metavar="FILE", help="Evidence in YAML, JSON, CSV, TSV or UAI's format.")
+    Path | None, option("--evidence", metavar="FILE", help="Evidence in YAML, JSON, CSV, TSV, Excel or UAI's format.")
 ]
 NoEvidence = Annotated[bool, option("--no-evidence", help="Leave out the evidence that an example brings.")]
 Interventions = Annotated[
@@ -41,9 +76,9 @@ Interventions = Annotated[
 Pins = Annotated[
     list[str] | None, option("--pin", metavar="STEP=STATE", help="A hidden state of an HMM that is known.")
 ]
-Steps = Annotated[int | None, option("--steps", metavar="N", min=1, max=MOST_STEPS, help="The length of a chain.")]
+Steps = Annotated[int | None, option("--steps", metavar="N", min=1, max=MOST_STEPS, help="The length of a sequence.")]
 Cases = Annotated[
-    Path | None, option("--cases", metavar="FILE", help="Answer for each case, or sequence, of a CSV or TSV file.")
+    Path | None, option("--cases", metavar="FILE", help="Answer for each case, or sequence, of a table's file.")
 ]
 Targets = Annotated[list[str] | None, option("--target", "-t", metavar="VAR", help="Answer for this variable only.")]
 
@@ -67,6 +102,13 @@ Columns = Annotated[
 By = Annotated[str | None, option("--by", metavar="NAME", help="The column that says which sequence a row is in.")]
 Header = Annotated[bool | None, option("--header/--no-header", help="Whether a file of sequences names its columns.")]
 BlankLines = Annotated[
-    str | None, option("--blank-lines", metavar="split|skip|missing", help="What a blank line among steps means.")
+    str | None, option("--blank-lines", metavar="split|skip|missing", help="What a blank row means.")
 ]
-Decimal = Annotated[str | None, option("--decimal", metavar=".|,", help="The decimal mark in a file of sequences.")]
+Decimal = Annotated[str | None, option("--decimal", metavar=".|,", help="The decimal mark in a table's file.")]
+Index = Annotated[
+    str | None, option("--index", metavar="NAME", help="The column that labels steps; by default, dates.")
+]
+NoIndex = Annotated[bool, option("--no-index", help="Number the steps, and leave any dates aside.")]
+DateFormat = Annotated[
+    str | None, option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+]

@@ -2,14 +2,20 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import bridge
 from bridge.cli import arguments
 from bridge.core.errors import FormatError, OptionError
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def model_called(name: str, encoding: str | None = None) -> tuple[Any, Any]:
+    from bridge.formats.sequence_files import Loaded
+    from bridge.models.spec import Spec
+
+
+def model_called(name: str, encoding: str | None = None) -> tuple["Spec", Any]:
     """A model and its default evidence. A name with no suffix is an example's."""
     if Path(name).suffix or Path(name).name != name:
         return bridge.load(name, encoding=encoding), None
@@ -30,27 +36,46 @@ class Reading:
 
     columns: arguments.Columns = None
     by: arguments.By = None
+    index: arguments.Index = None
+    no_index: arguments.NoIndex = False
+    date_format: arguments.DateFormat = None
     header: arguments.Header = None
     blank_lines: arguments.BlankLines = None
     decimal: arguments.Decimal = None
     encoding: arguments.Encoding = None
 
-    def options(self, of_sequences: bool) -> dict[str, Any]:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        if not of_sequences and given.keys() - {"encoding"}:
-            raise OptionError("--column, --by, --header, --blank-lines and --decimal describe a file of sequences.")
+    def options(self, *allowed: str) -> dict[str, Any]:
+        """The options that were given. Where some are `allowed`, any other is refused."""
+        given = asdict(self) | {"no_index": None} | ({"index": False} if self.no_index else {})
+        given = {name: value for name, value in given.items() if value is not None}
+        for name in given:
+            if allowed and name not in allowed:
+                flag = "--" + name.replace("_", "-").replace("columns", "column")
+                raise OptionError(f"{flag} describes a file of sequences, and this command reads none.")
         return given
 
-    def many(self, path: Path, model: Any) -> Any:
-        """Sequences for a chain, and cases for a network."""
-        if model.reads_sequences:
-            return self.sequences(path, model).sequences
-        return bridge.load_cases(path, model, **self.options(False))
+    def cases(self, path: Path, model: "Spec | None", keep_unknown: bool = False) -> "pd.DataFrame":
+        """With no model, --column picks the variables."""
+        from bridge.core.names import Names
+        from bridge.formats.case_files import read_cases
 
-    def sequences(self, path: Path, model: Any, labels: str | None = None) -> Any:
-        from bridge.formats.sequences import read_sequences
+        options = self.options("blank_lines", "decimal", "encoding", *(["columns"] if model is None else []))
+        chosen = options.pop("columns", None)
+        cases = read_cases(path, model, numbers=True, keep_unknown=keep_unknown, **options)
+        return cases.iloc[:, [Names(list(cases)).position(name, "column") for name in chosen]] if chosen else cases
 
-        return read_sequences(path, model, labels=labels, **self.options(True))
+    def sequences(self, path: Path, model: "Spec | None", labels: str | None = None) -> "Loaded":
+        from bridge.formats.sequence_files import Layout, read_sequences
+
+        return read_sequences(path, model, Layout(labels=labels, **self.options()))
+
+
+class Posed(NamedTuple):
+    """`is_example` says that the evidence came with a built-in model, of which the reader must be told."""
+
+    model: "Spec"
+    evidence: Any
+    is_example: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,35 +95,35 @@ class Question:
     def files(self) -> tuple[str, Path | None]:
         return self.model, self.evidence
 
-    def _loaded(self) -> tuple[Any, Any]:
+    def _loaded(self) -> tuple["Spec", Any]:
         from bridge.cli.typed import intervened
 
         model, default = model_called(self.model, self.reading.encoding)
         return (intervened(model, self.interventions), None) if self.interventions else (model, default)
 
-    def with_cases(self, path: Path) -> tuple[Any, Any]:
-        """The model, and the cases or sequences of a file."""
+    def with_cases(self, path: Path) -> Posed:
+        """The model, with the cases or sequences of a file for evidence."""
         if self.evidence or self.findings or self.pins or self.steps:
             raise OptionError("With --cases, the file holds all evidence. Leave out -e, --evidence, --pin and --steps.")
         model, _ = self._loaded()
-        return model, self.reading.many(path, model)
+        if model.reads_sequences:
+            return Posed(model, self.reading.sequences(path, model).sequences)
+        return Posed(model, self.reading.cases(path, model, keep_unknown=True))
 
-    def posed(self, with_example: bool = True) -> tuple[Any, Any, Any]:
-        """The model, the evidence, and the evidence again if it comes from an example.
-
-        An example's evidence gives way to the user's; but on a chain, -e edits single steps of it.
-        """
-        from bridge.cli.typed import on_chain, on_network
+    def posed(self, with_example: bool = True) -> Posed:
+        """An example's evidence gives way to the user's; but on a chain, -e edits single steps of it."""
+        from bridge.cli.typed import on_network, on_sequence
 
         model, default = self._loaded()
-        options = self.reading.options(bool(self.evidence and model.reads_sequences))
+        allowed = ["encoding"] if not self.evidence else [] if model.reads_sequences else ["encoding", "decimal"]
+        options = self.reading.options(*allowed)
         if self.no_evidence or not with_example or self.evidence or (self.findings and not model.reads_sequences):
             default = None
         evidence = bridge.load_evidence(self.evidence, model, **options) if self.evidence else default
         if model.reads_sequences:
-            evidence = on_chain(model, evidence, self.findings or (), self.pins or (), self.steps)
+            evidence = on_sequence(model, evidence, self.findings or (), self.pins or (), self.steps)
         elif self.pins or self.steps:
             raise OptionError("--pin and --steps are for chains. On a network, observe a variable with -e VAR=STATE.")
         elif self.findings:
             evidence = (evidence or {}) | on_network(model, self.findings)
-        return model, evidence, None if default is None else evidence
+        return Posed(model, evidence, default is not None)

@@ -7,11 +7,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from bridge.cli import learning, models, queries
+from bridge.cli import models, queries
 from bridge.cli.output import in_shell_words, tell
 from bridge.core.errors import BridgeError
 
@@ -24,7 +25,7 @@ for command in (
     queries.explain,
     queries.plan,
     queries.sample,
-    learning.fit,
+    models.fit,
     models.convert,
     models.examples,
 ):
@@ -57,13 +58,25 @@ def run(arguments: Sequence[str] | None = None) -> None:
         warnings.filterwarnings("always", module=r"bridge\.formats")
         warnings.showwarning = lambda message, *place: tell(f"Note: {in_shell_words(str(message))}")
         try:
-            app(arguments, prog_name="pgm-bridge")
+            _run_and_flush(arguments)
         except BridgeError as error:
             tell(f"Error: {in_shell_words(str(error))}")
             sys.exit(BAD_INPUT)
         except MemoryError:
             tell("Error: There is not enough memory for this job.")
             sys.exit(BAD_INPUT)
+        except OSError as error:  # a named file's errors are BridgeErrors, so this is mostly standard output
+            tell(f"Error: {error.filename or 'The output cannot be written'}: {error.strerror or error}.")
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try again on its way out
+            sys.exit(BAD_INPUT)
+
+
+def _run_and_flush(arguments: Sequence[str] | None) -> None:
+    try:
+        app(arguments, prog_name="pgm-bridge")
+    finally:
+        sys.stdout.flush()
 
 
 def main() -> None:

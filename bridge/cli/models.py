@@ -1,14 +1,128 @@
-"""The commands about models themselves."""
+"""The commands that make, convert and describe models."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 import bridge
-from bridge.cli.arguments import Encoding, option
-from bridge.cli.inputs import model_called
-from bridge.cli.output import described
+from bridge.cli.arguments import Encoding, Json, MemoryLimit, Seed, grouped, option
+from bridge.cli.inputs import Posed, Reading, model_called
+from bridge.cli.output import Destination, check_writable, described
+from bridge.core.errors import OptionError
+
+Arrows = list[str] | None
+
+
+@grouped
+def fit(
+    template: Annotated[
+        str, Argument(metavar="TEMPLATE", help="A model to start from, a number of hidden states, `network` or `crf`.")
+    ],
+    data: Annotated[Path, Argument(metavar="DATA", help="Cases or sequences, in CSV, TSV or Excel.")],
+    reading: Reading,
+    output: Annotated[Path | None, option("--output", "-o", metavar="FILE", help="Save the fitted model.")] = None,
+    json: Json = False,
+    labels: Annotated[str | None, option("--labels", metavar="NAME", help="The column of labels or states.")] = None,
+    emissions: Annotated[
+        list[str] | None,
+        option("--emissions", metavar="[COLUMN=]KIND", help="categorical, gaussian, full-gaussian or poisson."),
+    ] = None,
+    method: Annotated[str | None, option("--method", "-m", metavar="METHOD", help="em, nuts or advi.")] = None,
+    seed: Seed = None,
+    restarts: Annotated[int | None, option("--restarts", metavar="N", help="Extra random starts.")] = None,
+    max_iterations: Annotated[int | None, option("--max-iterations", metavar="N", help="For each start.")] = None,
+    tolerance: Annotated[float | None, option("--tolerance", metavar="X", help="The gain at which to stop.")] = None,
+    priors: Annotated[float | None, option("--priors", metavar="X", help="A pseudo-count for each entry.")] = None,
+    fixed: Annotated[list[str] | None, option("--fixed", metavar="NAME", help="A table to leave as it is.")] = None,
+    l2: Annotated[float | None, option("--l2", metavar="X", help="A CRF's penalty on its weights.")] = None,
+    bins: Annotated[
+        int | None, option("--bins", metavar="N", help="For `network`: the bins of a numeric column.")
+    ] = None,
+    required: Annotated[
+        Arrows, option("--require", metavar="PARENT:CHILD", help="For `network`: keep an arrow.")
+    ] = None,
+    forbidden: Annotated[
+        Arrows, option("--forbid", metavar="PARENT:CHILD", help="For `network`: ban an arrow.")
+    ] = None,
+    memory_limit: MemoryLimit = None,
+) -> None:
+    """Learn a model from data."""
+    from bridge.formats.files import writer_for
+    from bridge.models.emissions import Mixed
+
+    if output is not None:
+        writer_for(output)
+        check_writable(output, data)
+    start = _template(template, reading.encoding)
+    rows, tags, columns = _training_data(start, data, reading, labels)
+    fitted = bridge.fit(
+        start,
+        rows,
+        tags,
+        method=method,
+        emissions=_emissions(emissions or []),
+        seed=seed,
+        restarts=restarts,
+        max_iterations=max_iterations,
+        tolerance=tolerance,
+        priors=priors,
+        fixed=fixed,
+        l2=l2,
+        bins=bins,
+        required=_arrows(required),
+        forbidden=_arrows(forbidden),
+        memory_limit=memory_limit,
+    )
+    model = fitted.model
+    if isinstance(model, bridge.HMM) and all(columns) and len(set(columns)) == model.emissions.width:
+        has_own_names = isinstance(model.emissions, Mixed)
+        fitted = fitted if has_own_names else replace(fitted, model=replace(model, columns=columns))
+    if output is not None:
+        bridge.save(fitted.model, output)
+    Destination(json=json).deliver(fitted, Posed(model.named(""), None), always_show=True)
+
+
+def _template(name: str, encoding: str | None) -> Any:
+    if name.isdecimal():
+        return int(name[:18])
+    if name.lower() == "network":
+        return "network"
+    return bridge.CRF() if name.lower() == "crf" else model_called(name, encoding)[0]
+
+
+def _emissions(texts: list[str]) -> str | dict[str, str] | None:
+    """One kind for all columns, or COLUMN=KIND for each."""
+    if all("=" in text for text in texts):
+        return {column: kind for column, _, kind in (text.rpartition("=") for text in texts)} or None
+    if len(texts) > 1:
+        raise OptionError("Give --emissions one kind for all columns, or repeat it with COLUMN=KIND for each.")
+    return texts[0]
+
+
+def _arrows(texts: Arrows) -> list[tuple[str, str]] | None:
+    """A colon parts the two names, since a shell would take the > of an arrow for a redirection."""
+    for text in texts or ():
+        if text.count(":") != 1:
+            raise OptionError(f"Write an arrow as PARENT:CHILD, with one colon, not as {text!r}.")
+    return [(text.partition(":")[0], text.partition(":")[2]) for text in texts] if texts else None
+
+
+def _training_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any, list[str]]:
+    """The cases or sequences, the labels if there are any, and the titles of the columns that a chain observes."""
+    model = None if isinstance(template, int | str) else template
+    if labels is not None and not isinstance(template, int | bridge.HMM | bridge.CRF):
+        raise OptionError("--labels is for an HMM or a CRF. A network's file has a column for each variable.")
+    if isinstance(template, str) or (model is not None and not model.reads_sequences):
+        return reading.cases(path, model), None, []
+    if labels is None and isinstance(model, bridge.CRF):
+        raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
+    keyed, columns = reading.sequences(path, model, labels)
+    sequences = list(keyed.values())
+    if labels is None:
+        return sequences, None, columns
+    return [each.observations for each in sequences], [each.states for each in sequences], columns
 
 
 def convert(

@@ -9,6 +9,7 @@ from typing import Any
 
 import bridge
 from bridge.cli.arguments import Json, Output
+from bridge.cli.inputs import Posed
 
 
 def tell(message: str) -> None:
@@ -19,7 +20,9 @@ def tell(message: str) -> None:
 
 def in_shell_words(message: str) -> str:
     """The library's advice names Python's arguments; here they are flags."""
-    message = re.sub(r"with \w+=\w* \((--[\w-]+) on the command line\)", r"with \1", message)
+    message = re.sub(r"\w+=[\w']*(?: or \w+=\w+)? \((--[\w -]+) on the command line\)", r"\1", message)
+    message = re.sub(r"bridge\.\w+ \((--[\w -]+) on the command line\)", r"\1", message)
+    message = re.sub(r"""\bemissions=["']([\w-]+)["']""", r"--emissions \1", message)
     message = re.sub(r"""\bmethod=["']([\w-]+)["']""", r"-m \1", message)
     message = re.sub(r"\b(steps|draws|chains|restarts)=(\d)", r"--\1 \2", message)
     return re.sub(r"`?\b(memory|time)_limit\b`?", r"--\1-limit", message)
@@ -52,31 +55,61 @@ class Destination:
                 check_suffix(self.output)
             check_writable(self.output, *inputs)
 
-    def deliver(self, result: Any, default: Any = None, *, always_show: bool = False) -> None:
-        """`default` is evidence that came with an example, of which the reader must be told."""
+    def deliver(self, result: Any, posed: Posed, *, view: Any = None, always_show: bool = False) -> None:
+        """`view` is what to display, for a result that has no view of its own."""
+        title = posed.model.title
         if self.output is not None:
-            bridge.save(result, self.output)
+            _save(result, self.output, title)
         if self.json:
             from bridge.formats.results import json_of
 
-            _print_data(json_of(result))
-        elif self.output is None or always_show:
-            from bridge.report.sheet import Sheet
-            from bridge.report.terminal import show
+            _print_data(json_of(result, title))
+        if not self.json and (self.output is None or always_show):
+            _show(result if view is None else view, posed, whole=not always_show)
+        else:
+            _tell_of_intervention(posed)
+            if not self.json and isinstance(result, bridge.Answer) and result.doubt:
+                tell(f"Warning: {in_shell_words(result.doubt)}")
 
-            if default is not None:
-                show(Sheet("", [f"Evidence, from the example: {described(default)}"]))
-            show(result, whole=not always_show)
-        elif getattr(result, "doubt", None):
-            tell(f"Warning: {in_shell_words(result.doubt)}")
-
-    def deliver_rows(self, result: Any) -> None:
+    def deliver_rows(self, result: Any, posed: Posed) -> None:
         """The same for a table of data, which is printed as CSV."""
         if self.json or self.output is not None:
-            return self.deliver(result)
+            return self.deliver(result, posed)
         from bridge.formats.results import csv_of
 
+        _tell_of_intervention(posed)
         return _print_data(csv_of(result))
+
+
+def _save(result: Any, path: Path, title: str) -> None:
+    from bridge.formats.disk import suffix_of, write_text
+    from bridge.formats.results import json_of
+
+    if suffix_of(path) == ".json":
+        write_text(path, json_of(result, title))
+    else:
+        bridge.save(result, path)
+
+
+def _show(result: Any, posed: Posed, whole: bool) -> None:
+    from bridge.report.sheet import Sheet
+    from bridge.report.terminal import show
+    from bridge.report.views import sheet_of
+
+    sheet, title = sheet_of(result), posed.model.title
+    is_titled = any(isinstance(line, str) and title in line for line in (sheet.title, *sheet.parts[:1]))
+    lines = [
+        None if is_titled else f"Model: {title}",
+        f"Evidence, from the example: {described(posed.evidence)}" if posed.is_example else None,
+    ]
+    show(Sheet("", lines))
+    show(sheet, whole=whole)
+
+
+def _tell_of_intervention(posed: Posed) -> None:
+    """A table has no place to say that its numbers are causal."""
+    if isinstance(posed.model, bridge.BayesianNetwork) and posed.model.interventions:
+        tell(f"Note: This result is for {posed.model.title}.")
 
 
 def _print_data(text: str) -> None:

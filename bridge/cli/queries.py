@@ -1,5 +1,6 @@
 """The commands that put a question to a model."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,14 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit
 
 import bridge
-from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, Seed, Targets, TimeLimit, option
-from bridge.cli.groups import grouped
-from bridge.cli.inputs import Question
+from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, Seed, Targets, TimeLimit, grouped, option
+from bridge.cli.inputs import Posed, Question
 from bridge.cli.output import Destination, check_writable, tell
 from bridge.core.errors import OptionError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bridge.answers.batch import Batch
+    from bridge.answers.best import Best
+    from bridge.report.sheet import Sheet
 
 WRONG_ANSWER = 1
 
@@ -22,6 +26,15 @@ Method = Annotated[str, option("--method", "-m", metavar="METHOD", help="Such as
 Methods = Annotated[list[str] | None, option("--method", "-m", metavar="METHOD", help="Run only the methods named.")]
 Report = Annotated[Path | None, option("--report", metavar="FILE.html", help="Also write a page that works offline.")]
 Together = Annotated[list[str] | None, option("--joint", metavar="VAR", help="Give the joint of these variables.")]
+Among = Annotated[
+    list[str] | None, option("--target", "-t", metavar="VAR", help="Explain only these variables; sum the others out.")
+]
+Ranks = Annotated[int | None, option("--best", "-k", metavar="K", min=1, help="List the K best explanations.")]
+Impact = Annotated[str | None, option("--impact", metavar="VAR", help="How much each finding moves this variable.")]
+NextTest = Annotated[
+    str | None, option("--next-test", metavar="VAR", help="Which observation would tell most about this variable.")
+]
+Plot = Annotated[Path | None, option("--plot", metavar="FILE.png", help="Also draw the states of a sequence.")]
 Count = Annotated[int, option("--count", "-n", metavar="N", help="The number of draws; by default, 10.")]
 
 
@@ -48,16 +61,17 @@ def compare(
     check_writable(report, *question.files)
     if report is not None and destination.output is not None and report.resolve() == destination.output.resolve():
         raise OptionError("--report and -o name the same file. Give each its own.")
-    model, evidence, default = question.posed()
+    posed = question.posed()
     options = {"targets": targets, "chains": chains, "draws": draws, **asdict(limits)}
     given = {name: value for name, value in options.items() if value is not None}
-    result = bridge.compare(model, evidence, methods, seed=seed, **given)
+    result = bridge.compare(posed.model, posed.evidence, methods, seed=seed, **given)
     try:
         if report is not None:  # first, since a closed pipe ends the process
             result.save_html(report)
     finally:
-        destination.deliver(result, default, always_show=True)
-    if any(verdict.status in ("disagrees", "failed") for verdict in result.verdicts.values()):
+        destination.deliver(result, posed, always_show=True)
+    verdicts = filter(None, [*result.verdicts.values(), result.best_state])
+    if any(verdict.status in ("disagrees", "failed") for verdict in verdicts):
         raise Exit(WRONG_ANSWER)
 
 
@@ -81,15 +95,16 @@ def infer(
     if together and (cases or targets):
         raise OptionError("--joint goes with neither --cases nor --target.")
     if cases:
-        model, rows = question.with_cases(cases)
-        return _deliver_batch(bridge.infer_many(model, rows, targets=targets, **asdict(limits)), destination)
-    model, evidence, default = question.posed()
+        posed = question.with_cases(cases)
+        batch = bridge.infer_many(posed.model, posed.evidence, targets=targets, **asdict(limits))
+        return _deliver_batch(batch, posed, destination)
+    model, evidence, _ = posed = question.posed()
     if together:
-        return destination.deliver(bridge.joint(model, together, evidence, **asdict(limits)), default)
+        return destination.deliver(bridge.joint(model, together, evidence, **asdict(limits)), posed)
     answer = bridge.infer(
         model, evidence, method, targets=targets, seed=seed, chains=chains, draws=draws, **asdict(limits)
     )
-    return destination.deliver(answer, default)
+    return destination.deliver(answer, posed)
 
 
 @grouped
@@ -97,15 +112,41 @@ def explain(
     question: Question,
     destination: Destination,
     limits: Limits,
+    targets: Among = None,
+    best: Ranks = None,
+    impact: Impact = None,
+    next_test: NextTest = None,
     cases: Cases = None,
+    plot: Plot = None,
 ) -> None:
-    """The most probable joint state, or a chain's best path."""
+    """The most probable states or path, the weight of each finding, or what to observe next."""
     destination.check(*question.files, cases)
+    check_writable(plot, *question.files)
+    jobs = {"--best": best, "--impact": impact, "--next-test": next_test, "--cases": cases, "--plot": plot}
+    asked = [flag for flag, value in (jobs | {"--target": None if best else targets}).items() if value]
+    if len(asked) > 1:
+        raise OptionError(f"{asked[0]} and {asked[1]} ask different questions. Give one at a time.")
+    model, evidence, _ = posed = question.with_cases(cases) if cases else question.posed()
+    options = asdict(limits) | ({"targets": targets} if targets else {})
     if cases:
-        model, rows = question.with_cases(cases)
-        return _deliver_batch(bridge.most_probable_many(model, rows, **asdict(limits)), destination)
-    model, evidence, default = question.posed()
-    return destination.deliver(bridge.most_probable(model, evidence, **asdict(limits)), default)
+        _deliver_batch(bridge.most_probable_many(model, evidence, **options), posed, destination)
+    elif best:
+        found = bridge.explanations(model, best, evidence, **options)
+        destination.deliver(found, posed, view=_ranked(found))
+    elif impact:
+        frame = bridge.impact(model, impact, evidence, **options)
+        answer = bridge.infer(model, evidence, targets=[impact], **options)[impact]
+        with_all = ", ".join(f"{state} {probability:.6g}" for state, probability in answer.items())
+        title = f"The probability of each state of {impact}, with one finding left out"
+        destination.deliver(frame, posed, view=_tabled(title, frame, f"With all findings: {with_all}"))
+    elif next_test:
+        frame = bridge.next_test(model, next_test, evidence, **options)
+        destination.deliver(frame, posed, view=_tabled(f"What each observation would tell about {next_test}", frame))
+    else:
+        path = bridge.most_probable(model, evidence, **options)
+        if plot:  # first, since a closed pipe ends the process
+            _draw(posed, plot)
+        destination.deliver(path, posed, always_show=plot is not None and destination.output is None)
 
 
 @grouped
@@ -117,9 +158,8 @@ def plan(
 ) -> None:
     """What exact inference would cost, without running it."""
     destination.check(*question.files)
-    model, evidence, default = question.posed()
-    found = bridge.plan(model, evidence, targets=targets, **asdict(limits))
-    destination.deliver(found, default)
+    posed = question.posed()
+    destination.deliver(bridge.plan(posed.model, posed.evidence, targets=targets, **asdict(limits)), posed)
 
 
 @grouped
@@ -132,16 +172,39 @@ def sample(
 ) -> None:
     """Independent draws, as CSV."""
     destination.check(*question.files)
-    model, evidence, _ = question.posed(with_example=False)
-    draws = bridge.sample(model, count, evidence, seed=seed, **asdict(limits))
-    destination.deliver_rows(draws)
+    posed = question.posed(with_example=False)
+    destination.deliver_rows(bridge.sample(posed.model, count, posed.evidence, seed=seed, **asdict(limits)), posed)
 
 
-def _deliver_batch(batch: "Batch", destination: Destination) -> None:
-    destination.deliver_rows(batch)
+def _deliver_batch(batch: "Batch", posed: Posed, destination: Destination) -> None:
+    destination.deliver_rows(batch, posed)
     impossible = (~batch.possible).nonzero()[0].tolist()
     if impossible:
         tell(
-            f"Note: {len(impossible):,} of the {len(batch):,} cases cannot occur, and have no answer. "
+            f"Note: {len(impossible):,} of the {len(batch):,} cases have no answer. "
             f"The first is number {impossible[0] + 1}: {batch.why_impossible(impossible[0])}"
         )
+
+
+def _tabled(title: str, frame: "pd.DataFrame", remark: str | None = None) -> "Sheet":
+    from bridge.report.sheet import Sheet, Table
+
+    return Sheet(title, [remark, Table([frame.index.name or "", *frame.columns], frame.itertuples(name=None))])
+
+
+def _ranked(found: "list[Best]") -> "Sheet":
+    """A column for each explanation, and a row for each variable or step."""
+    from bridge.report.sheet import Sheet, Table, counted
+
+    columns = [each.states if isinstance(each.states, Mapping) else dict(enumerate(each.states)) for each in found]
+    weights = ["log weight", *(each.log_weight for each in found)]
+    rows = [weights, *([name, *(column[name] for column in columns)] for name in columns[0])]
+    return Sheet(f"The best {counted(len(found), 'explanation')}", [Table(["rank", *range(1, len(found) + 1)], rows)])
+
+
+def _draw(posed: Posed, path: Path) -> None:
+    model, evidence, _ = posed
+    if not model.reads_sequences:
+        raise OptionError("--plot draws the states of a sequence. For a network, use compare with --report.")
+    has_numbers = isinstance(model, bridge.HMM) and not all(model.emissions.column_symbols)
+    bridge.plots.save((bridge.plots.regimes if has_numbers else bridge.plots.chain)(model, evidence), path)

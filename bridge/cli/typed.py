@@ -3,12 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import bridge
 from bridge.cli.arguments import MOST_STEPS
 from bridge.cli.output import tell
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
-from bridge.core.names import Name, Names, listing
-from bridge.models.spec import Discrete
+from bridge.core.names import Name, Names, as_number, listing
+from bridge.formats.cells import column_symbols, state_called
+from bridge.models.bayesian import BayesianNetwork
+from bridge.models.crf import CRF
+from bridge.models.dynamic import DynamicNetwork
+from bridge.models.hmm import HMM, Observed
+from bridge.models.sequences import ChainSpec
+from bridge.models.spec import Discrete, Spec
+from bridge.models.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
 from bridge.models.variables import Variables
 
 
@@ -26,26 +32,25 @@ def _assignments(texts: Sequence[str], names: Names, kind: str = "variable") -> 
     return found
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise EvidenceError(f"{text!r} is not a number.") from None
+def _number(text: str, what: str) -> float:
+    number = as_number(text)
+    if number is None:
+        raise EvidenceError(f"In {what}, {text!r} is not a number.")
+    return number
 
 
-def intervened(model: Any, texts: Sequence[str]) -> Any:
-    if not isinstance(model, bridge.BayesianNetwork):
+def intervened(model: Spec, texts: Sequence[str]) -> BayesianNetwork:
+    if not isinstance(model, BayesianNetwork):
         raise NotApplicable(f"--do needs a Bayesian network, not a {type(model).__name__}.")
-    names = model.numbered.names
-    return model.intervene({names[v]: state for v, state in _assignments(texts, names).items()})
+    return model.intervene({model.names[v]: state for v, state in _assignments(texts, model.names).items()})
 
 
-def on_network(model: Any, texts: Sequence[str]) -> dict[Name, Any]:
+def on_network(model: Spec, texts: Sequence[str]) -> dict[Name, Any]:
     problem = model.given()
-    count = len(problem.variables) if isinstance(problem, Discrete) else 0
+    names, variables = problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ())
     return {
-        problem.names[v]: _known(problem.variables, v, text) if v < count else _number(text)
-        for v, text in _assignments(texts, problem.names).items()
+        names[v]: _known(variables, v, text) if v < len(variables) else _number(text, f"the evidence on {names[v]!r}")
+        for v, text in _assignments(texts, names).items()
     }
 
 
@@ -53,9 +58,13 @@ def _known(variables: Variables, v: int, text: str) -> Any:
     """A state, "A,B" for one of them, or "A:0.8,B:0.2" for a likelihood."""
     states = Names(variables.states[v])
     parts = [text] if states.find(text) is not None else text.split(",")
+    if v in variables.bins and len(parts) > 1 and any(as_number(part) is not None for part in parts):
+        raise EvidenceError(f"Give {variables.names[v]!r} one number, with a decimal point, or states; not {text!r}.")
     if all(":" in part and states.find(part) is None for part in parts):
         pairs = [part.rpartition(":") for part in parts]
-        likelihood = {states[variables.state_position(v, state)]: _number(weight) for state, _, weight in pairs}
+        likelihood = {
+            states[variables.state_position(v, state)]: _number(weight, "a likelihood") for state, _, weight in pairs
+        }
         if len(likelihood) < len(pairs):
             raise EvidenceError(f"The likelihood {text!r} names a state twice.")
         return likelihood
@@ -63,37 +72,93 @@ def _known(variables: Variables, v: int, text: str) -> Any:
     return named if len(named) > 1 else named[0]
 
 
-def on_chain(model: Any, evidence: Any, texts: Sequence[str], pins: Sequence[str], steps: int | None) -> Any:
-    """The evidence with some steps replaced. It grows to the last step that is named, or to `steps`."""
+def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence[str], steps: int | None) -> Any:
+    """The evidence with some steps replaced. It grows to `steps`, or else to the last step that is named."""
     if not (texts or pins or steps):
         if evidence is None:
-            raise OptionError("A chain needs a sequence. Give --evidence FILE, -e STEP=VALUE, or --steps N.")
+            raise OptionError("This model needs a sequence. Give --evidence FILE, -e STEP=VALUE, or --steps N.")
         return evidence
-    from bridge.formats.tables.columns import symbols_of
-
-    observed = evidence if isinstance(evidence, bridge.Observed) else bridge.Observed(evidence)
-    observations = [] if observed.observations is None else list(observed.observations)
-    known = dict(observed.states if isinstance(observed.states, Mapping) else enumerate(observed.states))
-    if steps is not None and steps < len(observations):
-        raise OptionError(f"--steps is {steps}, but the evidence already has {len(observations):,}.")
-    numbers, symbols = Names(range(steps or MOST_STEPS)), symbols_of(model)
-    given, pinned = _assignments(texts, numbers, "step"), _assignments(pins, numbers, "step")
-    blank: Any = [] if isinstance(model, bridge.CRF) else None
+    if pins and not isinstance(model, HMM):
+        raise NotApplicable("--pin fixes a hidden state of an HMM.")
+    rows = evidence.observations if isinstance(evidence, Observed) else [] if evidence is None else evidence
+    if steps is not None and steps < len(rows):
+        raise OptionError(f"--steps is {steps}, but the evidence already has {len(rows):,}.")
+    timeline = _timeline(rows, steps)
+    if isinstance(model, DynamicNetwork):
+        return _on_log(model, rows, texts, timeline, steps)
+    assert isinstance(model, ChainSpec)
+    states = evidence.states if isinstance(evidence, Observed) else {}
+    known = dict(states if isinstance(states, Mapping) else enumerate(states))
+    given, pinned = _assignments(texts, timeline, "step"), _assignments(pins, timeline, "step")
+    observations = rows.to_numpy(object).tolist() if is_pandas(rows) else list(rows)
+    blank: Any = [] if isinstance(model, CRF) else None
     observations += [blank] * ((steps or max((*given, *pinned)) + 1) - len(observations))
+    symbols = [Names(each) for each in column_symbols(model)]
     for step, text in given.items():
-        if isinstance(model, bridge.CRF):
-            observations[step] = text.split(",")
-            unknown = [name for name in observations[step] if name and name not in model.weights]
-            if unknown and model.weights:
-                tell(f"Note: The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
-        elif symbols is not None and (position := symbols.find(text)) is not None:
-            observations[step] = symbols[position]
-        elif text in ("", "?"):
-            observations[step] = None
-        elif model.codes.names.find(text) is not None and not text.isdecimal():
+        is_symbol = len(symbols) == 1 and symbols[0].find(text) is not None
+        if isinstance(model, CRF):
+            observations[step] = _features(model, text)
+        elif not is_symbol and model.codes.names.find(text) is not None and not text.isdecimal():
             known[step] = text
         else:
-            observations[step] = text if symbols is not None else [_number(part) for part in text.split(",")]
-    if pinned and not isinstance(model, bridge.HMM):
-        raise NotApplicable("--pin fixes a hidden state of an HMM.")
-    return bridge.Observed(observations, known | pinned) if known or pinned else observations
+            observations[step] = _observation(text, symbols, step)
+    sequence = observations if timeline.labels is None else _labelled(observations, timeline, len(symbols))
+    return Observed(sequence, known | pinned) if known or pinned else sequence
+
+
+def _timeline(rows: Any, steps: int | None) -> Timeline:
+    """The steps that may be named. Dates go on past the evidence, if they are evenly spaced."""
+    labels = labels_of_steps(rows)
+    if labels is not None and steps and steps > len(labels):
+        ahead = Timeline(len(labels), labels).ahead(steps - len(labels))
+        labels = labels.append(ahead) if ahead.name == labels.name else None
+    return Timeline(steps or MOST_STEPS) if labels is None else Timeline(len(labels), labels)
+
+
+def _labelled(observations: list[Any], timeline: Timeline, width: int) -> Any:
+    import pandas as pd
+
+    rows = [row if isinstance(row, list) else [row] * width for row in observations]
+    return pd.DataFrame(rows, timeline.labels, dtype=object)
+
+
+def _features(model: CRF, text: str) -> list[str]:
+    unknown = [name for name in text.split(",") if name and name not in model.weights]
+    if unknown and model.weights:
+        tell(f"Note: The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
+    return text.split(",")
+
+
+def _observation(text: str, symbols: Sequence[Names], step: int) -> Any:
+    """A symbol or number, or one for each column with commas between them. A ? or nothing marks one as missing."""
+
+    def value(part: str, own: Names) -> Any:
+        if (position := own.find(part)) is not None:
+            return own[position]
+        return None if part in ("", "?") else part if own else _number(part, f"step {step}")
+
+    parts = text.split(",")
+    if len(symbols) == 1 or text in ("", "?"):
+        return value(text, symbols[0])
+    if len(parts) != len(symbols):
+        raise EvidenceError(f"Step {step} needs {len(symbols)} values with commas between them, not {text!r}.")
+    return list(map(value, parts, symbols))
+
+
+def _on_log(model: DynamicNetwork, rows: Any, texts: Sequence[str], timeline: Timeline, steps: int | None) -> Any:
+    import pandas as pd
+
+    names = Unrolled(model.names, len(model.numbered), timeline)
+    given = {names.place(position): text for position, text in _assignments(texts, names).items()}
+    length = max(steps or 0, len(rows), *(step + 1 for step, _ in given))
+    log = pd.DataFrame(rows, dtype=object).reset_index(drop=True).reindex(range(length))
+    for (step, v), text in given.items():
+        name = model.names[v]
+        if name not in log:
+            log[name] = pd.Series(None, log.index, dtype=object)
+        if v < len(model.numbered):
+            states = Names(model.numbered.states[v])
+            log.at[step, name] = state_called(text, states, f"state of {name!r}")
+        else:
+            log.at[step, name] = None if text in ("", "?") else _number(text, f"the evidence on {name!r}")
+    return log if timeline.labels is None else log.set_axis(timeline.labels)

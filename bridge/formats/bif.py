@@ -14,8 +14,14 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.names import Name, Names
-from bridge.formats import writing
-from bridge.formats.draft import Draft, notice_observation, numbers
+from bridge.formats.draft import (
+    Draft,
+    discrete_network,
+    notice_observation,
+    numbers,
+    spelled,
+    written_rows,
+)
 from bridge.formats.faults import Fault, excerpt, line_at
 from bridge.models.bayesian import BayesianNetwork
 
@@ -24,6 +30,9 @@ _BLOCK = re.compile(r"(network|variable|probability)\b([^{};]*+)\{((?:[^{}]++|\{
 _PROPERTY = re.compile(r"(?:^|(?<=[;}]))\s*+property\b([^;]*+);?")
 _TYPE = re.compile(r"\s*+type\s++discrete\s*+\[\s*+(\d{1,9})\s*+\]\s*+\{([^{}]*+)\}[\s;]*+")
 _ROW = re.compile(r"\(([^();]*+)\)([^();]*+);")
+_STATES = re.compile(r"\]\s*+\{([^{}]*+)\}")
+_BOUND = r"[-+]?(?:[\d.]++(?:e[-+]?\d++)?|Inf)"
+_INTERVAL = re.compile(rf"[\[(]{_BOUND}[,_;] ?{_BOUND}[\[\])]")
 _BARE = re.compile(r"(?!(?:network|variable|probability|property|type|discrete|table|default)$)[\w.-]+", re.ASCII)
 
 
@@ -43,6 +52,11 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.quoted: dict[str, str] = {}
         self.text = _QUOTE_OR_COMMENT.sub(self._set_aside, text) if '"' in text or "/" in text else text
+        if re.search(r"\]\s*+\{[^{}(\[]*+[(\[]", self.text):  # R's bnlearn leaves the quotes off intervals: (2.5,7]
+            intervals = set(_INTERVAL.findall(" ".join(_STATES.findall(self.text))))
+            self.text = _INTERVAL.sub(
+                lambda each: self._stand_in(each[0]) if each[0] in intervals else each[0], self.text
+            )
         self.draft = Draft()
         self.positions: dict[Name, dict[str, int]] = {}
         self.seen_labels: dict[tuple[Sequence[Name], ...], dict[str, int]] = {}
@@ -51,8 +65,11 @@ class _Reader:
     def _set_aside(self, match: re.Match[str]) -> str:
         if match[0].startswith("/"):
             return " " + "\n" * match[0].count("\n")
+        return self._stand_in(match[0][1:-1])
+
+    def _stand_in(self, name: str) -> str:
         stand_in = f"\0{len(self.quoted)}"
-        self.quoted[stand_in] = match[0][1:-1]
+        self.quoted[stand_in] = name
         return f" {stand_in} "
 
     def _restored(self, text: str) -> str:
@@ -184,7 +201,7 @@ def _line_of_row(body: str, line: int, count: int) -> int:
 
 
 def write(model: object) -> str:
-    network = writing.only(BayesianNetwork, model, "BIF")
+    network = discrete_network(model, "BIF")
     names = dict(zip(network.variables, _written(network.variables), strict=True))
     states = {name: _written(states) for name, states in network.variables.items()}
     lines = ["network unknown {", "}"]
@@ -195,12 +212,12 @@ def write(model: object) -> str:
         cases = itertools.product(*(states[parent] for parent in parents))
         labels = [f"({', '.join(case)})" for case in cases] if parents else ["table"]
         rows = [
-            f"  {label} {row};" for label, row in zip(labels, writing.rows(network.tables[name], ", "), strict=True)
+            f"  {label} {row};" for label, row in zip(labels, written_rows(network.tables[name], ", "), strict=True)
         ]
         lines += [f"probability ( {names[name]}{given} ) {{", *rows, "}"]
     return "\n".join(lines) + "\n"
 
 
 def _written(names: Iterable[Name]) -> list[str]:
-    texts = writing.spelled(names, r'[^"\0\r\n]*', "BIF has no way to write a double quote or a line break")
+    texts = spelled(names, r'[^"\0\r\n]*', "BIF has no way to write a double quote or a line break")
     return [text if _BARE.fullmatch(text) else f'"{text}"' for text in texts]

@@ -4,6 +4,8 @@ import gzip
 import io
 import os
 import shutil
+import signal
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +13,11 @@ from pathlib import Path
 
 from bridge.core.errors import OptionError
 from bridge.formats.faults import Fault, naming
-from bridge.formats.limits import MOST_BYTES
 
 PathLike = str | os.PathLike[str]
+
+#: The largest file, after decompression.
+MOST_BYTES = 2**28
 
 HOW_TO_DECODE = (
     "Save it as UTF-8, or name its encoding with encoding= (--encoding on the command line), "
@@ -88,15 +92,35 @@ def replacing(path: PathLike) -> Iterator[Path]:
     with naming(path):
         target = target_of(path)
         temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
-        try:
+        with _removed_afterwards(temporary):
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             if target.exists():
                 shutil.copymode(target, temporary)
             os.replace(temporary, target)
-        finally:
-            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _removed_afterwards(temporary: Path) -> Iterator[None]:
+    """Also when a signal ends the process, which would otherwise skip every `finally`."""
+
+    def remove_and_end(number: int, frame: object) -> None:
+        temporary.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP") and may_handle]
+    unhandled = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
+    for number in unhandled:
+        signal.signal(number, remove_and_end)
+    try:
+        yield
+    finally:
+        temporary.unlink(missing_ok=True)
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def write_text(path: PathLike, text: str) -> None:

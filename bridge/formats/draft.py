@@ -1,17 +1,41 @@
-"""A Bayesian network as a reader collects it, with the line of each part."""
+"""What the readers and writers of models share: limits, a network as it is collected, and names that can be saved."""
 
+import math
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
-from bridge.core.names import Name, Names
-from bridge.formats.faults import Fault, excerpt, notice
-from bridge.formats.limits import Allowance
+from bridge.core.names import Name, Names, listing
+from bridge.formats.faults import Fault, excerpt, is_number, notice
 from bridge.models.bayesian import BayesianNetwork
+
+# The largest published networks use a fiftieth of these.
+MOST_ENTRIES = 2**25  # in all the tables of a model
+MOST_AXES = 64  # NumPy's own limit
+
+USE_OURS = "Save it as .yaml or .json"
+
+
+class Allowance:
+    """Counts the entries of a model's tables as they are declared, before any is allocated."""
+
+    def __init__(self) -> None:
+        self.entries = 0
+
+    def take(self, shape: Sequence[int], what: str) -> int:
+        """The number of entries in a table of this shape. `what` reads as "The table of 'rain'"."""
+        if len(shape) > MOST_AXES:
+            raise Fault(f"{what} is over {len(shape):,} variables; the limit is {MOST_AXES}.")
+        size = math.prod(shape)
+        self.entries += size
+        if self.entries > MOST_ENTRIES:
+            raise Fault(f"{what} has {size:,} entries; the limit for all of a file's tables is {MOST_ENTRIES:,}.")
+        return size
 
 
 class Draft:
@@ -68,22 +92,11 @@ def numbers(words: Sequence[str], count: int, what: str, line: int | None = None
     try:
         values = np.array(words, dtype=np.float64)
     except ValueError:
-        raise Fault(f"{what} holds {excerpt(first_non_number(words))}, which is not a number.", line) from None
+        word = next(word for word in words if not is_number(word))
+        raise Fault(f"{what} holds {excerpt(word)}, which is not a number.", line) from None
     if len(values) != count:
         raise Fault(f"{what} has {len(values):,} numbers, but needs {count:,}.", line)
     return values
-
-
-def is_number(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True
-
-
-def first_non_number(words: Sequence[str]) -> str:
-    return next(word for word in words if not is_number(word))
 
 
 def unmodelled(name: str, kind: str, line: int) -> Fault:
@@ -101,3 +114,32 @@ def notice_observation(name: str, saved_property: str) -> None:
         notice(
             f"The file also saves the observation {name} = {state}. It is not applied: give it as evidence to use it."
         )
+
+
+def discrete_network(model: object, title: str) -> BayesianNetwork:
+    """Other tools' formats hold states and tables, and nothing else. `title` is the format's name."""
+    if not isinstance(model, BayesianNetwork):
+        raise Fault(f"{title} holds a BayesianNetwork, not a {type(model).__name__}. {USE_OURS}.")
+    if model.measurements:
+        raise Fault(f"{title} cannot hold the measurement {model.measurements[0].name!r}. {USE_OURS}.")
+    if model.bins:
+        raise Fault(
+            f"{title} cannot hold the bins of {listing(model.bins)}. {USE_OURS}; or, to keep the states alone, "
+            "save dataclasses.replace(model, bins={})."
+        )
+    return model
+
+
+def spelled(names: Iterable[Name], allowed: str, rule: str) -> list[str]:
+    """Names as text, each of which must match a pattern. `rule` reads as "BIF has no way to write a quote"."""
+    texts = [str(name) for name in names]
+    for text in texts:
+        if not re.fullmatch(allowed, text):
+            raise Fault(f"The name {text!r} cannot be saved: {rule}. {USE_OURS}, or change the name.")
+    return texts
+
+
+def written_rows(table: Floats, separator: str = " ") -> list[str]:
+    """Each innermost row, with as many digits as give the same bits again."""
+    width = table.shape[-1] if table.ndim else 1
+    return [separator.join(map(repr, row)) for row in table.reshape(-1, width).tolist()]

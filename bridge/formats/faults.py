@@ -7,13 +7,28 @@ from pathlib import Path
 
 from bridge.core.errors import BridgeError, EvidenceError, FormatError
 
+#: The deepest nesting of lists, mappings or elements that a file may have.
+MOST_DEPTH = 100
+
 
 class Fault(FormatError):
-    """Raised by a reader, which knows the line but not the file. `naming` adds the file."""
+    """Raised by a reader, which knows the line but not the file. `naming` adds the file.
+
+    In YAML and JSON, `keys` is the way to the faulty part. `is_misfit` marks data that does not fit the model.
+    """
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
-        self.line = line
+        self.line, self.is_misfit = line, False
+        self.keys: tuple[object, ...] = ()
+
+    @staticmethod
+    def of(error: BridgeError) -> "Fault":
+        if isinstance(error, Fault):
+            return error
+        fault = Fault(str(error))
+        fault.is_misfit = isinstance(error, EvidenceError)
+        return fault
 
 
 class FileNotice(UserWarning):
@@ -28,6 +43,14 @@ def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
+def is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
 def excerpt(text: str) -> str:
     """The start of some text, quoted for a message."""
     start = text.strip()[:41].partition("\n")[0]
@@ -40,8 +63,20 @@ def at_line(line: int | None) -> Iterator[None]:
     try:
         yield
     except BridgeError as error:
-        vars(error)["line"] = getattr(error, "line", None) or line
-        raise
+        fault = Fault.of(error)
+        fault.line = fault.line or line
+        raise fault from None
+
+
+@contextmanager
+def within(*keys: object) -> Iterator[None]:
+    """Note that an error in the block lies under these keys of a document, so that its line can be found."""
+    try:
+        yield
+    except BridgeError as error:
+        fault = Fault.of(error)
+        fault.keys = (*keys, *fault.keys)
+        raise fault from None
 
 
 @contextmanager
@@ -53,9 +88,9 @@ def naming(path: Path, *, of_data: bool = False) -> Iterator[None]:
     try:
         yield
     except BridgeError as error:
-        line = getattr(error, "line", None)
-        kind = EvidenceError if of_data and isinstance(error, EvidenceError) else FormatError
-        raise kind(f"{path}, line {line}: {error}" if line else f"{path}: {error}") from None
+        fault = Fault.of(error)
+        kind = EvidenceError if of_data and fault.is_misfit else FormatError
+        raise kind(f"{path}, line {fault.line}: {error}" if fault.line else f"{path}: {error}") from None
     except OSError as error:
         raise FormatError(f"{path}: {error.strerror or error}.") from error
     except UnicodeEncodeError as error:

@@ -9,16 +9,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bridge.core.arrays import Floats
-from bridge.formats import writing
-from bridge.formats.draft import Draft, numbers, unmodelled
+from bridge.formats.draft import (
+    Draft,
+    discrete_network,
+    numbers,
+    spelled,
+    unmodelled,
+    written_rows,
+)
 from bridge.formats.faults import Fault, excerpt, notice
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.checks import ROUNDING
+
+#: Hugin's arithmetic is in single precision, which leaves entries this far below zero.
+_NEARLY_ZERO = 1e-6
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
 _PIECE = re.compile(rf'{_STRING}|%.*|[{{}};"]|[^"%{{}};]+')
 _ITEM = re.compile(rf'{_STRING}|([^\s(),"]+)')
 _POTENTIAL = re.compile(r"potential\s*+\(\s*+([^\s|()]++)\s*+(?:\|([^|()]*+))?\)")
+# pyAgrum leaves the quotes off its intervals: states = ([0;2.5[ [2.5;7] );
+_BARE_INTERVALS = re.compile(r"(\bstates = \()((?:[\[(][\w.+-]++[;,][\w.+-]++[\[\])] *+)++)(?=\);)")
 _UNMODELLED = ("continuous", "decision", "utility", "function", "instance", "temporal")
 _KEYWORDS = "|".join(("net", "node", "potential", "class", "discrete", *_UNMODELLED))
 
@@ -37,7 +48,14 @@ class _Block:
 
 def read(text: str) -> BayesianNetwork:
     draft, potentials = Draft(), []
-    for block in _blocks(text):
+    blocks = list(_blocks(_BARE_INTERVALS.sub(_quoted, text)))
+    for second in [block for block in blocks if block.head.split()[:1] == ["class"]][1:]:
+        raise Fault(
+            "The file holds several classes, and each is a network of its own. "
+            "In Hugin, create the runtime domain of the one that you need, and save that as .net.",
+            second.line,
+        )
+    for block in blocks:
         match block.head.replace("(", " (").split():
             case ["net"] | ["class", _]:
                 pass
@@ -56,6 +74,10 @@ def read(text: str) -> BayesianNetwork:
         shape = draft.family(family[1], (family[2] or "").replace(",", " ").split(), block.line)
         draft.tables[family[1]] = _table(block, family[1], shape)
     return draft.build()
+
+
+def _quoted(intervals: re.Match[str]) -> str:
+    return intervals[1] + " ".join(f'"{interval}"' for interval in intervals[2].split())
 
 
 def _statements(text: str) -> Iterator[tuple[str, str, int]]:
@@ -95,43 +117,47 @@ def _blocks(text: str) -> Iterator[_Block]:
 
 
 def _states(node: _Block) -> list[str]:
-    """Hugin leaves the labels of numbered, interval and Boolean states empty at times."""
+    """Hugin leaves labels empty at times. Such a state is called by its value, or else by its position."""
     labels, values, subtype = node.items("states"), node.items("state_values"), node.items("subtype")
-    if any(labels):
-        return labels
     if subtype == ["boolean"]:
-        return ["false", "true"]
-    if subtype == ["interval"]:
-        return [f"{low} - {high}" for low, high in itertools.pairwise(values)]
-    return values or [str(position) for position in range(len(labels))]
+        values = ["false", "true"]
+    elif subtype == ["interval"]:
+        values = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
+    if values and not any(labels):
+        return values
+    if len(values) != len(labels):
+        values = [str(position) for position in range(len(labels))]
+    return [label or value for label, value in zip(labels, values, strict=True)]
 
 
 def _table(potential: _Block, name: str, shape: list[int]) -> Floats:
     if "data" not in potential.attributes:
-        if "model_data" in potential.attributes:
+        if "model_data" not in potential.attributes:
+            raise Fault(f"The potential of {name!r} has no data. Fill in its table in Hugin.", potential.line)
+        if potential.items("model_data"):
             raise Fault(f"The table of {name!r} is a formula. Have Hugin generate its numbers.", potential.line)
-        notice(f"The potential of {name!r} has no data, so its table is uniform.")
+        notice(f"The potential of {name!r} has an empty formula and no data, so its table is uniform.")
         return np.full(shape, 1 / shape[-1])
     words = re.sub(r"[(),]", " ", potential.attributes["data"]).split()
     table = numbers(words, math.prod(shape), f"The table of {name!r}", potential.line).reshape(shape)
-    with np.errstate(all="ignore"):  # what is not finite here is refused by name when the network is built
+    table[(table < 0) & (table > -_NEARLY_ZERO)] = 0
+    with np.errstate(all="ignore"):  # other rows that miss 1 are refused by name when the network is built
         sums = table.sum(axis=-1, keepdims=True)
-        scaled = (sums > 0) & (abs(sums - 1) > ROUNDING)
-        for total in sums[scaled & (table % 1 > 0).any(axis=-1, keepdims=True)][:1]:
-            notice(f"A row of {name!r} sums to {total:.6g}. It is scaled to 1, as in Hugin; check that it is no slip.")
-        return table / np.where(scaled, sums, 1)
+        are_counts = ((table == 0) | (table >= 1)).all(axis=-1, keepdims=True) & (sums > 1 + ROUNDING)
+        are_percentages = abs(sums / 100 - 1) <= ROUNDING
+        return table / np.where(are_counts | are_percentages, sums, 1)
 
 
 def write(model: object) -> str:
-    network = writing.only(BayesianNetwork, model, "Hugin NET")
-    writing.spelled(
+    network = discrete_network(model, "Hugin NET")
+    spelled(
         network.variables,
         rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*",
         "Hugin names a node with ASCII letters, digits and underscores, with no digit first, and not with a keyword",
     )
     lines = ["net", "{", "}"]
     for name, states in network.variables.items():
-        labels = writing.spelled(states, r'[^"\\\0\r\n]+', "a state in Hugin has no quote, backslash or line break")
+        labels = spelled(states, r'[^"\\\0\r\n]+', "a state in Hugin has no quote, backslash or line break")
         listed = " ".join(f'"{label}"' for label in labels)
         lines += [f"node {name}", "{", f"  states = ({listed});", "}"]
     for name, parents in network.parents.items():
@@ -141,7 +167,7 @@ def write(model: object) -> str:
 
 
 def _nested(table: Floats) -> str:
-    groups = [f"({row})" for row in writing.rows(table)]
+    groups = [f"({row})" for row in written_rows(table)]
     for size in reversed(table.shape[:-1]):
         groups = ["(" + "\n    ".join(groups[i : i + size]) + ")" for i in range(0, len(groups), size)]
     return groups[0]

@@ -5,8 +5,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from bridge.formats.disk import HOW_TO_DECODE
-from bridge.formats.faults import Fault
-from bridge.formats.limits import MOST_DEPTH
+from bridge.formats.faults import MOST_DEPTH, Fault
 
 
 @dataclass(slots=True)

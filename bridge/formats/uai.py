@@ -9,16 +9,20 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name
-from bridge.formats import writing
-from bridge.formats.draft import numbers
+from bridge.formats.draft import USE_OURS, Allowance, discrete_network, numbers, written_rows
 from bridge.formats.faults import Fault, excerpt, line_at
-from bridge.formats.limits import MOST_STATES, Allowance
 from bridge.models.bayesian import BayesianNetwork
+from bridge.models.checks import ROUNDING
 from bridge.models.markov import MarkovNetwork
 from bridge.models.variables import Variables
+
+#: A file declares states by their number alone, so a few bytes could ask for any amount of memory.
+MOST_STATES = 2**22
 
 _NAMED_SCOPE = re.compile(r"^\d++(?: \d++)++   # \S", re.MULTILINE)
 _NAMED_COUNT = re.compile(r"\AMARKOV\n\d++ # nbr Nodes\n")
@@ -28,7 +32,7 @@ class _Words:
     """The words of a file, taken in order."""
 
     def __init__(self, text: str) -> None:
-        self.text = re.sub(r"#.*", "", text)
+        self.text = re.sub(r"(?m)#.*|^c(?: .*|\t.*)?$", "", text) if "#" in text or "c" in text else text
         self.words = self.text.split()
         self.taken = 0
 
@@ -89,6 +93,11 @@ def read(text: str) -> BayesianNetwork | MarkovNetwork:
             "The comments are pyAgrum's, and the order of its tables need not be that of their scopes. Build the "
             "MarkovNetwork from its factors instead. If the file is in UAI's order, remove the comments."
         )
+    if kind == "BAYES" and _is_from_pgmpy(text, tables):
+        raise Fault(
+            "The tables are in the order of pgmpy's UAIWriter, with the child slowest and the parents reversed, "
+            "which is not UAI's. Have pgmpy save .bif or .xmlbif instead, or pass its model to bridge.from_pgmpy."
+        )
     variables: dict[Name, range] = {v: range(size) for v, size in enumerate(sizes)}
     children = [scope[-1] if scope else -1 for scope in scopes]
     try:
@@ -102,6 +111,20 @@ def read(text: str) -> BayesianNetwork | MarkovNetwork:
         factor = children.index(error.variable) if isinstance(error.variable, int) else error.factor
         advice = " To read the tables as plain factors, change BAYES to MARKOV." if kind == "BAYES" else ""
         raise Fault(f"{error}{advice}", None if factor is None else words.line(starts[factor])) from None
+
+
+def _is_from_pgmpy(text: str, tables: list[Floats]) -> bool:
+    """Whether the tables are distributions in pgmpy's order. Where they are in both orders, its layout tells."""
+    theirs = [table.reshape(table.shape[::-1]).T for table in tables if table.ndim]
+
+    def are_distributions(tables: list[Floats]) -> bool:
+        with np.errstate(all="ignore"):
+            return all(table.ndim and (abs(table.sum(axis=-1) - 1) <= ROUNDING).all() for table in tables)
+
+    if not are_distributions(theirs) or all(map(np.array_equal, tables, theirs)):
+        return False
+    has_its_layout = text.count("\n\n") == 1 and not text.endswith("\n") and text.count("\n") == 3 * len(tables) + 4
+    return has_its_layout or not are_distributions(tables)
 
 
 def _scope(words: _Words, variables: int) -> list[int]:
@@ -138,6 +161,8 @@ def numbered(model: object) -> BayesianNetwork | MarkovNetwork:
     """The same network, with positions for names."""
     if not isinstance(model, BayesianNetwork | MarkovNetwork):
         raise Fault(f"Only a network can be numbered, not a {type(model).__name__}.")
+    if isinstance(model, BayesianNetwork):
+        discrete_network(model, "A numbered network")
     number = {name: v for v, name in enumerate(model.variables)}
     variables: dict[Name, range] = {number[name]: range(len(states)) for name, states in model.variables.items()}
     if isinstance(model, MarkovNetwork):
@@ -148,20 +173,21 @@ def numbered(model: object) -> BayesianNetwork | MarkovNetwork:
 
 def write(model: object) -> str:
     if isinstance(model, BayesianNetwork):
+        discrete_network(model, "UAI")
         kind, factors = "BAYES", [((*model.parents[name], name), table) for name, table in model.tables.items()]
     elif isinstance(model, MarkovNetwork):
         kind, factors = "MARKOV", [(tuple(scope), table) for scope, table in model.factors]
     else:
-        raise Fault(f"UAI holds a Bayesian or Markov network, not a {type(model).__name__}. {writing.USE_OURS}.")
+        raise Fault(f"UAI holds a Bayesian or Markov network, not a {type(model).__name__}. {USE_OURS}.")
     for names in (model.variables, *model.variables.values()):
         for position, name in enumerate(names):
             if str(name) != str(position):
                 raise Fault(
-                    f"The name {name!r} cannot be saved: UAI numbers variables and states from 0. {writing.USE_OURS}, "
+                    f"The name {name!r} cannot be saved: UAI numbers variables and states from 0. {USE_OURS}, "
                     "or give up the names with numbered=True (--numbered on the command line)."
                 )
     lines = [kind, str(len(model.variables)), " ".join(str(len(states)) for states in model.variables.values())]
     lines += [str(len(factors)), *(" ".join(map(str, (len(scope), *scope))) for scope, _ in factors)]
     for _, table in factors:
-        lines += ["", str(table.size), *writing.rows(table)]
+        lines += ["", str(table.size), *written_rows(table)]
     return "\n".join(lines) + "\n"

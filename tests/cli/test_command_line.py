@@ -92,7 +92,7 @@ def test_cases_keep_their_names_and_an_impossible_one_is_reported(shell, tmp_pat
     header, ann, bo = printed.out.splitlines()
     assert header == "id,possible,log_z,P(either=yes),P(either=no)"
     assert (ann, bo[:8], bo[-8:]) == ("ann,False,,,", "bo,True,", ",1.0,0.0")
-    assert "1 of the 2 cases cannot occur" in printed.err
+    assert "1 of the 2 cases have no answer" in printed.err
     assert shell("explain asia --cases cases.csv --json")[1]["either"] == "yes"
 
 

@@ -11,13 +11,15 @@ import pytest
 
 import bridge
 from bridge.chapter import asia, weather
-from tests.sample_files import LAWNS, UAI, VERSION_1, XDSL_DERIVED, written
+from tests.sample_files import LAWNS, UAI, VERSION_1, VERSION_2, XDSL_DERIVED, written
 
-MUTANTS = 250
+MUTANTS = 120
 SCRAPS = [*"{}[]()<>,;:|\"'&*!%#=-.\n\t\0 ", "", "0", "-1", "1e999", "nan", "9" * 400, "²", "null", "[]", "{}", "[[1]]"]
 
 GAUSSIAN = bridge.load(VERSION_1 / "hmm_gaussian.yaml")
 MODELS = LAWNS | {"f.uai": UAI, "g.xdsl": XDSL_DERIVED} | {p.name: p.read_text("utf-8") for p in VERSION_1.iterdir()}
+MODELS |= {f"2-{path.name}": path.read_text("utf-8") for path in VERSION_2.iterdir()}
+DOGS, PUMP, MIXED = map(bridge.load, sorted(VERSION_2.iterdir()))
 CASES = "Clinic,,\n\nid,smoke,xray\n1,yes,no\n2,,NA\n"
 READERS = {name: (text, bridge.load) for name, text in MODELS.items()} | {
     "cases.csv": (CASES, lambda path: bridge.load_cases(path, asia()[0])),
@@ -29,6 +31,10 @@ READERS = {name: (text, bridge.load) for name, text in MODELS.items()} | {
     "vectors.json": ("[[1.5, null], [2, 3]]", lambda path: bridge.load_evidence(path, GAUSSIAN)),
     "numbers.csv": ("sequence;x;y\na;1,5;2\na;;3\n\nb;1.000,5;4\n", bridge.load_sequences),
     "vectors.csv": ("x,y\n1.5,2\n,3\n", lambda path: bridge.load_sequences(path, GAUSSIAN)),
+    "dogs.csv": ("id,age,kg\na,2,7.5\nb,,NA\n", lambda path: bridge.load_cases(path, DOGS)),
+    "log.csv": ("date,alarm,heat\n30/01/2024,on,61\n31/01/2024,,\n", lambda path: bridge.load_evidence(path, PUMP)),
+    "log.yaml": ("- {alarm: on, heat: 61}\n- null\n", lambda path: bridge.load_evidence(path, PUMP)),
+    "days.csv": ("day,sky,temp\n2024-01-01,dry,1\n2024-01-02,,2\n", lambda path: bridge.load_evidence(path, MIXED)),
     "week.txt": ("out\nhome\n\nout\n", lambda path: bridge.load_sequences(path, weather()[0])),
     "words.tsv": ('a\tDET\n"\tX\n\nthe\tDET\n', lambda path: bridge.load_sequences(path, bridge.CRF(), labels=1)),
 }

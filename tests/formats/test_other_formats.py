@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import bridge
+from bridge.chapter import asia
+from bridge.core.quiet import quiet
 from bridge.formats.faults import FileNotice
 from tests.real_files import DATA, needs_data
 from tests.sample_files import BIF, HUGIN, JAVABAYES, LAWNS, UAI, XDSL, XDSL_DERIVED, XMLBIF, written
@@ -63,11 +65,101 @@ def test_deterministic_and_noisy_max_nodes(tmp_path):
     assert tables["mud"][1, 2].tolist() == [1 - 0.5 * 0.75, 0.5 * 0.75 - 0.25 * 0.5, 0.25 * 0.5]
 
 
-def test_hugin_states_without_labels_and_a_potential_without_data(tmp_path):
-    text = """node n { states = ("" ""); subtype = interval; state_values = (0 1 5); } potential (n) { }"""
-    with pytest.warns(FileNotice, match="uniform"):
-        model = bridge.load(written(tmp_path, "n.net", text))
-    assert model == bridge.BayesianNetwork({"n": ["0 - 1", "1 - 5"]}, tables={"n": [0.5, 0.5]})
+def hugin_node(folder, attributes, potential, name="a.net"):
+    return bridge.load(written(folder, name, f"node a {{ {attributes} }} potential (a) {{ {potential} }}"))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "states"),
+    [
+        ('states = ("" "" ""); subtype = interval; state_values = (0 1 5 9);', ("0 - 1", "1 - 5", "5 - 9")),
+        ('states = ("x" "" "");', ("x", "1", "2")),
+        ('states = ("" "y" ""); subtype = number; state_values = (10 20 30);', ("10", "y", "30")),
+        ("states = ([0;2.5[ [2.5;7[ [7;9] );", ("[0;2.5[", "[2.5;7[", "[7;9]")),
+        ("states = ((-1.5;0[ [0;1e-05[ [1e-05;3) );", ("(-1.5;0[", "[0;1e-05[", "[1e-05;3)")),
+    ],
+)
+def test_hugin_states_without_labels_or_quotes(tmp_path, attributes, states):
+    assert hugin_node(tmp_path, attributes, "data = (1 1 2);", "a.oobn").variables["a"] == states
+
+
+@pytest.mark.parametrize(
+    ("potential", "table"),
+    [
+        ("data = (3 1);", [0.75, 0.25]),
+        ("data = (7.5 2.5);", [0.75, 0.25]),
+        ("data = (99.5 0.5);", [0.995, 0.005]),
+        ("data = (1 -1.2e-07);", [1, 0]),
+        ("data = (-3e-9 1.0000001);", [0, 1]),
+        ("model_nodes = (); model_data = ( ); data = (0.2 0.8);", [0.2, 0.8]),
+    ],
+)
+def test_hugin_rows_that_are_read(tmp_path, potential, table):
+    assert hugin_node(tmp_path, 'states = ("x" "y");', potential).tables["a"] == pytest.approx(table)
+
+
+def test_an_empty_hugin_formula_leaves_the_table_uniform(tmp_path):
+    with pytest.warns(FileNotice, match="empty formula"):
+        assert hugin_node(tmp_path, 'states = ("x" "y");', "model_data = ( );").tables["a"].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("potential", "message"),
+    [
+        ("data = (0.1 0.09);", "sums to 0.19"),
+        ("data = (0.9 0.2);", "sums to 1.1"),
+        ("data = (0.5 5);", "sums to 5.5"),
+        ("data = (1.01 -0.01);", "not a probability"),
+        ("", "has no data"),
+        ("experience = 3;", "has no data"),
+    ],
+)
+def test_hugin_rows_that_are_refused(tmp_path, potential, message):
+    with pytest.raises(bridge.FormatError, match=message):
+        hugin_node(tmp_path, 'states = ("x" "y");', potential)
+
+
+@pytest.mark.parametrize("states", [("[0,2.5]", "(2.5,7]", "(7,Inf]"), ("[-1e+03_0]", "(0_1]", "(1_2)")])
+def test_bare_intervals_in_bif(tmp_path, states):
+    text = BIF.replace("off", states[0]).replace("low", states[1]).replace("high", states[2])
+    model = bridge.load(written(tmp_path, "a.bif", text.replace("no,", "0,").replace("yes", "1")))
+    assert model.variables["tap"] == states
+    assert np.array_equal(model.tables["grass"], LAWN.tables["grass"])
+
+
+def test_the_declaration_in_capitals_that_javabayes_wrote(tmp_path):
+    text = XMLBIF.replace('<?xml version="1.0"?>', '<?XML VERSION="1.0"?>')
+    assert bridge.load(written(tmp_path, "a.xml", text)) == LAWN
+    for older in (text.replace("DEFINITION", "PROBABILITY"), text.replace("<NETWORK>", "<NETWORK size=3>")):
+        with pytest.raises(bridge.FormatError, match=r"JavaBayes.*BIF 0\.15"):
+            bridge.load(written(tmp_path, "a.xml", older))
+
+
+@pytest.mark.parametrize("text", ["c made by hand\nc\n" + UAI, UAI.replace("\n2 0.8", "\nc 3 tables\n2 0.8")])
+def test_uai_comment_lines(tmp_path, text):
+    assert bridge.load(written(tmp_path, "a.uai", text)) == bridge.load(written(tmp_path, "b.uai", UAI))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        asia()[0],
+        LAWN,
+        bridge.BayesianNetwork(  # its tables are distributions in either order
+            {"a": [0, 1, 2], "b": [0, 1, 2]},
+            {"b": ["a"]},
+            {"a": [0.5, 0.25, 0.25], "b": [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]]},
+        ),
+    ],
+)
+def test_pgmpys_own_order_in_uai_is_refused(tmp_path, model):
+    with quiet():
+        from pgmpy.readwrite import UAIWriter
+
+        text = str(UAIWriter(bridge.to_pgmpy(model)))
+    with pytest.raises(bridge.FormatError, match=r"pgmpy's UAIWriter.*\.bif") as refusal:
+        bridge.load(written(tmp_path, "a.uai", text))
+    assert "MARKOV" not in str(refusal.value)
 
 
 def test_a_saved_observation_is_reported_and_not_applied(tmp_path):
@@ -107,6 +199,10 @@ def test_a_saved_observation_is_reported_and_not_applied(tmp_path):
         ("a.uai", UAI.replace("3 0.5", "4 0.5"), "line 9: .*declares 4 entries"),
         ("a.uai", UAI.replace("0.3", "0.4"), "line 9: .*change BAYES to MARKOV"),
         ("a.uai", UAI + "1", "line 11: The file should end here"),
+        ("a.net", HUGIN + 'class park { node pond { states = ("x"); } }', "line 13: .*several classes"),
+        ("a.oobn", "class empty { }\n" + HUGIN, "line 2: The file holds several classes"),
+        ("a.dne", "bnet a { };", r"Netica.*\.xdsl"),
+        ("a.dsl", "net a { };", r"GeNIe.*\.xdsl"),
         ("a.bif.gz", BIF, "not a whole gzip file"),
         ("a.txt", BIF, r"ends in one of \.yaml"),
     ],
@@ -172,9 +268,3 @@ def test_every_real_model_loads_but_for_influence_diagrams():
         assert bridge.load_evidence(f"{path}.evid", model).keys() <= model.variables.keys()
     with pytest.raises(bridge.FormatError, match=r"line 4: The node 'BusinessDecision' .*'decision'"):
         bridge.load(DATA / "formats/refused/pinball.xdsl")
-
-
-def test_a_hugin_row_that_is_neither_counts_nor_a_distribution_is_reported(tmp_path):
-    text = 'node a { states = ("x" "y"); } potential (a) { data = (0.9 0.01); }'
-    with pytest.warns(FileNotice, match="sums to 0.91"):
-        assert bridge.load(written(tmp_path, "a.net", text)).tables["a"][0] == pytest.approx(0.9 / 0.91)

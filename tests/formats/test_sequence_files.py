@@ -1,80 +1,20 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import bridge
-from bridge.chapter import asia, weather
+from bridge.chapter import weather
 from bridge.formats.faults import FileNotice
 from tests.real_files import DATA, needs_data
-from tests.sample_files import VERSION_1, written
+from tests.sample_files import VERSION_1, VERSION_2, written
 
-ODD = bridge.MarkovNetwork({"pain": ["None", "NA", "TRUE"], "天气": ["晴", "=1+1", "-"], "dose": [0, 1]})
-CLEAN = "pain,天气,dose\nNone,晴,1\nNA,,0\nTRUE,-,\n"
-EXPECTED = {"pain": ["None", "NA", "TRUE"], "天气": ["晴", None, "-"], "dose": [1, 0, None]}
+COUNTS = bridge.HMM([0], [1], [[1]], bridge.Poisson([3]))
+NUMBERS = bridge.HMM([0], [1], [[1]], bridge.Gaussian([0], [1]))
+PUMP, MIXED = bridge.load(VERSION_2 / "dynamic_network.yaml"), bridge.load(VERSION_2 / "hmm_mixed.yaml")
 
 
 def load(folder, text, *model, name="data.csv", **options):
     return bridge.load_sequences(written(folder, name, text), *model, **options)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ", "),
-        CLEAN.swapcase(),
-        CLEAN.replace("\n", ",\n") + ",,,\n\n",
-        CLEAN.replace("\nNA", "\n\n  \nNA"),
-        "Pain, by dose;;\n;;\n" + CLEAN.replace(",", ";"),
-        "sep=|\n" + CLEAN.replace(",", "|"),
-        'dose,"天气",pain\n1.0,"晴",None\n0.0,?,NA\nNA,\'-,TRUE',
-    ],
-)
-def test_cases_as_people_save_them(tmp_path, text):
-    assert bridge.load_cases(written(tmp_path, "cases.csv", text), ODD).to_dict("list") == EXPECTED
-
-
-def test_cases_without_a_model_are_text(tmp_path):
-    cases = bridge.load_cases(written(tmp_path, "cases.csv", "A title\n\n" + CLEAN))
-    assert cases.to_dict("list") == EXPECTED | {"dose": ["1", "0", None]}
-
-
-def test_other_columns_are_reported_and_a_first_one_is_the_index(tmp_path):
-    with pytest.warns(FileNotice, match="'patient', 'remark'"):
-        cases = bridge.load_cases(written(tmp_path, "a.csv", "patient,dose,remark\nA7,1,fine\n"), ODD)
-    assert cases.to_dict() == {"dose": {"A7": 1}}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (CLEAN.replace("TRUE", "TREU"), "line 4: No state of 'pain' is called 'TREU'. Did you mean 'TRUE'"),
-        (CLEAN.replace("dose", "doze"), "line 1: The column 'doze' matches no variable. Did you mean 'dose'"),
-        (CLEAN.replace("dose", "PAIN"), "line 1: Two columns name 'pain'"),
-        (CLEAN.replace("NA,,", "NA,"), "line 3: This row has 2 cells"),
-        (CLEAN.replace("NA,,", 'NA,",'), "line 3: The quotes"),
-        ("a,b\n1,2\n", "No row at the top names a variable"),
-        ("pain,dose\n", "no cases"),
-        ("", "empty"),
-    ],
-)
-def test_bad_cases_are_refused_with_the_line(tmp_path, text, message):
-    with pytest.raises(bridge.BridgeError, match=message):
-        bridge.load_cases(written(tmp_path, "cases.csv", text), ODD)
-
-
-def test_a_cell_that_tsv_cannot_hold_is_refused(tmp_path):
-    with pytest.raises(bridge.FormatError, match="TSV cannot hold"):
-        bridge.save(bridge.sample(bridge.MarkovNetwork({"a": ["x\ty"]}), 1), tmp_path / "a.tsv")
-
-
-def test_saved_cases_are_safe_in_a_spreadsheet_and_load_again(tmp_path):
-    cases = bridge.sample(ODD, 50, seed=0)
-    bridge.save(cases, tmp_path / "a.csv")
-    assert ",'=1+1," in (tmp_path / "a.csv").read_text("utf-8")
-    assert bridge.load_cases(tmp_path / "a.csv", ODD).to_dict("list") == cases.to_dict("list")
 
 
 @pytest.mark.parametrize(
@@ -91,14 +31,16 @@ def test_saved_cases_are_safe_in_a_spreadsheet_and_load_again(tmp_path):
         (",x\n0,1234.5\n1,\n2,-0.25\n", {}),
         ("# made by a logger\nstep\tx\n0\t1234.5\n1\t\n2\t-0.25\n", {}),
         ("1234.5\n\n-0.25\n", {"blank_lines": "missing"}),
+        ("x\n1\xa0234,5\nNA\n-0,25\n", {"decimal": ","}),
+        ("day;x\nMon;1 234,5\nTue;\nWed;-0,25\n", {"decimal": ","}),
     ],
 )
 def test_a_column_of_numbers_as_people_save_it(tmp_path, text, options):
     np.testing.assert_array_equal(load(tmp_path, text, **options), [[1234.5, np.nan, -0.25]])
 
 
-def test_the_model_picks_its_columns(tmp_path):
-    text = "date,x,seen,y\n2024-01-01,1.5,OUT,2\n2024-01-02,,,3\n"
+def test_a_column_that_cannot_hold_the_observations_is_ruled_out(tmp_path):
+    text = "day,x,seen,y\n1,1.5,OUT,2\n2,,,3\n"
     assert load(tmp_path, text, weather()[0]) == [["out", None]]
     np.testing.assert_array_equal(
         load(tmp_path, text, bridge.load(VERSION_1 / "hmm_gaussian.yaml")), [[[1.5, 2], [np.nan, 3]]]
@@ -151,14 +93,18 @@ def test_a_tagged_corpus_in_which_a_quote_is_a_word(tmp_path):
         ("day;x\nMon;1,5\nTue;2.5\n", {"columns": "x"}, "line 3: '2.5' is not a number with the decimal mark ','"),
         ("x\n1.5\n#DIV/0!\n2\n", {}, "line 3: '#DIV/0!' is not a number"),
         ("1.5x\n2\n3\n", {}, "line 1: '1.5x' is not a number"),
+        ("170 120\n172 125\n", {}, "line 1: '170 120' may be several numbers"),
+        ("day;x\nMon;1 200\nTue;900\n", {}, "line 2: '1 200' may be several numbers"),
+        ("x\n1.5 2.5\n3.5\n", {}, "line 2: '1.5 2.5' is not a number"),
+        ("tag,x\n" + "a,2\n" * 6 + "Gesamt,12\n", {"columns": "x"}, "line 8: .*totals"),
         ("x\n1\ninf\n2\n", {}, "line 3: .*infinite"),
         ("day,x\nMon,1\nTue,2\nTotal,3\n", {"columns": "x"}, "line 4: .*totals"),
         ("day,x\nMon,1\nTue,2\nAverage (2 days),1.5\n", {"columns": "x"}, "line 4: .*totals"),
         ("day,x\nMon,1,5\nTue,2\n", {"columns": "x"}, "line 2: This row has 3 cells"),
-        ("day,x\nMon,1\n", {}, "Say which with columns=.*'day', 'x'"),
+        ("who,x\nAnn,1\n", {}, "Say which with columns=.*'who', 'x'"),
         ("day,x\nMon,1\n", {"columns": "y"}, "No column is called 'y'"),
         ("day,sky\n1,rain\n2,rain\n", {"columns": "rain"}, "No column is called 'rain'"),
-        ("x\n1\n", {"blank_lines": "keep"}, "`blank_lines` is"),
+        ("x\n1\n", {"blank_lines": "keep"}, "'split', 'skip', 'missing'"),
     ],
 )
 def test_doubtful_sequences_are_refused(tmp_path, text, options, message):
@@ -183,7 +129,7 @@ def test_features_that_look_like_labels(tmp_path):
 
 @pytest.mark.parametrize("unit", ["{}%", "${}", "{} kg", "{}°C"])
 def test_a_column_with_units_is_not_passed_over(tmp_path, unit):
-    text = "month,return\n" + "".join(f"{month},{unit.format(month + 2)}\n" for month in (1, 2, 3, 1))
+    text = "rank,return\n" + "".join(f"{rank},{unit.format(rank + 2)}\n" for rank in (1, 2, 3, 4))
     with pytest.raises(bridge.EvidenceError, match="Say which"):
         load(tmp_path, text, bridge.HMM([0], [1], [[1]], bridge.Gaussian([0], [1])))
 
@@ -218,30 +164,11 @@ def test_no_first_step_or_column_is_lost(tmp_path):
     with pytest.raises(bridge.FormatError, match="one with a decimal comma"):
         load(tmp_path, "12,5\n13,7\n14,2\n15,1\n", bridge.HMM([0], [1], [[1]], bridge.Gaussian([0], [1])))
     assert load(tmp_path, "code\n08\n10\n") == [["08", "10"]]
-    assert load(tmp_path, "date,sky\n2024-01-05,sun\n2024-01-06,fog\n", columns=1) == [["sun", "fog"]]
+    assert load(tmp_path, "date,sky\n2024-01-05,sun\n2024-01-06,fog\n", columns=1, index=False) == [["sun", "fog"]]
     with pytest.warns(FileNotice, match="Line 1 is taken as the names"):
         load(tmp_path, "sun\nrain\nrain\n")
-    with pytest.warns(FileNotice, match="If it numbers the columns"):
+    with pytest.raises(bridge.FormatError, match="numbers that pandas gives to columns"):
         load(tmp_path, "0,1\n0.5,2.0\n")
-
-
-def test_a_case_is_not_taken_for_the_header(tmp_path):
-    model = bridge.MarkovNetwork(dict.fromkeys("ABC", ("A", "B", "C")))
-    with pytest.warns(FileNotice, match="'id'"):
-        cases = bridge.load_cases(written(tmp_path, "a.csv", "id,A\nB,C\nA,A\n"), model)
-    assert cases.to_dict() == {"A": {"B": "C", "A": "A"}}
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.json", '[{"word": "1984", "size": 1.5, "title": true, "next": {"word": "no", "n": "2.5"}}]'),
-        ("a.yaml", '- {word: "1984", size: 1.5, title: true, next: {word: no, n: "2.5"}}'),
-    ],
-)
-def test_features_in_a_file_of_evidence(tmp_path, name, text):
-    steps = bridge.load_evidence(written(tmp_path, name, text), bridge.CRF(["X"]))
-    assert steps == [{"word": "1984", "size": 1.5, "title": True, "next": {"word": "no", "n": "2.5"}}]
 
 
 def test_a_misspelt_first_symbol_is_not_taken_for_a_header(tmp_path):
@@ -258,45 +185,136 @@ def test_drawn_sequences_load_again(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"),
+    ("text", "model"),
     [
-        ("a.yaml", "Smoke: yes\nxray: NO\ntub: null\nlung:"),
-        ("a.json", '{"smoke": "yes", "xray": "no", "tub": null}'),
-        ("a.csv", "smoke,xray,tub\nyes,no,\n"),
-        ("a.csv", "smoke,xray\nyes,no\n"),
-        ("a.csv", "Variable;State\nsmoke;yes\nxray;no\ntub;\n"),
-        ("a.tsv", "smoke\tyes\nxray\tno\n"),
+        ("count,cost\n3,12\n4,7\n5,9\n6,30\n7,2\n", COUNTS),
+        ("1,12\n2,7\n3,9\n4,30\n5,2\n", COUNTS),
+        ("time,cost\n3,12\n1,7\n5,9\n", COUNTS),
+        ("id,x\n1,0.5\n1,0.7\n2,0.1\n", NUMBERS),
+        ("x,y\n,0.5\n,0.7\n", NUMBERS),
+        ("seen,guess\nhoem,out\nuot,home\n", weather()[0]),
+        ("die,flag\n5,0\n6,1\n", bridge.MarkovChain([0, 1], [1, 0], [[1, 0], [0, 1]])),
     ],
 )
-def test_evidence_on_a_network(tmp_path, name, text):
-    assert bridge.load_evidence(written(tmp_path, name, text), asia()[0]) == {"smoke": "yes", "xray": "no"}
+def test_values_never_choose_between_columns(tmp_path, text, model):
+    with pytest.raises(bridge.EvidenceError, match=r"Say which with columns=.*among"):
+        load(tmp_path, text, model)
 
 
-def test_sets_likelihoods_chains_and_numbers_as_evidence(tmp_path):
-    def read(text, model):
-        return bridge.load_evidence(written(tmp_path, "a.yaml", text), model)
-
-    assert read("tub: [no]\nxray: {yes: 0.8, no: 1}", asia()[0]) == {"tub": ["no"], "xray": {"yes": 0.8, "no": 1}}
-    assert read("[out, null, HOME]", weather()[0]) == ["out", None, "home"]
-    assert read("observations: [out]\nstates: {0: sunny}", weather()[0]) == bridge.Observed(["out"], {0: "sunny"})
-    assert read("observations: [out, out]\nstates: [sunny, null]", weather()[0]).states == ["sunny", None]
-    assert read("x: 1.5", bridge.load(VERSION_1 / "gaussian_field.yaml")) == {"x": 1.5}
-    with pytest.raises(bridge.EvidenceError, match="line 2: No state of 'xray'"):
-        read("tub: no\nxray: maybe", asia()[0])
+def test_a_short_column_that_counts_is_data(tmp_path):
+    np.testing.assert_array_equal(load(tmp_path, "a,b\n1,5\n2,3\n3,8\n4,1\n"), [[[1, 5], [2, 3], [3, 8], [4, 1]]])
 
 
-def test_evidence_is_one_case_or_one_sequence(tmp_path):
-    with pytest.raises(bridge.EvidenceError, match="2 cases"):
-        bridge.load_evidence(written(tmp_path, "a.csv", "smoke\nyes\nno\n"), asia()[0])
-    with pytest.raises(bridge.EvidenceError, match="2 sequences"):
-        bridge.load_evidence(written(tmp_path, "a.txt", "out\n\nhome\n"), weather()[0])
+@pytest.mark.parametrize("text", ["170 80\n172 125\n", "sys  dia\n 1.7e2  80\n172.0 125\n"])
+def test_numbers_parted_by_spaces_are_columns(tmp_path, text):
+    np.testing.assert_array_equal(load(tmp_path, text, name="a.txt"), [[[170, 80], [172, 125]]])
+
+
+def test_names_without_a_model(tmp_path):
+    with pytest.warns(FileNotice, match="'Rain' and 'rain' differ only in letter case"):
+        assert load(tmp_path, "day,sky\n1,rain\n2,Rain\n3,sun\n4,NA\n") == [["rain", "Rain", "sun", None]]
+    assert load(tmp_path, "day,sky\n1,\u00e9\n2,e\u0301\n3,#N/A\n") == [["\u00e9", "\u00e9", None]]
+    with pytest.warns(FileNotice, match="'DET' and 'det'"):
+        load(tmp_path, "word,tag\nthe,DET\na,det\n", bridge.CRF(), labels="tag")
+
+
+@pytest.mark.parametrize("header", ["", "word\ttag\n", "Token\tLabel\n"])
+def test_the_words_of_a_text_stay_as_they_are_and_blank_lines_part_sentences(tmp_path, header):
+    text = header + "The\tD\nNA\tN\n\nthe\tD\n?\tP\n"
+    sentences = [bridge.Observed(["The", "NA"], ["D", "N"]), bridge.Observed(["the", "?"], ["D", "P"])]
+    assert load(tmp_path, text, name="a.tsv", labels=1) == sentences
+    assert load(tmp_path, text, name="a.tsv", columns=0) == [each.observations for each in sentences]
+    assert len(load(tmp_path, text.replace("\n\n", "\n\t\n"), bridge.CRF(), name="a.tsv", labels=1)) == 2
+
+
+@pytest.mark.parametrize(("text", "width"), [("a,b\n1.5,2\n,\n,\n", 2), ("a;b;c\r\n1,5;2;3\r\n;;\r\n ; ;", 3)])
+def test_blank_rows_at_the_end_are_kept_or_reported(tmp_path, text, width):
+    (steps,) = load(tmp_path, text, blank_lines="missing")
+    assert steps.shape == (3, width)
+    assert np.isnan(steps[1:]).all()
+    with pytest.warns(FileNotice, match="From line 3 on, 2 row"):
+        assert load(tmp_path, text)[0].shape == (1, width)
+
+
+@pytest.mark.parametrize(("text", "labels"), [("DET\nNOUN\nDET\n", 0), ("id,tag\n1,DET\n2,NOUN\n", "tag")])
+def test_a_file_with_only_labels_is_refused(tmp_path, text, labels):
+    with pytest.raises(bridge.EvidenceError, match="no column of words"):
+        load(tmp_path, text, bridge.CRF(), labels=labels)
+
+
+@pytest.mark.parametrize(
+    ("dates", "options"),
+    [
+        (["2024-01-31", "2024-02-01"], {}),
+        (["2024/01/31", "2024/2/1"], {}),
+        (["31/01/2024", "01/02/2024"], {}),
+        (["1/31/2024", "2/1/2024"], {}),
+        (["31.01.2024", "01.02.2024"], {}),
+        (["31 Jan 2024", "1 Feb 2024"], {}),
+        (['"Jan 31, 2024"', '"Feb 1, 2024"'], {}),
+        (["2024-01-31 00:00:00 ", "2024-02-01T00:00"], {}),
+        (["31/01/24", "01/02/24"], {"date_format": "%d/%m/%y"}),
+        (["20240131", "20240201"], {"date_format": "%Y%m%d", "index": "when"}),
+    ],
+)
+def test_a_column_of_dates_becomes_the_index(tmp_path, dates, options):
+    (steps,) = load(tmp_path, f"x,when\n1.5,{dates[0]}\n\n,{dates[1]}\n", NUMBERS, **options)
+    assert steps.index.tolist() == [pd.Timestamp(2024, 1, 31), pd.Timestamp(2024, 2, 1)]
+    assert (steps.name, steps.index.name, steps.iloc[0]) == ("x", "when", 1.5)
+
+
+def test_an_offset_that_changes_and_an_index_of_years(tmp_path):
+    (steps,) = load(tmp_path, "t,x\n2024-10-27T02:30+02:00,1\n2024-10-27T02:00+01:00,2\n")
+    assert steps.index[1] - steps.index[0] == pd.Timedelta(minutes=30)
+    assert load(tmp_path, "year,n\n1900,13\n1901,14\n", index="year")[0].to_dict() == {1900: 13, 1901: 14}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,x\n01/02/2024,1\n01/03/2024,2\n", "either way round.*%d/%m/%Y or %m/%d/%Y"),
+        ("date,x\n01/02/24,1\n01/03/24,2\n", "date_format="),
+        ("date,x\n2024-01-02,1\n2024-01-01,2\n", "line 3: The dates go back"),
+        ("date,x\n2024-01-02,1\n2024-02-30,2\n", "line 3: '2024-02-30' is not a date"),
+        ("from,to,x\n2024-01-01,2024-01-02,1\n", "Several columns hold dates: 'from', 'to'"),
+    ],
+)
+def test_doubtful_dates_are_refused(tmp_path, text, message):
+    with pytest.raises(bridge.BridgeError, match=message):
+        load(tmp_path, text)
+
+
+def test_mixed_columns_with_and_without_a_model(tmp_path):
+    text = "sky,wind,temp\nrain,3,1.5\nNA,4,\n"
+    for (steps,) in (load(tmp_path, text, MIXED), load(tmp_path, text, columns=["temp", "sky"])):
+        assert (list(steps), steps["sky"].tolist()) == (["temp", "sky"], ["rain", None])
+        np.testing.assert_array_equal(steps["temp"], [1.5, np.nan])
+    with pytest.raises(bridge.EvidenceError, match="line 2: No symbol of the column 'sky' is called 'snow'"):
+        load(tmp_path, text.replace("rain", "snow"), MIXED)
+
+
+def test_the_logs_of_a_dynamic_network(tmp_path):
+    text = "pump,date,Heat,alarm\na,2024-01-01,61,ON\nb,2024-01-01,70,\na,2024-01-02,,off\n"
+    first, second = load(tmp_path, text, PUMP, by="pump")
+    assert (first["alarm"].tolist(), first.index.day.tolist(), second["heat"].tolist()) == (["on", "off"], [1, 2], [70])
+    assert list(load(tmp_path, text, PUMP, by="pump", columns="heat")[0]) == ["heat"]
+    with pytest.raises(bridge.EvidenceError, match="The column 'pump' matches no variable"):
+        load(tmp_path, text, PUMP)
+
+
+def test_sequences_in_a_workbook(tmp_path):
+    days = pd.DataFrame({"temp": [0.1 + 0.2, None], "sky": ["dry", "rain"]}, pd.date_range("2024-01-01", periods=2))
+    days.to_excel(tmp_path / "a.xlsx")
+    (steps,) = bridge.load_sequences(tmp_path / "a.xlsx", MIXED)
+    assert (steps.index.tolist(), steps["sky"].tolist()) == (days.index.tolist(), ["dry", "rain"])
+    np.testing.assert_allclose(steps["temp"], days["temp"], rtol=1e-15)
 
 
 @needs_data
 def test_real_sequences():
     (days,) = bridge.load_sequences(DATA / "sequences/seattle-weather.csv", columns=["temp_max", "wind"])
     assert days.shape == (1461, 2)
-    assert days[0].tolist() == [12.8, 4.7]
+    assert days.loc["2012-01-01"].tolist() == [12.8, 4.7]
     for path in DATA.glob("sequences/ewt-*.tsv"):
         blocks = path.read_text("utf-8").strip("\n").split("\n\n")
         expected = [[line.split("\t") for line in block.split("\n")] for block in blocks]

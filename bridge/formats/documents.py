@@ -1,10 +1,11 @@
 """YAML and JSON as plain data: mappings, lists, integers and text.
 
 Only a plain decimal integer is read as one. All else stays the text that was typed, so `no`, `01` and `1.0` are
-names where a name is due, and numbers where a number is.
+names where a name is due, and numbers where a number is. What is written has a line for each row of numbers.
 """
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,26 +15,17 @@ from typing import Any
 
 import yaml
 
-from bridge.core.errors import BridgeError
-from bridge.formats.faults import Fault, excerpt, line_at
-from bridge.formats.limits import MOST_ALIASED, MOST_DEPTH
+from bridge.formats.faults import MOST_DEPTH, Fault, excerpt, line_at
 
-#: The way to a part of a document: the keys and list positions, from the top.
-Keys = tuple[Any, ...]
+#: The most values that the aliases of a YAML file may stand for.
+MOST_ALIASED = 10**6
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,299}")
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
-
-@contextmanager
-def within(*keys: Any) -> Iterator[None]:
-    """Note that an error in the block lies under these keys, so that `located` can find its line."""
-    try:
-        yield
-    except BridgeError as error:
-        vars(error)["keys"] = (*keys, *getattr(error, "keys", ()))
-        raise
+_Dumper = getattr(yaml, "CDumper", yaml.Dumper)
+_RESOLVER = yaml.resolver.Resolver()
+_NESTING = {dict, list, tuple}
 
 
 @contextmanager
@@ -41,11 +33,10 @@ def located(text: str) -> Iterator[None]:
     """Give an error the line of its keys. The text is read again for that, JSON as the YAML that it also is."""
     try:
         yield
-    except BridgeError as error:
-        keys = tuple(map(str, getattr(error, "keys", ())))
-        if keys:
+    except Fault as fault:
+        if fault.keys:
             with suppress(Fault):
-                vars(error)["line"] = _Builder(keys).run(text).line
+                fault.line = _Builder(tuple(map(str, fault.keys))).run(text).line
         raise
 
 
@@ -105,7 +96,7 @@ class _Builder:
     `line` ends up as that of the deepest part on the way to `sought`.
     """
 
-    sought: Keys
+    sought: tuple[str, ...]
     bare: type[str] = str
     value: Any = None
     line: int | None = None
@@ -188,3 +179,60 @@ class _Builder:
         if passes and event and depth >= 0:
             self.line = event.start_mark.line + 1
         return passes
+
+
+def _is_row(value: Any) -> bool:
+    """A list of plain values, or a mapping to numbers."""
+    if type(value) is dict:
+        return set(map(type, value.values())) <= {float}
+    return _NESTING.isdisjoint(map(type, value))
+
+
+def as_yaml(value: Any) -> str:
+    opening, closing = (
+        [yaml.StreamStartEvent(), yaml.DocumentStartEvent()],
+        [yaml.DocumentEndEvent(), yaml.StreamEndEvent()],
+    )
+    events = (event for part in (opening, _events(value), closing) for event in part)
+    return str(yaml.emit(events, Dumper=_Dumper, allow_unicode=True, width=2**30))
+
+
+def _events(value: Any) -> Iterator[yaml.Event]:
+    if type(value) is dict:
+        yield yaml.MappingStartEvent(None, None, True, flow_style=_is_row(value))
+        for key, item in value.items():
+            yield _scalar(key)
+            yield from _events(item)
+        yield yaml.MappingEndEvent()
+    elif type(value) in _NESTING:
+        yield yaml.SequenceStartEvent(None, None, True, flow_style=_is_row(value))
+        if _is_row(value):
+            yield from map(_scalar, value)
+        else:
+            yield from (event for item in value for event in _events(item))
+        yield yaml.SequenceEndEvent()
+    else:
+        yield _scalar(value)
+
+
+def _scalar(value: Any) -> yaml.ScalarEvent:
+    """Text is quoted wherever we, or another YAML reader, would take it for something else."""
+    plain = not isinstance(value, str) or (
+        not INTEGER.fullmatch(value) and _RESOLVER.resolve(yaml.ScalarNode, value, (True, False)).endswith(":str")
+    )
+    return yaml.ScalarEvent(None, None, (plain, True), str(value))
+
+
+def as_json(value: Any, indent: str = "") -> str:
+    """Strict JSON: an infinity is written as the text "inf" or "-inf", and NaN as null."""
+    if type(value) not in _NESTING or _is_row(value):
+        try:
+            return json.dumps(value, ensure_ascii=False, allow_nan=False)
+        except ValueError:
+            if type(value) not in _NESTING:
+                return "null" if math.isnan(value) else f'"{value}"'
+    inner = indent + "  "
+    if type(value) is dict:
+        parts = [f"{inner}{as_json(str(key))}: {as_json(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(parts) + f"\n{indent}}}"
+    return "[\n" + ",\n".join(inner + as_json(item, inner) for item in value) + f"\n{indent}]"

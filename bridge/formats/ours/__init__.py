@@ -1,1 +1,0 @@
-"""Our own format: one structure, as YAML or as JSON. docs/model-format.md specifies it."""

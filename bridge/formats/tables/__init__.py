@@ -1,1 +1,0 @@
-"""CSV and TSV: from text to rows, a header, and the meaning of cells."""
