@@ -17,12 +17,12 @@ from .core.errors import TooLarge as TooLarge
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.user_models import from_pymc as from_pymc
-from .formats.cases import load_cases as load_cases
-from .formats.evidence import load_evidence as load_evidence
+from .formats.case_files import load_cases as load_cases
+from .formats.evidence_files import load_evidence as load_evidence
 from .formats.faults import FileNotice as FileNotice
 from .formats.files import load as load
-from .formats.files import save as save
-from .formats.sequences import load_sequences as load_sequences
+from .formats.results import save as save
+from .formats.sequence_files import load_sequences as load_sequences
 from .learning.fit import fit as fit
 from .learning.hmm.side_by_side import compare_fits as compare_fits
 from .learning.network.classifier import NetworkClassifier as NetworkClassifier

@@ -178,6 +178,3 @@ class explaining_clashes:
             from bridge.engines.builtin.clash import why_impossible
 
             raise ImpossibleEvidence(why_impossible(self.problem)) from None
-
-
-_discrete_targets = discrete_targets

@@ -2,12 +2,10 @@
 
 import io
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-import matplotlib as mpl
 import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -17,6 +15,7 @@ from bridge.checking.comparison import Comparison
 from bridge.core.errors import NotApplicable, TooLarge
 from bridge.core.names import Name
 from bridge.core.progress import progress
+from bridge.core.quiet import quiet
 from bridge.engines.methods import METHODS
 from bridge.formats.disk import PathLike, write_text
 from bridge.models.bayesian import BayesianNetwork
@@ -185,8 +184,8 @@ def _picture(plot: Callable[[Any], Figure], source: Any) -> Picture | None:
     """None where the plot does not apply. Text stays text, so the reader's browser finds a font for any script."""
     text, token = io.StringIO(), style.offscreen.set(True)
     try:
-        with warnings.catch_warnings(), mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pgm-bridge"}):
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        # Matplotlib would warn of glyphs that its fonts lack.
+        with quiet(), style.styled({"svg.fonttype": "none", "svg.hashsalt": "pgm-bridge"}):
             figure = plot(source)
             figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     except NotApplicable:

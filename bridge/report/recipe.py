@@ -18,7 +18,7 @@ import numpy as np
 from bridge.checking.comparison import Comparison
 from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
-from bridge.formats.files import save
+from bridge.formats.files import save_model
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.hmm import Observed
 from bridge.models.spec import NetworkSpec, Spec
@@ -42,7 +42,7 @@ def download(model: Spec) -> Download | None:
         return None
     with suppress(FormatError), TemporaryDirectory() as folder:
         path = Path(folder, "model.json.gz")
-        save(model, path)
+        save_model(model, path)
         if len(content := path.read_bytes()) <= MOST_BYTES:
             stem = re.sub(r"[^\w-]+", "-", model.name)[:40].strip("-") or "model"
             name = f"{stem}-{hashlib.sha256(gzip.decompress(content)).hexdigest()[:6]}.json.gz"

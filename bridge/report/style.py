@@ -1,7 +1,8 @@
 """The look that all plots share. It holds only while one is drawn: Matplotlib's own settings are left as they were."""
 
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
@@ -90,6 +91,8 @@ LETTER = 0.08
 #: While this is set, figures are made without pyplot, so no window or notebook shows them.
 offscreen = ContextVar("offscreen", default=False)
 
+_drawing = threading.RLock()
+
 
 def colour(method: str) -> str:
     return METHODS.get(method, (MUTED, "o"))[0]
@@ -162,8 +165,11 @@ def figure_of(ax: Axes) -> Figure:
     return holder.figure  # a subfigure's is the whole figure, and a figure's is itself
 
 
-def styled() -> Any:
-    return mpl.rc_context(SETTINGS | {"font.family": fonts()})
+@contextmanager
+def styled(extra: Mapping[Any, Any] | None = None) -> Iterator[None]:
+    """Our settings, for one thread at a time: Matplotlib's belong to the whole process."""
+    with _drawing, mpl.rc_context({**SETTINGS, "font.family": fonts(), **(extra or {})}):
+        yield
 
 
 def finish(ax: Axes) -> None:
