@@ -65,7 +65,7 @@ def _logs(data: Any) -> Sequence[Any]:
     if isinstance(data, Mapping):
         return list(data.values()) if data and all(isinstance(log, pd.DataFrame) for log in data.values()) else [data]
     entries = listed(data, "logs", "log")
-    first = next((entry for entry in entries if entry is not None), {})
+    first: Any = next((entry for entry in entries if entry is not None), {})
     is_step = isinstance(first, Mapping) and not any(map(np.ndim, first.values()))
     return [entries] if is_step else entries
 
@@ -83,6 +83,7 @@ class DynamicEM(TablesEM):
         self.variables, self.hidden = template.numbered, np.flatnonzero(~filled.any(axis=0)).tolist()
         self.mostly_blank = filled.mean(axis=0) < 0.5
         self.tied_tables, self.tied_families = tied_tables(template, record.starts)
+        self.tied: list[Tied[Any]] = [*self.tied_tables, *self.tied_families]
         self.scopes = [[*self._variables_of(tied), tied.column] for tied in self.tied_tables]
         self.family_parents = list(map(self._variables_of, self.tied_families))
         self.start = self.parameters_of(template)
@@ -152,7 +153,7 @@ class DynamicEM(TablesEM):
         return discrete, measured
 
     def spec(self, model: Parameters) -> DynamicNetwork:
-        pairs = list(zip([*self.tied_tables, *self.tied_families], [*model.tables, *model.families], strict=True))
+        pairs = list(zip(self.tied, [*model.tables, *model.families], strict=True))
         return replace(
             self.template,
             start={tied.name: table for tied, table in pairs if tied.at_start},
@@ -185,11 +186,11 @@ class DynamicEM(TablesEM):
 
     def unseen_rows(self, row_counts: Sequence[Floats]) -> list[Bools]:
         """A log shows one start, so most rows of `start` are unseen as a matter of course."""
-        pairs = zip(super().unseen_rows(row_counts), [*self.tied_tables, *self.tied_families], strict=True)
+        pairs = zip(super().unseen_rows(row_counts), self.tied, strict=True)
         return [unseen & (not tied.at_start) for unseen, tied in pairs]
 
     def describe_row(self, position: int, row: int) -> str:
-        tied = [*self.tied_tables, *self.tied_families][position]
+        tied = self.tied[position]
         variables, parents = self.variables, self._variables_of(tied)
         states = np.unravel_index(row, variables.sizes[parents]) if parents else ()
         given = [

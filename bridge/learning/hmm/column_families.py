@@ -69,6 +69,7 @@ def _naming_the_column(title: Name | None) -> Iterator[None]:
 
 
 def _columns(rows: Listed, titles: Sequence[Name]) -> dict[Name, Listed]:
+    cells: Listed
     if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype != object):
         if rows.ndim > 2:
             raise EvidenceError(f"A sequence has a row for each step, but each step here has shape {rows.shape[1:]}.")

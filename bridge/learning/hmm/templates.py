@@ -1,7 +1,6 @@
 """What a user passes to fit an HMM, turned into a template and a list of sequences."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -14,7 +13,7 @@ from bridge.core.limits import require_memory
 from bridge.core.names import Name, is_missing, listing
 from bridge.core.options import whole
 from bridge.learning.hmm.column_families import blank_emissions
-from bridge.models.emissions.categorical import distinct
+from bridge.models.emissions.categorical import distinct, twins
 from bridge.models.emissions.numeric import is_blank
 from bridge.models.hmm import HMM, Observed, observations_in
 from bridge.models.sequences import is_nested, listed
@@ -129,8 +128,8 @@ def _labels(sequence: Any) -> Listed:
 def _states(size: int, sequences: Sequence[Any]) -> list[Name]:
     """Those that the labels name, and numbers for the rest."""
     states = distinct((state for each in sequences for state in _labels(each)), "state")
-    if twins := next(_twins(states), None):
-        raise EvidenceError(f"The labels {listing(twins)} differ only in case or spaces. Spell each state one way.")
+    if similar := next(twins(states), None):
+        raise EvidenceError(f"The labels {listing(similar)} differ only in case or spaces. Spell each state one way.")
     if len(states) > size:
         raise EvidenceError(f"The labels name {len(states)} states ({listing(states)}), more than {size}.")
     spare = [k for k in range(size) if k not in states and str(k) not in states]
@@ -140,17 +139,9 @@ def _states(size: int, sequences: Sequence[Any]) -> list[Name]:
 def similar_symbols(model: HMM) -> Iterator[str]:
     """A note on each column whose symbols, which were taken from the data, may be spellings of one another."""
     for position, symbols in enumerate(model.emissions.column_symbols):
-        if len(symbols) <= MAX_CATEGORIES and (twins := [name for group in _twins(symbols) for name in group]):
+        if len(symbols) <= MAX_CATEGORIES and (similar := [name for group in twins(symbols) for name in group]):
             where = f" of the column {model.columns[position]!r}" if model.columns else ""
             yield (
-                f"The symbols {listing(twins)}{where} differ only in case or spaces, and were fitted as separate "
+                f"The symbols {listing(similar)}{where} differ only in case or spaces, and were fitted as separate "
                 "symbols. If they mean the same, spell them one way."
             )
-
-
-def _twins(names: Iterable[Name]) -> Iterator[list[Name]]:
-    """The groups of words that differ only in case or in the spaces round them. Single letters are not words."""
-    groups = defaultdict(list)
-    for name in names:
-        groups[str(name).strip().casefold()].append(name)
-    return (group for word, group in groups.items() if len(group) > 1 and len(word) > 1)

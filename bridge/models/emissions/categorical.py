@@ -2,7 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -185,7 +186,7 @@ class CategoricalLearner(Learner[Categorical]):
 
     @cached_property
     def _frequencies(self) -> Floats:
-        return np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1] + 1.0
+        return np.bincount(self.values, minlength=len(self.template.symbols) + 1)[:-1].astype(np.float64) + 1
 
     @cached_property
     def _neighbours(self) -> Floats:
@@ -227,6 +228,14 @@ def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
         else:
             raise EvidenceError(f"A {kind} is a string or an integer, not {entry!r}.")
     return sorted(names, key=lambda name: (isinstance(name, str), name))
+
+
+def twins(names: Iterable[Name]) -> Iterator[list[Name]]:
+    """The groups of words that differ only in case or in the spaces round them. Single letters are not words."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[str(name).strip().casefold()].append(name)
+    return (group for word, group in groups.items() if len(group) > 1 and len(word) > 1)
 
 
 @compiled
