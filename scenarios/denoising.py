@@ -5,7 +5,7 @@ import numpy as np
 import bridge
 from bridge import plots
 
-SIDE, FLIP = 120, 0.15
+SIDE, FLIP = 60, 0.15
 
 rows, columns = np.mgrid[:SIDE, :SIDE] / SIDE
 radius = np.hypot(rows - 0.42, columns - 0.42)
@@ -19,22 +19,22 @@ neighbours = [
     *zip(pixels[:-1].flat, pixels[1:].flat, strict=True),
 ]
 model = bridge.MarkovNetwork(
-    {pixel: [0, 1] for pixel in pixels.flat}, [(pair, [[4, 1], [1, 4]]) for pair in neighbours]
+    {pixel: [0, 1] for pixel in pixels.flat}, [(pair, [[3, 1], [1, 3]]) for pair in neighbours]
 )
 evidence = {pixel: {int(seen): 1 - FLIP, int(not seen): FLIP} for pixel, seen in enumerate(noisy.flat)}
 
-try:
-    bridge.infer(model, evidence)
-except bridge.TooLarge as error:
-    print(error)
+# With no exact answer, the draws of gibbs are tested against the model, and the approximations against those draws.
+result = bridge.compare(model, evidence, ["exact", "gibbs", "mean-field", "loopy"], seed=0, draws=2000, blocks=False)
+for method, verdict in result.verdicts.items():
+    print(f"{method}: {verdict.status}. {verdict.reason}\n")
 
-answers = {method: bridge.infer(model, evidence, method=method) for method in ("mean-field", "loopy")}
+answers = result.answers
 beliefs = {method: answer.to_numpy()[:, 1].reshape(SIDE, SIDE) for method, answer in answers.items()}
 wrong = {name: np.mean((image > 0.5) != clean) for name, image in ({"noisy": noisy} | beliefs).items()}
 
-print(f"\n{'':12}{'wrong pixels':>12}{'sweeps':>8}")
+print(f"{'':12}{'wrong pixels':>12}")
 for name, share in wrong.items():
-    print(f"{name:12}{share:12.2%}{answers[name].iterations if name in answers else '':>8}")
+    print(f"{name:12}{share:12.2%}")
 print(f"\nlog Z is at least {answers['mean-field'].elbo:,.0f} (ELBO), and about {answers['loopy'].log_z:,.0f} (Bethe).")
 
 titled = {f"{name}: {wrong[name]:.1%} wrong": image for name, image in ({"noisy": noisy} | beliefs).items()}

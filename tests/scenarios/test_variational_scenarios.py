@@ -23,8 +23,9 @@ def test_denoising_mends_most_pixels():
     run = run_scenario("denoising")
     wrong = run.globals["wrong"]
     assert "Exact inference needs" in run.output
-    assert max(wrong["mean-field"], wrong["loopy"]) < wrong["noisy"] / 5
-    assert [answer.doubt for answer in run.globals["answers"].values()] == [None, None]
+    assert max(wrong["gibbs"], wrong["mean-field"], wrong["loopy"]) < wrong["noisy"] / 5
+    statuses = [verdict.status for verdict in run.globals["result"].verdicts.values()]
+    assert statuses == ["skipped", "unchecked", "biased", "unchecked"]
     assert run.globals["answers"]["mean-field"].kl is None
 
 
