@@ -284,7 +284,7 @@ def cost_table() -> Table:
     for name in ("alarm", "hepar2", "andes") if DATA.is_dir() else ():
         network = bridge.load(DATA / "bif" / f"{name}.bif.gz")
         jobs.append((name, network, leaf_evidence(network), None))
-    _cost(*jobs[0])
+    _cost(*jobs[0])  # to load the kernels
     return Table(
         "The cost of testing draws against the model",
         "CPU time of `gibbs`, and of testing its draws against the model's tables, which includes reading them.",

@@ -58,13 +58,6 @@ class Events:
     events that the evidence settles.
     """
 
-    def __new__(cls, problem):  # type: ignore[no-untyped-def]
-        if isinstance(problem, Discrete):
-            return super().__new__(cls)
-        from bridge.answers import graph_events
-
-        return graph_events.Events(problem)
-
     def __init__(self, problem: Discrete) -> None:
         self.variables = variables = problem.variables
         is_open = (variables.sizes > 1).tolist()

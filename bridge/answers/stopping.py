@@ -193,11 +193,3 @@ class _Run:
                 if stretch.trace is not None:
                     self.traces.append(stretch.trace)
                 show(count)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Run", "Sampler", "States", "budget", "dispersed_starts", "run_chains"):
-        raise AttributeError(name)
-    from bridge.answers import graph_chains
-
-    return getattr(graph_chains, name)

@@ -16,7 +16,7 @@ from bridge.answers.convergence import critical_value
 from bridge.answers.events import Events, Layout, layout_of
 from bridge.answers.traces import Draws
 from bridge.checking.batch_means import Batches, in_batches, scores
-from bridge.checking.ladder import Balance
+from bridge.checking.ladder import CORRELATED, Balance
 from bridge.checking.verdict import Flaw
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import ImpossibleEvidence
@@ -25,8 +25,11 @@ from bridge.core.names import listing
 from bridge.engines import enumeration
 from bridge.models.spec import Discrete
 
-#: Variables that a table ties together are tested as a block, if they have at most this many joint states.
+#: Variables that are tested together, as a block, have at most this many joint states.
 LARGEST_BLOCK = 64
+
+#: The table that looks worst is tested again, with a block round it, if its z score is above this.
+SUSPICIOUS = 2.0
 
 #: Fewer batches are used where batches times events would pass this.
 MOST_SUMS = 3e7
@@ -44,6 +47,14 @@ class Blocks(NamedTuple):
     scopes: Ints
     offset_starts: Ints
     offsets: Ints
+
+
+class Outcome(NamedTuple):
+    """The most significant flaw, each scope's largest z score, and each event's sum of squared batch excesses."""
+
+    flaw: Flaw | None
+    scores: Floats
+    squares: Floats
 
 
 class Tables:
@@ -83,6 +94,18 @@ class Tables:
                 found.append(events.scopes[s])
         return self._linked(found) if found else None
 
+    def around(self, suspect: int) -> Blocks:
+        """One block, which grows from the variables of a scope to their neighbours as far as it may."""
+        singles, sizes, scopes = self.singles, self.events.variables.sizes, self.events.scopes
+        block: list[int] = []
+        waiting = list(scopes[suspect])
+        for v in waiting:
+            if v not in block and (not block or sizes[[*block, v]].prod() <= LARGEST_BLOCK):
+                block.append(v)
+                b = self.open.index(v)
+                waiting += [u for s in singles.scopes[slice(*singles.link_starts[b : b + 2])] for u in scopes[s]]
+        return self._linked([block])
+
     def _linked(self, blocks: Sequence[Sequence[int]]) -> Blocks:
         from scipy.sparse import csr_array
 
@@ -103,11 +126,14 @@ def balance_of(tables: Tables, draws: Draws, ess: float) -> Balance:
     """Test `draws[variable, chain, draw]`, all of positive weight, whose smallest effective sample size is `ess`."""
     events, variables = tables.events, tables.events.variables
     batches = in_batches(draws, ess, int(MOST_SUMS / len(tables.log_weights)))
-    flaw, squares = _test(tables, tables.singles, batches)
+    flaw, found, squares = _test(tables, tables.singles, batches)
     joint_flaw = None
     if flaw is None and tables.tied is not None:
-        joint_flaw, more = _test(tables, tables.tied, batches)
+        joint_flaw, _, more = _test(tables, tables.tied, batches)
         squares += more
+    # Strong tables hide a fault from single variables. Blocks find it, but cannot tell it from a trapped chain.
+    if flaw is None and joint_flaw is None and ess >= CORRELATED * draws[0].size and found.max() > SUSPICIOUS:
+        joint_flaw = _test(tables, tables.around(int(found.argmax())), batches, pool=False).flaw
     covered = (
         "Each variable follows its conditional distribution given the others, which rules out a local fault such as a "
         "wrong table."
@@ -118,11 +144,11 @@ def balance_of(tables: Tables, draws: Draws, ess: float) -> Balance:
     return Balance(covered, flaw, joint_flaw)
 
 
-def _test(tables: Tables, blocks: Blocks, batches: Batches) -> tuple[Flaw | None, Floats]:
-    """The most significant flaw, and each event's sum of squared batch excesses.
+def _test(tables: Tables, blocks: Blocks, batches: Batches, *, pool: bool = True) -> Outcome:
+    """The excesses are tested event by event, and also weighted by the log weights, for each table and for all at once.
 
-    The excesses are tested event by event, and also weighted by the log weights: for each table and for all at once.
-    The weighted sums are the most sensitive to a table that is too strong or too weak.
+    The weighted sums are the most sensitive to a table that is too strong or too weak. The sum for all at once is left
+    out for a block that was chosen because it looked wrong.
     """
     events, starts = tables.events, tables.events.layout.entry_starts
     possible, lengths = tables.log_weights > -np.inf, np.diff(starts)
@@ -146,9 +172,10 @@ def _test(tables: Tables, blocks: Blocks, batches: Batches) -> tuple[Flaw | None
 
     event, s = int(of_events.argmax()), int(of_tables.argmax())
     one_event = of_events[event] > critical_value(3 * int((possible & events.tested).sum()))
-    one_table = of_tables[s] > critical_value(3 * np.count_nonzero(links))
-    if not (one_event or one_table or of_all > critical_value(3)):
-        return None, squares
+    one_table = of_tables[s] > critical_value(3 * len(links))
+    of_scopes = np.maximum(np.maximum.reduceat(of_events, starts[:-1]), of_tables)
+    if not (one_event or one_table or (pool and of_all > critical_value(3))):
+        return Outcome(None, of_scopes, squares)
     if not one_event:
         event = int(starts[s] + of_events[starts[s] : starts[s + 1]].argmax())
     seen = events.indicator(batches.draws, event).mean()
@@ -160,7 +187,7 @@ def _test(tables: Tables, blocks: Blocks, batches: Batches) -> tuple[Flaw | None
     if not (one_event or one_table):
         side = "more" if pooled.sum() > 0 else "less"
         text = f"Over all tables, the draws favour heavy entries {side} than the model does. For example, {text}"
-    return Flaw(text, events.named(event)), squares
+    return Outcome(Flaw(text, events.named(event)), of_scopes, squares)
 
 
 @compiled
@@ -186,41 +213,34 @@ def _fill_offsets(tables: Layout, blocks: Blocks) -> None:
 @compiled
 def _excess(tables: Layout, log_weights: Floats, blocks: Blocks, draws: Draws, first: int, end: int) -> Floats:
     """For each event: 1[event] - P(event | all outside a block), summed over blocks and `draws[:, first:end]`."""
-    entries = _joint_states(tables, draws, first, end)
-    states = _joint_states(blocks.layout, draws, first, end)
-    count, widths = end - first, blocks.layout.entry_starts[1:] - blocks.layout.entry_starts[:-1]
+    entries, states = _joint_states(tables, draws, first, end), _joint_states(blocks.layout, draws, first, end)
+    layout, link_starts, scopes, offset_starts, offsets = blocks
+    widths, degrees, count = np.diff(layout.entry_starts), np.diff(link_starts), end - first
     excess, chances = np.zeros(len(log_weights)), np.empty((widths.max(), count))
-    tops, sums = np.empty(count), np.empty(count)
-    bases = np.empty(((blocks.link_starts[1:] - blocks.link_starts[:-1]).max(), count), np.uint64)
+    # A base is the entry of the block's first joint state. Unsigned indices spare Numba a test for negative ones.
+    bases, sums = np.empty((degrees.max(), count), np.uint64), np.empty(count)
     for b in range(len(widths)):
-        width, links = widths[b], blocks.link_starts[b]
-        for j in range(width):
+        for i in range(degrees[b]):
+            s, at = scopes[link_starts[b] + i], offset_starts[link_starts[b] + i]
             for t in range(count):
-                chances[j, t] = 0.0
-        for i in range(blocks.link_starts[b + 1] - links):
-            s, at = blocks.scopes[links + i], blocks.offset_starts[links + i]
-            for t in range(count):
-                bases[i, t] = entries[s, t] - blocks.offsets[np.uint64(at + states[b, t])]
-            for j in range(width):
-                start = np.uint64(tables.entry_starts[s] + blocks.offsets[at + j])
+                bases[i, t] = entries[s, t] - offsets[np.uint64(at + states[b, t])]
+            for j in range(widths[b]):
+                start = np.uint64(tables.entry_starts[s] + offsets[at + j])
                 for t in range(count):
-                    chances[j, t] += log_weights[start + bases[i, t]]
+                    chances[j, t] = log_weights[start + bases[i, t]] + (chances[j, t] if i else 0.0)
         for t in range(count):
-            tops[t], sums[t] = -np.inf, 0.0
-        for j in range(width):
-            for t in range(count):
-                tops[t] = max(tops[t], chances[j, t])
-        for j in range(width):
-            for t in range(count):
-                chances[j, t] = math.exp(chances[j, t] - tops[t])
+            drawn = states[b, t]
+            own, sums[t] = chances[drawn, t], 0.0
+            for j in range(widths[b]):
+                chances[j, t] = 1.0 if j == drawn else math.exp(min(chances[j, t] - own, 600.0))
                 sums[t] += chances[j, t]
-        for j in range(width):
+        for j in range(widths[b]):
             for t in range(count):
                 chances[j, t] = (states[b, t] == j) - chances[j, t] / sums[t]
-        for i in range(blocks.link_starts[b + 1] - links):
-            s, at = blocks.scopes[links + i], blocks.offset_starts[links + i]
-            for j in range(width):
-                start = np.uint64(tables.entry_starts[s] + blocks.offsets[at + j])
+        for i in range(degrees[b]):
+            s, at = scopes[link_starts[b] + i], offset_starts[link_starts[b] + i]
+            for j in range(widths[b]):
+                start = np.uint64(tables.entry_starts[s] + offsets[at + j])
                 for t in range(count):
                     excess[start + bases[i, t]] += chances[j, t]
     return excess
