@@ -139,11 +139,6 @@ def sample_until_resolved(
     )
 
 
-def shortfall_of(problem: Discrete | Continuous, draws: Draws) -> float:
-    """How many times as many draws the stopping rule asks for. 1 or less is enough."""
-    return _estimate(problem, draws).shortfall
-
-
 def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
     if isinstance(problem, Continuous):
         found = spread.spread_of(problem.free_names, draws)

@@ -11,6 +11,7 @@ from benchmarks.calibration import Case, independent
 from benchmarks.networks import ising
 from bridge.chapter import asia
 from bridge.checking import conditionals
+from bridge.core.quiet import using_pytensor
 
 NO_EXACT = {"time_limit": 0}
 
@@ -49,7 +50,9 @@ def test_the_excess_of_each_event_is_that_of_brute_force():
                 expected += indicators(state) - np.average(
                     [indicators(x) for x in others], 0, [weight(x) for x in others]
                 )
-        found = conditionals._excess(events.layout, tables.log_weights, blocks, states.T.copy(), 0, 20)
+        found = conditionals._excess(
+            events.layout, tables.log_weights, blocks, np.array(states.T, np.int8, order="C"), 0, 20
+        )
         assert found == pytest.approx(expected, abs=1e-12)
 
 
@@ -101,3 +104,19 @@ def test_a_shift_along_a_narrow_ridge_is_found():
     problem = bridge.GaussianField(["x", "y"], [0, 0], np.linalg.inv(covariance)).given()
     values = np.random.default_rng(0).multivariate_normal([0, 0], covariance, (4, 1000))
     assert [study.status(problem, values + shift) for shift in (0, 0.2)] == ["unchecked", "disagrees"]
+
+
+def test_the_non_centred_eight_schools_pass():
+    effects, errors = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+    with using_pytensor():
+        import pymc as pm
+
+        with pm.Model() as model:
+            means = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("z", shape=8)
+            pm.Normal("y", pm.Deterministic("theta", means), errors, observed=effects)
+            trace = pm.sample(500, tune=500, chains=4, cores=1, target_accept=0.95, random_seed=0, progressbar=False)
+    assert bridge.judge(model, None, trace).status == "unchecked"
+    draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
+    verdict = bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]})
+    assert verdict.status == "disagrees"
+    assert "z[" in verdict.reason
