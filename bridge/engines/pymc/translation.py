@@ -80,10 +80,3 @@ def _entries_at(log_tables: Sequence[LogTables], widest: int, state: Any) -> Any
     parts = pt.constant(start + stride * np.minimum(np.arange(widest), last))
     places = parts[kinds.reshape(-1, slots), state[np.concatenate(members)]].sum(axis=1)
     return pt.constant(concatenated([values for _, values in log_tables]))[places]
-
-
-def to_pymc(model: Any, evidence: Any = None) -> Any:
-    """Moved to `queries.to_pymc`."""
-    from bridge.queries.to_pymc import to_pymc
-
-    return to_pymc(model, evidence)

@@ -11,7 +11,7 @@ from bridge.core.errors import BridgeError, NotApplicable, OptionError
 from bridge.core.names import listing
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
-from bridge.learning.fit import HMM_FITTERS, fit, fitter
+from bridge.learning.fit import HMM_METHODS, fit, fitter
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.hmm.parameters import entries, parts_of, pseudo_counts
@@ -56,7 +56,7 @@ def compare_fits(
     data: Any,
     labels: Any = None,
     *,
-    methods: Sequence[str] = tuple(HMM_FITTERS),
+    methods: Sequence[str] = HMM_METHODS,
     seed: int | None = None,
     **options: Any,
 ) -> FitComparison:
@@ -68,7 +68,7 @@ def compare_fits(
         name: options_of(function) - _PER_METHOD for name, function in (fitter(template, method) for method in listed)
     }
     if not taken:
-        raise OptionError(f"Name at least one of the methods {listing(HMM_FITTERS)}.")
+        raise OptionError(f"Name at least one of the methods {listing(HMM_METHODS)}.")
     refuse_unknown(options, frozenset().union(*taken.values()), "With these methods, compare_fits")
     # With one seed, all methods set out from the same EM fit, and so label the states alike.
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed

@@ -1,3 +1,0 @@
-"""Moved to `discrete_samplers`."""
-
-from bridge.engines.pymc.discrete_samplers import metropolis as on_discrete  # noqa: F401

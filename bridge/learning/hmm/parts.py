@@ -1,3 +1,0 @@
-"""Moved to `parameters`."""
-
-from bridge.learning.hmm.parameters import parts_of as parts_of
