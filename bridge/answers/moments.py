@@ -99,6 +99,3 @@ def below(scores: Floats, cut: float) -> Floats:
     from scipy.special import ndtr
 
     return ndtr((cut - scores) / BLUR)
-
-
-Moments.of = staticmethod(moments_of)  # type: ignore

@@ -183,9 +183,6 @@ class FieldProblem(Continuous):
         return 10.0 * self.spec.matrix.nnz
 
 
-Quadratic = FieldProblem
-
-
 def observed_values(names: Names, evidence: Any) -> Floats:
     """Check a user's {variable: number}. A variable that is absent, or mapped to None or NaN, gets NaN."""
     values = np.full(len(names), np.nan)

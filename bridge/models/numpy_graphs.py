@@ -4,6 +4,7 @@ PyTensor's interpreter loops in Python over the elements of any operation that h
 Import this module inside `quiet()`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -17,7 +18,7 @@ from pytensor.compile import Mode
 from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Constant, node_rewriter, rewrite_graph
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
 
@@ -41,27 +42,51 @@ def on_points(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats
     The `inputs` are tensors of known shapes, and a point holds their elements one after another.
     """
     with using_pytensor():
-        points, pieces, first = pt.dmatrix(), {}, 0
-        for variable in inputs:
-            shape = variable.type.shape
-            last = first + int(np.prod(shape))
-            piece = points[:, first:last].reshape((points.shape[0], *shape)) if shape else points[:, first]
-            pieces[variable], first = pt.specify_shape(piece, (None, *shape)) if shape else piece, last
-        batched = vectorize_graph(list(outputs), pieces)
-        spelt_out = in2out(_spelt_out, ignore_newtrees=False)
-        batched = rewrite_graph(stabilized(batched), include=(), custom_rewrite=spelt_out)
-        function = pytensor.function([points], batched, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
+        try:
+            function = _side_by_side(inputs, outputs)
+        except NotImplementedError:  # PyTensor cannot vectorize every kind of indexing
+            function = _one_by_one(inputs, outputs)
     size = max(int(BATCH_WORK / work_of(outputs)), 16)
 
     def evaluate(points: Floats) -> list[Floats]:
-        parts = []
         with using_pytensor(), np.errstate(all="ignore"):
-            for batch in np.array_split(points, max(-(-len(points) // size), 1)):
-                results = zip(function(batch), outputs, strict=True)  # one that ignores the inputs has no first axis
-                parts.append([np.broadcast_to(r, (len(batch), *r.shape[r.ndim - o.ndim :])) for r, o in results])
+            parts = [function(points[first : first + size]) for first in range(0, max(len(points), 1), size)]
         return [np.concatenate(each, dtype=np.float64) for each in zip(*parts, strict=True)]
 
     return evaluate
+
+
+def _side_by_side(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+    points = pt.dmatrix()
+    function = _interpreted(points, vectorize_graph(list(outputs), _pieces(points, inputs)))
+
+    def evaluate(batch: Floats) -> list[Floats]:
+        results = zip(function(batch), outputs, strict=True)  # one that ignores the inputs has no first axis
+        return [np.broadcast_to(r, (len(batch), *r.shape[r.ndim - output.ndim :])) for r, output in results]
+
+    return evaluate
+
+
+def _one_by_one(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+    point = pt.dvector()
+    function = _interpreted(point, clone_replace(list(outputs), _pieces(point, inputs)))
+    return lambda batch: [np.array(each) for each in zip(*map(function, batch), strict=True)]
+
+
+def _pieces(points: Any, inputs: Sequence[Any]) -> dict[Any, Any]:
+    """Each input as its part of `points[..., :]`."""
+    pieces, first, leading = {}, 0, tuple(points.shape)[:-1]
+    for variable in inputs:
+        shape = variable.type.shape
+        last = first + math.prod(shape)
+        piece = points[..., first:last].reshape((*leading, *shape)) if shape else points[..., first]
+        pieces[variable], first = pt.specify_shape(piece, (None,) * len(leading) + shape) if shape else piece, last
+    return pieces
+
+
+def _interpreted(points: Any, outputs: list[Any]) -> Any:
+    plain = rewrite_graph(stabilized(outputs), include=(), custom_rewrite=in2out(_spelt_out, ignore_newtrees=False))
+    return pytensor.function([points], plain, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
 
 
 def stabilized(expressions: Any) -> Any:

@@ -105,7 +105,3 @@ def needing_gradient() -> Iterator[None]:
         yield
     except NO_GRADIENT as error:
         raise lacking_gradient(error) from error
-
-
-def log_densities(problem: Continuous) -> Any:
-    return problem.log_densities
