@@ -22,7 +22,7 @@ from bridge.models.spec import checked_spec
 #: A function of the template and the data, whose options are keyword-only arguments.
 Fitter = Callable[..., Fitted]
 
-HMM_METHODS = HMM_FITTERS = ("em", "nuts", "advi")
+HMM_METHODS = ("em", "nuts", "advi")
 
 
 def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = None, **options: Any) -> Fitted:

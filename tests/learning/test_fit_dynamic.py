@@ -9,32 +9,10 @@ from hypothesis import given, settings
 from pytest import approx
 
 import bridge
-from bridge import DynamicNetwork, Gaussian, fit
+from benchmarks.learning import machine, sensors
+from bridge import Gaussian, fit
 from tests.dynamic_cases import AllStates, pump, random_dynamic_network, random_log
 from tests.random_models import seeds
-
-
-def machine():
-    """Two hidden variables and three sensors."""
-    return DynamicNetwork(
-        variables={"load": ["low", "high"], "wear": ["ok", "worn"], "alarm": ["off", "on"]}
-        | {"noise": ["quiet", "loud"], "heat": float},
-        previous={"load": ["load"], "wear": ["wear"]},
-        parents={"wear": ["load"], "alarm": ["wear"], "noise": ["load"], "heat": ["load", "wear"]},
-        start={"load": [0.5, 0.5], "wear": [[0.9, 0.1], [0.8, 0.2]]},
-        tables={
-            "load": [[0.9, 0.1], [0.15, 0.85]],
-            "wear": [[[0.97, 0.03], [0.85, 0.15]], [[0.15, 0.85], [0.05, 0.95]]],
-            "alarm": [[0.9, 0.1], [0.2, 0.8]],
-            "noise": [[0.85, 0.15], [0.1, 0.9]],
-            "heat": Gaussian([60, 70, 65, 78], [2, 3, 2, 4]),
-        },
-    )
-
-
-def sensors(model, steps, columns, seed=0):
-    drawn = bridge.sample(model, 1, steps=steps, seed=seed).loc[0][columns]
-    return drawn.mask(np.random.default_rng(seed).random(drawn.shape) < 0.2)
 
 
 def test_the_tables_are_recovered_from_a_log_with_blanks():
@@ -42,9 +20,7 @@ def test_the_tables_are_recovered_from_a_log_with_blanks():
     log = sensors(truth, 5000, ["alarm", "noise", "heat"])
     leaning = [[0.6, 0.4], [0.4, 0.6]]
     guess = {"load": leaning, "wear": "uniform", "alarm": leaning, "noise": leaning}
-    fitted = fit(
-        replace(truth, tables=guess | {"heat": Gaussian([62, 69, 66, 73], [20] * 4)}), [log], seed=0, restarts=3
-    )
+    fitted = fit(replace(truth, tables=guess | {"heat": Gaussian([62, 69, 66, 73], [20] * 4)}), [log], seed=0)
     assert fitted.converged
     assert all(np.diff(run).min() > -1e-6 for run in fitted.runs)
     for name in guess:
@@ -109,7 +85,7 @@ def test_hidden_states_keep_their_names_when_a_random_start_wins():
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
-        ({"wear": ["worn", "ok"]}, {}, "zeros rule out log 0.*wear\\[1\\] = ok"),
+        ({"wear": ["worn", "ok"]}, {}, "zeros rule out log 0.*step 1"),
         ({"haet": [60.0, 61.0]}, {}, "Did you mean 'heat'"),
         ({"heat": [60.0, 61.0]}, {"priors": {"heat": 1}}, "'heat' is a measurement"),
         ({"heat": [60.0, 61.0]}, {"fixed": ["waer"]}, "Did you mean 'wear'"),
