@@ -29,7 +29,7 @@ PSEUDO_COUNT = 0.5
 ROUNDS, ROUNDS_WITH_BLANKS = 2, 5
 
 #: The iterations of EM that give the tables from which blanks are filled in.
-FILLING_ITERATIONS = 8
+FILLING_ITERATIONS = 3
 
 # A rough model of the search's cost: pgmpy's steps, and the counting for the score.
 SECONDS_PER_CUBED_COLUMN = 5e-6
@@ -130,15 +130,17 @@ def _searched(
     def parents() -> dict[Name, list[Name]]:
         return {names[v]: [names[u] for u in sorted(search.graph.pred[v])] for v in search.graph}
 
-    def scored() -> Score:
-        network = _linked(unlinked, parents(), memory_limit)
-        return Score((_filled(network, cases, rng, memory_limit) if blanks else cases.positions).T, sizes, shares)
+    def refilled(completed: Ints) -> Ints:
+        return _refilled(_linked(unlinked, parents(), memory_limit), cases, completed, rng, memory_limit)
 
     with progress("searching for arrows", len(rounds)) as advance:
-        score = scored()
+        completed = refilled(cases.positions) if blanks else cases.positions
+        score = Score(completed.T, sizes, shares)
         search.start_from_tree(score)
         for centres in rounds:
-            score = scored() if blanks else score
+            if blanks:
+                completed = refilled(completed)
+                score = Score(completed.T, sizes, shares)
             for centre in centres.tolist():
                 search.restart(score, centre, rng)
             search.climb(score)
@@ -146,9 +148,12 @@ def _searched(
     return parents()
 
 
-def _filled(network: BayesianNetwork, cases: Cases, rng: np.random.Generator, memory_limit: float | None) -> Ints:
-    """The cases with their blanks drawn from the posterior, under tables fitted to this structure."""
-    problem = NetworkEM(network, cases, (), PSEUDO_COUNT, memory_limit)
-    model = problem.fitted(restarts=0, max_iterations=FILLING_ITERATIONS).model
-    solver = CaseSolver(model, cases, memory_limit=memory_limit)
-    return solver.draw(*parameters_of(model), seed=int(rng.integers(2**63)))
+def _refilled(
+    network: BayesianNetwork, cases: Cases, completed: Ints, rng: np.random.Generator, memory_limit: float | None
+) -> Ints:
+    """The cases with their blanks drawn from the posterior. EM for its tables starts from those of the last filling."""
+    for table in (cases._replace(positions=completed), cases):
+        problem = NetworkEM(network, table, (), PSEUDO_COUNT, memory_limit)
+        network = problem.fitted(restarts=0, max_iterations=FILLING_ITERATIONS).model
+    solver = CaseSolver(network, cases, memory_limit=memory_limit)
+    return solver.draw(*parameters_of(network), seed=int(rng.integers(2**63)))
