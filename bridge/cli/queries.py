@@ -11,7 +11,7 @@ import bridge
 from bridge.cli.arguments import Cases, Chains, Draws, MemoryLimit, Seed, Targets, TimeLimit, grouped, option
 from bridge.cli.inputs import Posed, Question
 from bridge.cli.output import Destination, check_writable, tell
-from bridge.core.errors import OptionError
+from bridge.core.errors import NotApplicable, OptionError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -206,5 +206,8 @@ def _draw(posed: Posed, path: Path) -> None:
     model, evidence, _ = posed
     if not model.reads_sequences:
         raise OptionError("--plot draws the states of a sequence. For a network, use compare with --report.")
-    has_numbers = isinstance(model, bridge.HMM) and not all(model.emissions.column_symbols)
-    bridge.plots.save((bridge.plots.regimes if has_numbers else bridge.plots.chain)(model, evidence), path)
+    try:
+        figure = bridge.plots.regimes(model, evidence)
+    except NotApplicable:  # there are no numbers to draw
+        figure = bridge.plots.chain(model, evidence)
+    bridge.plots.save(figure, path)

@@ -14,7 +14,7 @@ from bridge.core.options import choice
 from bridge.formats import cells
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, notice
-from bridge.formats.sheets import Body, Sheet, column_called, titles_of, without_empty_end
+from bridge.formats.sheets import Body, Sheet, Types, column_called, titles_of, without_empty_end
 from bridge.models.spec import Spec, checked_spec, discrete
 from bridge.models.variables import Variables
 
@@ -73,7 +73,7 @@ def _without_model(sheet: Sheet, numbers: bool, keep_blanks: bool) -> pd.DataFra
         if not title and sheet.sample(row + 1, position):
             notice(f"Column {position} has no name, and is left out.")
     numeric = [at for at in named if numbers and cells.holds_numbers(sheet.sample(row + 1, at))]
-    body = _cases(sheet, row, sheet.body(row + 1, header, numeric, named), keep_blanks)
+    body = _cases(sheet, row, sheet.body(row + 1, header, Types(numeric, set(named) - set(numeric))), keep_blanks)
     columns = {}
     for at in named:
         column, title = body.column(at), column_called(header, at)
@@ -95,7 +95,7 @@ def cases_in(
     if unknown := [header[at] for at in others if header[at]]:
         notice(f"No variable is called {listing(unknown)}, so nothing in those columns is used as data.")
     numeric = columns.numeric(sheet, row + 1)
-    body = sheet.body(row + 1, header, numeric, range(len(header)))
+    body = sheet.body(row + 1, header, Types(numeric, set(columns.positions.values()) - set(numeric), others))
     body = _cases(sheet, row, body, keep_blanks)
     labels = [pd.Index(body.column(at).as_words(), dtype=object, name=header[at] or "case") for at in others]
     labels = [each for each in labels if each.notna().any()] or [pd.RangeIndex(len(body.lines))]

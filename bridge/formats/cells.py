@@ -58,14 +58,15 @@ class Column:
 
     def meanings(self, meaning: Callable[[str], Any], dtype: type = object) -> NDArray[Any]:
         """What each cell means. `meaning` is asked once for each spelling, and an error in it gets the line."""
-        codes, spellings = self.cells.factorize()
+        is_coded = self.cells.dtype == "category"
+        codes, spellings = (self.cells.array.codes, self.cells.array.categories) if is_coded else self.cells.factorize()
         found: list[Any] = []
         try:
             found.extend(map(meaning, map(plain, spellings.tolist())))
         except (Fault, EvidenceError):
             with at_line(int(self.lines[np.argmax(codes == len(found))])):
                 raise
-        return np.array([*found, None], dtype=dtype)[codes]  # pandas gives a blank the code -1
+        return np.array([*found, None], dtype=dtype).take(codes)  # pandas gives a blank the code -1
 
     def as_states(
         self, states: Sequence[Name], kind: str, bins: Floats | None = None, keep_unknown: bool = False
@@ -219,11 +220,18 @@ def holds_dates(cells: Sequence[str]) -> bool:
     return 2 * sum(_DATE.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
+def holds_iso_dates(cells: Sequence[str]) -> bool:
+    """With no zone. pandas reads these fastest while it parses the file."""
+    return bool(cells) and all(re.fullmatch(r"\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?", cell) for cell in cells)
+
+
 def as_dates(column: Column, date_format: str | None) -> "pd.DatetimeIndex":
     """With NaT for a blank. Where day and month could be either way round, the user must say."""
     import pandas as pd
 
     texts = column.cells
+    if texts.dtype.kind == "M":
+        return pd.DatetimeIndex(texts)
     first = next((cell for cell in texts if isinstance(cell, str) and _DATE.fullmatch(plain(cell))), "")
     formats = [date_format] if date_format else _formats_of(plain(first))
     readings = {each: _parsed_dates(texts, each) for each in formats}
@@ -260,7 +268,7 @@ def _parsed_dates(texts: "pd.Series", date_format: str) -> "pd.DatetimeIndex":
 
     zoned = "%z" in date_format or re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)\b", str(texts.iloc[0]))
     try:
-        dates = pd.to_datetime(texts.to_numpy(), format=date_format, errors="coerce", utc=bool(zoned))
+        dates = pd.to_datetime(texts.to_numpy(object), format=date_format, errors="coerce", utc=bool(zoned))
         if dates.hasnans:
             tidy = texts.map(plain, na_action="ignore").to_numpy()
             dates = pd.to_datetime(tidy, format=date_format, errors="coerce", utc=bool(zoned))

@@ -75,10 +75,3 @@ def save_model(model: Spec, path: Path, numbered: bool = False) -> None:
         if len(text.encode(errors="replace")) > MOST_BYTES:
             raise Fault(f"The file would hold more than {MOST_BYTES >> 20} MiB, so it could not be loaded again.")
     write_text(path, text)
-
-
-def save(value: Any, path: PathLike, *, numbered: bool = False) -> None:
-    """Write a model or a result."""
-    from bridge.formats import results
-
-    results.save(value, path, numbered=numbered)

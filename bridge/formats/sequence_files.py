@@ -26,7 +26,7 @@ from bridge.formats.columns import (
 )
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, naming, notice
-from bridge.formats.sheets import Body, Sheet, column_called, without_empty_end
+from bridge.formats.sheets import Body, Sheet, Types, column_called, without_empty_end
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import Observed
@@ -114,8 +114,7 @@ def read_sequences(path: PathLike, model: Spec | None, layout: Layout) -> Loaded
         sheet = Sheet(path, layout.encoding, layout.decimal)
         table = columns_of(sheet, model, [*layout.chosen, layout.labels, layout.by, layout.index], layout.header)
         roles = _roles(table, model, layout)
-        texts = [*roles.observed, roles.labels, roles.group, roles.index]
-        body = sheet.body(table.first, table.titles, roles.numeric, texts)
+        body = sheet.body(table.first, table.titles, _types(table, roles, layout.date_format))
         if meaning != "missing":
             body = without_empty_end(body)
         if not len(body.lines):
@@ -142,9 +141,10 @@ def _roles(table: Columns, model: Spec | None, layout: Layout) -> _Roles:
     free = [at for at in positions if at not in (roles.group, roles.labels)]
     if layout.index is not None and layout.index is not False:
         roles.index = table.position(layout.index)
-        if roles.index in chosen:
-            raise OptionError(f"The column {layout.index!r} cannot both label the steps and be observed.")
         free = [at for at in free if at != roles.index]
+    given = [*set(chosen), *(at for at in (roles.group, roles.labels, roles.index) if at is not None)]
+    for at in (at for at in given if given.count(at) > 1):
+        raise OptionError(f"Two options name {column_called(table.titles, at)}, but a column has only one use.")
     if isinstance(model, CRF):
         roles.index, roles.observed = None, chosen or feature_columns(table, free, model, roles.labels is not None)
         return roles
@@ -201,6 +201,15 @@ def _date_column(table: Columns, others: list[int], date_format: str | None) -> 
         )
         return None
     return next(iter(dated or titled), None)
+
+
+def _types(table: Columns, roles: _Roles, date_format: str | None) -> Types:
+    names = {at for at in (*roles.observed, roles.labels, roles.group) if at is not None} - set(roles.numeric)
+    if roles.index is None:
+        return Types(roles.numeric, names)
+    if not date_format and cells.holds_iso_dates(table.sample(roles.index)):
+        return Types(roles.numeric, names, iso_dates=[roles.index])
+    return Types(roles.numeric, names, labels=[roles.index])
 
 
 def _is_text(table: Columns, roles: _Roles, body: Body, model: Spec | None) -> bool:

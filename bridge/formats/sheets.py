@@ -5,10 +5,11 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,15 @@ TOP = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\s"]|\t)"? *(?=\n)', re.IGNORECASE | re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\xa0\u202f]*,\d+")
 _TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?", re.IGNORECASE)
+
+
+class Types(NamedTuple):
+    """The positions of columns, by how pandas is to parse them. `names` recur, and `labels`, such as ids, need not."""
+
+    numbers: Sequence[int]
+    names: Collection[int]
+    labels: Sequence[int] = ()
+    iso_dates: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,8 @@ class Sheet:
 
     def row_naming(self, names: Names) -> int | None:
         """The first row that holds one of these names, and is as full as the row that holds the most."""
-        counts = [len({names.find(cell) for cell in row} - {None}) for row in self.top]
+        known = {cell for cell in set().union(*self.top) if names.find(cell) is not None}
+        counts = [len(known.intersection(row)) for row in self.top]
         filled = [sum(map(bool, row[1:])) for row in self.top]
         best = counts.index(max(counts))
         return next((n for n, count in enumerate(counts) if count and filled[n] >= filled[best]), None)
@@ -99,25 +110,22 @@ class Sheet:
         pattern = rf'(?m)^(?:[^{mark}\n]*+{mark}){{{position}}} *"?{re.escape(cell)}"? *(?:{mark}|$)'
         return cell in below and re.search(pattern, below) is not None
 
-    def body(self, first: int, header: list[str], numbers: Collection[int], texts: Iterable[int | None]) -> Body:
-        """The rows from `first` on, with these columns as numbers, and those as text.
-
-        `header` has the title of each column, or "" for one that has none.
-        """
-        text, width = self._from_row(first), len(header)
+    def body(self, first: int, header: list[str], types: Types) -> Body:
+        """The rows from `first` on. `header` has the title of each column, or "" for one that has none."""
+        text, width, numbers = self._from_row(first), len(header), types.numbers
         marks = cells.marks_shown(cell for position in numbers for cell in self.sample(first, position))
         mark = self.decimal or marks or ("" if self.separator == ";" else ".")
-        kinds = {position: object for position in texts if position is not None and position not in numbers}
-        frame = self._parsed(text, first, width, kinds, numbers, mark or ".")
+        frame = self._parsed(text, first, width, types, mark or ".")
         plain = bool(mark) and all(frame[position].dtype.kind in "iuf" for position in numbers)
         if not plain:  # marks between thousands, a slip, or no telling what a mark means
-            frame = self._parsed(text, first, width, kinds | dict.fromkeys(numbers, object), (), ".")
+            frame = self._parsed(text, first, width, types._replace(numbers=(), labels=[*types.labels, *numbers]), ".")
         body = self._checked(frame, text, first, width)
         if numbers and not plain:
             titles = [column_called(header, position) for position in numbers]
             values = cells.as_numbers(list(map(body.column, numbers)), titles, self.separator, self.decimal)
+            body = replace(body, frame=frame.copy())
             for position, column in zip(numbers, values, strict=True):
-                frame[position] = column
+                body.frame[position] = column
         _refuse_totals(body, numbers, text, self.separator)
         return body
 
@@ -126,39 +134,44 @@ class Sheet:
             return ""
         return self.text[sum(map(len, islice(_lines(self.text), self.lines[row] - 1))) :]
 
-    def _parsed(
-        self, text: str, first: int, width: int, kinds: Mapping[int, type], numbers: Collection[int], decimal: str
-    ) -> pd.DataFrame:
+    def _parsed(self, text: str, first: int, width: int, types: Types, decimal: str) -> pd.DataFrame:
         columns = range(max([width, *map(len, self.top[first:])]))
-        # A header of our own holds pandas to this many columns, whatever the first row has.
-        content = f"{self.separator.join(map(str, columns))}\n{text}".encode()
+        # A first row of our own holds pandas to this many columns, and keeps it from reading names as numbers.
+        own = ("?" if at in types.names else "" for at in columns)
+        content = f"{self.separator.join(own) or ' '}\n{text}".encode()
         options = {
             "sep": self.separator,
             "quoting": csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL,
-            "header": 0,
+            "header": None,
             "names": columns,
-            "dtype": kinds,
+            "dtype": dict.fromkeys(types.names, "category") | dict.fromkeys(types.labels, "object"),
+            "parse_dates": list(types.iso_dates) or None,
+            "date_format": "ISO8601" if types.iso_dates else None,
             "decimal": decimal,
-            "na_values": {at: cells.MISSING_NUMBERS if at in numbers else [""] for at in columns},
+            "na_values": {at: cells.MISSING_NUMBERS if at in types.numbers else [""] for at in columns},
             "keep_default_na": False,
             "skip_blank_lines": False,
             "skipinitialspace": True,
             "low_memory": False,
         }
         try:
-            return pd.read_csv(io.BytesIO(content), **options)
+            return pd.read_csv(io.BytesIO(content), **options).iloc[1:]
         except pd.errors.ParserError:  # a row is longer than those at the top, which is fine if the rest is blank
             for line, row in _records(_lines(text), self.separator, self.lines[first]):
                 self._check_width(row, width, line)
         try:
-            return pd.read_csv(io.BytesIO(content), usecols=columns, **options)
+            return pd.read_csv(io.BytesIO(content), usecols=columns, **options).iloc[1:]
         except pd.errors.ParserError as error:
             raise Fault(f"This is not a table ({error}).") from None
 
     def _checked(self, frame: pd.DataFrame, text: str, first: int, width: int) -> Body:
         """pandas pads a short row without a word, so those that end in a blank are read again."""
         start = self.lines[first] if text else 1
-        doubtful = np.flatnonzero(frame[width - 1].isna() | frame.iloc[:, width:].notna().any(axis=1))
+        doubtful = np.flatnonzero(frame[width - 1].isna())
+        if len(doubtful) and '"' not in text and text.count(self.separator) == len(frame) * (frame.shape[1] - 1):
+            doubtful = doubtful[frame.iloc[doubtful].isna().all(axis=1)]  # no row is short, but some may be empty
+        for extra in range(width, frame.shape[1]):
+            doubtful = np.union1d(doubtful, np.flatnonzero(frame[extra].notna()))
         if self.separator != "\t" and '"' in text and text.count("\n", 0, -1) + 1 != len(frame):  # cells with breaks
             records = list(_records(_lines(text), self.separator, start))
             lines, rows = np.array([line for line, _ in records]), [records[row][1] for row in doubtful]

@@ -1,1 +1,0 @@
-from bridge.formats.case_files import load_cases as load_cases

@@ -1,1 +1,0 @@
-from bridge.formats.evidence_files import load_evidence as load_evidence
