@@ -16,7 +16,7 @@ from bridge.core.names import Names
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.learner import Learner, Prior, thinned
-from bridge.models.emissions.numeric import by_dimension, numeric, per_state, refuse_values
+from bridge.models.emissions.numeric import BLOCK, by_dimension, numeric, per_state, refuse_values
 from bridge.models.estimation import NO_DATA, updated
 from bridge.models.spec import Frozen
 from bridge.models.stochastic import frozen
@@ -361,14 +361,22 @@ def _raised(covariance: Floats, floor: Floats) -> Floats:
 @compiled
 def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_peaks: Floats) -> Floats:
     """Log densities [steps, K]. The parameters are [D, K]; `log_peaks` is the log density at the mean."""
-    logs = np.zeros((len(values), means.shape[1]))
-    for t in range(len(values)):
-        for d in range(len(means)):
-            value = values[t, d]
-            if not math.isnan(value):
-                for k in range(means.shape[1]):
-                    z = (value - means[d, k]) * inverse_sds[d, k]
-                    logs[t, k] += log_peaks[d, k] - 0.5 * z * z
+    width, size = means.shape
+    logs, columns, totals = np.empty((len(values), size)), np.empty((width, BLOCK)), np.empty(BLOCK)
+    for first in range(0, len(values), BLOCK):
+        rows, own = values[first : first + BLOCK], logs[first : first + BLOCK]
+        for d in range(width):
+            for t in range(len(rows)):
+                columns[d, t] = rows[t, d]
+        for k in range(size):
+            totals[:] = 0.0
+            for d in range(width):
+                mean, inverse_sd, log_peak = means[d, k], inverse_sds[d, k], log_peaks[d, k]
+                for t in range(len(rows)):
+                    z = (columns[d, t] - mean) * inverse_sd
+                    totals[t] += 0.0 if math.isnan(z) else log_peak - 0.5 * z * z
+            for t in range(len(rows)):
+                own[t, k] = totals[t]
     return logs
 
 

@@ -13,7 +13,7 @@ from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.jit import compiled
 from bridge.models.emissions.family import Emissions
-from bridge.models.emissions.numeric import by_dimension
+from bridge.models.emissions.numeric import BLOCK, by_dimension
 from bridge.models.estimation import Table
 
 Family = TypeVar("Family", bound=Emissions)
@@ -175,18 +175,23 @@ def clusters(points: Floats, sample: Floats, count: int, rng: np.random.Generato
     return nearest(points)
 
 
-@compiled
-def _weighted_sums(values: Floats, beliefs: Floats, centres: Floats) -> Floats:
-    """[3, D, K]: the sums over t of beliefs[t, k] * (values[t, d] - centres[d, k]) ** (0, 1, 2), skipping NaN."""
+@compiled(reorder=True)
+def _weighted_sums(values: Floats, weights: Floats, centres: Floats) -> Floats:
+    """[3, D, K]: the sums over t of weights[t, k] * (values[t, d] - centres[d, k]) ** (0, 1, 2), skipping NaN."""
     width, size = centres.shape
     sums = np.zeros((3, width, size))
-    for t in range(len(values)):
+    for first in range(0, len(values), BLOCK):
+        rows, own = values[first : first + BLOCK], weights[first : first + BLOCK]
         for d in range(width):
-            value = values[t, d]
-            if not math.isnan(value):
-                for k in range(size):
-                    weight, gap = beliefs[t, k], value - centres[d, k]
-                    sums[0, d, k] += weight
-                    sums[1, d, k] += weight * gap
-                    sums[2, d, k] += weight * gap * gap
+            for k in range(size):
+                centre, total, gaps, squares = centres[d, k], 0.0, 0.0, 0.0
+                for t in range(len(rows)):
+                    gap = rows[t, d] - centre
+                    if not math.isnan(gap):
+                        total += own[t, k]
+                        gaps += own[t, k] * gap
+                        squares += own[t, k] * gap * gap
+                sums[0, d, k] += total
+                sums[1, d, k] += gaps
+                sums[2, d, k] += squares
     return sums

@@ -11,6 +11,9 @@ from bridge.core.names import is_missing
 from bridge.models import checks
 from bridge.models.stochastic import frozen
 
+#: Kernels take this many steps at a time, so that their inner loops are long even when there are few states.
+BLOCK = 128
+
 #: Text that marks a missing value, unless a model has it as a symbol.
 BLANK_TEXTS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"])
 
