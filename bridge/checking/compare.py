@@ -21,7 +21,7 @@ from bridge.core.options import refuse_unknown
 from bridge.engines import pgmpy
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
 from bridge.models.spec import Discrete, Problem, Spec, discrete
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, run_verb
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, run_verb, spec_of
 from bridge.queries.most_probable import RUNNERS as BEST_STATE_RUNNERS
 
 DEFAULT_METHODS = (
@@ -47,8 +47,8 @@ def compare(
     Each of the `options` of `infer` goes to the methods that take it. One method's failure is its verdict, and loses
     no other answer.
     """
-    evidence = _own_copy(evidence)
-    problem = problem_of(model, evidence)
+    model, evidence = spec_of(model), _own_copy(evidence)
+    problem = model.given(evidence)
     options = {name: value for name, value in options.items() if value is not None}
     checked = checked_options(problem, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
     if "targets" in checked:  # they may have come as an iterator, and every method reads them
@@ -76,7 +76,7 @@ def compare(
     asks_pgmpy = isinstance(problem, Discrete) and any(method.engine == "pgmpy" for method in chosen)
     best_state = _judge_best_state(poll) if asks_pgmpy else None
     return Comparison(
-        problem.spec, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, best_state
+        model, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, best_state
     )
 
 
@@ -176,9 +176,15 @@ def _judge_approximation(answer: Answer, reference: Reference, passed: list[tupl
 def _with_distances(name: str, verdict: Verdict, answers: Mapping[str, Answer]) -> Verdict:
     if verdict.status != "unchecked" or len(answers) < 2:
         return verdict
-    gaps = {other: gaps_between(answers[name].marginals, answers[other].marginals)[0] for other in answers}
-    listed = ", ".join(f"{gap.size:.2g}{gap.unit} from {other}" for other, gap in gaps.items() if other != name)
-    return replace(verdict, reason=f"{verdict.reason} Its largest differences are {listed}.")
+    ours, gaps = answers[name].marginals, []
+    for other in answers:
+        if other != name:  # continuous variables are measured in the larger of their two sds
+            gap = min(
+                (gaps_between(*pair)[0] for pair in permutations((ours, answers[other].marginals))),
+                key=lambda gap: gap.size,
+            )
+            gaps.append(f"{gap.size:.2g}{gap.unit} from {other}")
+    return replace(verdict, reason=f"{verdict.reason} Its largest differences are {', '.join(gaps)}.")
 
 
 def _judge_best_state(poll: Poll) -> Verdict:
