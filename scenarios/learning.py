@@ -19,11 +19,11 @@ guess = bridge.HMM(
 )
 
 print("# Seven days\n")
-short = bridge.fit(guess, [week], seed=0)
+short = bridge.fit(guess, [week], priors=0, seed=0)
 print(short)
 
 print("\n# Twenty thousand days\n")
-long = bridge.fit(guess, [record], seed=0, restarts=2)
+long = bridge.fit(guess, [record], seed=0)
 print(long)
 
 print("\n# The week's fit explains the week best, and new days worst. Pseudo-counts temper it.\n")
