@@ -55,14 +55,17 @@ class Reading:
         return given
 
     def cases(self, path: Path, model: "Spec | None", keep_unknown: bool = False) -> "pd.DataFrame":
-        """With no model, --column picks the variables."""
+        """With no model, --column picks the variables, and --index leaves one column out."""
         from bridge.core.names import Names
         from bridge.formats.case_files import read_cases
 
-        options = self.options("blank_lines", "decimal", "encoding", *(["columns"] if model is None else []))
-        chosen = options.pop("columns", None)
+        options = self.options("blank_lines", "decimal", "encoding", *(["columns", "index"] if model is None else []))
+        chosen, index = options.pop("columns", None), options.pop("index", None)
         cases = read_cases(path, model, numbers=True, keep_unknown=keep_unknown, **options)
-        return cases.iloc[:, [Names(list(cases)).position(name, "column") for name in chosen]] if chosen else cases
+        titles = Names(list(cases))
+        if chosen:
+            return cases[[titles[titles.position(name, "column")] for name in chosen]]
+        return cases.set_index(titles[titles.position(index, "column")]) if index else cases
 
     def sequences(self, path: Path, model: "Spec | None", labels: str | None = None) -> "Loaded":
         from bridge.formats.sequence_files import Layout, read_sequences

@@ -95,15 +95,15 @@ class Column:
         def category(cell: str) -> str | None:
             if not cell or cell in missing:
                 return None
-            spellings.setdefault(cell.casefold(), set()).add(cell)
+            spellings.setdefault(_tidied(cell).casefold().rstrip(".") or cell, set()).add(cell)
             return cell
 
         found = self.meanings(category)
         twins = next((sorted(each) for each in spellings.values() if len(each) > 1), None)
         if twins and len(spellings) <= _MOST_CATEGORIES:
             notice(
-                f"In {title}, {twins[0]!r} and {twins[1]!r} differ only in letter case, and are read as two names. "
-                "If they are one, spell them alike."
+                f"In {title}, {twins[0]!r} and {twins[1]!r} differ only in letter case, width or a full stop, "
+                "and are read as two names. If they are one, spell them alike."
             )
         return found
 

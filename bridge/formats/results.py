@@ -17,7 +17,6 @@ from bridge.checking.comparison import Comparison
 from bridge.checking.verdict import Verdict
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
-from bridge.core.names import Names
 from bridge.core.quiet import quiet
 from bridge.engines.builtin.plan import Plan
 from bridge.formats.cells import guarded
@@ -117,7 +116,7 @@ def _data(result: object) -> Any:
     if isinstance(result, Best):
         states = result.states
         plain = {_key(name): states[name] for name in states} if isinstance(states, Mapping) else list(states)
-        return {"log_weight": result.log_weight, "states": plain}
+        return {"log_weight": result.log_weight, **_index_of(result.labels), "states": plain}
     if _are_explanations(result):
         return list(map(_data, result))
     if isinstance(result, Plan | Fitted):
@@ -146,12 +145,13 @@ def _answered(answer: Answer) -> dict[str, Any]:
         for name, marginal in answer.items()
     }
     given = {name: value for name, value in known.items() if value is not None}
-    return {"log_z": answer.log_z, **given, **_index_of(answer.marginals.names), "marginals": marginals}
+    names = answer.marginals.names
+    index = _index_of(names.timeline.labels if isinstance(names, StepNames) else None)
+    return {"log_z": answer.log_z, **given, **index, "marginals": marginals}
 
 
-def _index_of(names: Names) -> dict[str, Any]:
+def _index_of(labels: "pd.Index | None") -> dict[str, Any]:
     """The date or other label of each step, where the steps have any."""
-    labels = names.timeline.labels if isinstance(names, StepNames) else None
     return {} if labels is None else {"index": list(map(_cell, labels.tolist()))}
 
 
@@ -186,10 +186,6 @@ def _frame(result: object) -> "pd.DataFrame":
     if _are_explanations(result):
         parts = {(rank, best.log_weight): _frame(best) for rank, best in enumerate(result, 1)}
         return pd.concat(parts, names=["rank", "log_weight"]).droplevel(2).reset_index()
-    if isinstance(result, Best):
-        if isinstance(result.states, Mapping):
-            return pd.DataFrame(result.states.items(), columns=["variable", "state"], dtype=object)
-        return pd.DataFrame({"step": range(len(result.states)), "state": result.states})
     if isinstance(result, pd.DataFrame):
         frame = result
     elif isinstance(result, _Tabular):
@@ -197,9 +193,10 @@ def _frame(result: object) -> "pd.DataFrame":
     else:
         advice = " Try .json." if isinstance(result, Displayed) else ""
         raise Fault(f"A {type(result).__name__} is neither a model nor a result that this format can hold.{advice}")
-    if frame.index.names == [None] and frame.index.dtype.kind == "i":
-        return frame
-    return frame.reset_index(allow_duplicates=True)
+    if frame.columns.nlevels > 1:
+        frame = frame.set_axis([" ".join(map(str, title)).strip() for title in frame.columns], axis=1)
+    is_silent = frame.index.names == [None] and frame.index.dtype.kind == "i"
+    return frame if is_silent else frame.reset_index(allow_duplicates=True)
 
 
 def csv_of(result: object, separator: str = ",") -> str:

@@ -29,7 +29,7 @@ from bridge.formats.faults import Fault, naming, notice
 from bridge.formats.sheets import Body, Sheet, Types, column_called, without_empty_end
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
-from bridge.models.hmm import Observed
+from bridge.models.hmm import HMM, Observed
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Spec, checked_spec
 
@@ -184,7 +184,7 @@ def _variables(table: Columns, chosen: list[int], free: list[int], model: Dynami
 
 def _date_column(table: Columns, others: list[int], date_format: str | None) -> int | None:
     dated = [at for at in others if cells.holds_dates(table.sample(at))]
-    titled = [at for at in others if table.is_titled(at, ("date", "datetime", "timestamp"))]
+    titled = [at for at in others if table.is_titled(at, ("date", "datetime", "timestamp")) and table.sample(at)]
     if date_format and not dated and not titled:
         raise EvidenceError(
             f"Say which column holds the dates with index= (--index on the command line), among {table.choices}."
@@ -305,22 +305,17 @@ def _observations(
             columns.append(column.as_states(symbols, "symbol" if len(table.titles) == 1 else f"symbol of {title}"))
         else:
             columns.append(column.as_words() if is_text else column.as_categories(title, cells.NOT_AVAILABLE))
-    titles = [table.titles[at] or at for at in roles.observed]
-    if len(columns) == 1 and index is not None:
-        return pd.Series(columns[0], index, columns[0].dtype, name=table.titles[roles.observed[0]] or None)
-    if len(columns) == 1:
-        return (
-            columns[0].tolist()
-            if not roles.numeric
-            else _whole_if_possible(columns[0])
-            if model is None
-            else columns[0]
-        )
-    if index is None and len(roles.numeric) == len(columns):
-        return np.column_stack(columns)
-    return as_frame(dict(enumerate(columns)), steps).set_axis(
-        titles if table.has_header else range(len(titles)), axis=1
-    )
+    titles = [table.titles[at] or number for number, at in enumerate(roles.observed)]
+    titles = list(model.columns) if isinstance(model, HMM) and model.columns else titles
+    if len(columns) > 1:
+        if index is None and len(roles.numeric) == len(columns):
+            return np.column_stack(columns)
+        return as_frame(dict(enumerate(columns)), steps).set_axis(titles, axis=1)
+    if index is not None:
+        return pd.Series(columns[0], index, columns[0].dtype, name=titles[0] or None)
+    if not roles.numeric:
+        return columns[0].tolist()
+    return _whole_if_possible(columns[0]) if model is None else columns[0]
 
 
 def _whole_if_possible(column: Floats) -> Floats | list[int | None]:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import bridge
@@ -13,9 +15,10 @@ from bridge.chapter import asia, weather
 from bridge.cli.arguments import size
 from bridge.cli.main import run
 from tests.brute_force import BruteForce
-from tests.sample_files import BIF, JAVABAYES, VERSION_1, written
+from tests.sample_files import BIF, JAVABAYES, VERSION_1, VERSION_2, written
 
 PROGRAM = [sys.executable, "-c", "from bridge.cli.main import main; main()"]
+DOGS, PUMP = VERSION_2 / "bayesian_network.yaml", VERSION_2 / "dynamic_network.yaml"
 
 
 @pytest.fixture
@@ -94,6 +97,96 @@ def test_cases_keep_their_names_and_an_impossible_one_is_reported(shell, tmp_pat
     assert (ann, bo[:8], bo[-8:]) == ("ann,False,,,", "bo,True,", ",1.0,0.0")
     assert "1 of the 2 cases have no answer" in printed.err
     assert shell("explain asia --cases cases.csv --json")[1]["either"] == "yes"
+
+
+@pytest.mark.parametrize("text", ["tub,id\nyes,007\n", "day,tub,id\nMon,yes,007\n"])
+def test_every_other_column_of_the_cases_is_carried_along(shell, tmp_path, text):
+    written(tmp_path, "cases.csv", text)
+    (row,) = shell("infer asia --cases cases.csv -t either --json")
+    assert (row["id"], row.get("day"), row["P(either=yes)"]) == ("007", "Mon" if "day" in text else None, 1)
+
+
+def test_a_state_that_the_model_lacks_marks_only_its_own_case(shell, tmp_path):
+    written(tmp_path, "cases.csv", "tub\nyes\nyse\n")
+    printed = shell("infer asia --cases cases.csv -t either")
+    assert [row.split(",")[0] for row in printed.out.splitlines()] == ["possible", "True", "False"]
+    assert "no state of 'tub' is called 'yse'" in printed.err
+
+
+def test_raw_numbers_for_a_measurement_and_a_binned_variable(shell):
+    small, large = math.exp(-(4.5**2) / 2), math.exp(-(4.5**2) / 8) / 2
+    printed = shell(f"infer {DOGS} -e kg=7.5 -e age=1 --json")["marginals"]
+    assert printed["breed"]["small"] == pytest.approx(small / (small + large))
+    assert printed["barks"]["mean"] == pytest.approx((9 * small + 2 * large) / (small + large))
+
+
+def test_explain_answers_four_questions(shell):
+    model, evidence = asia()
+    joint = bridge.joint(model, ["lung", "bronc"], evidence).to_frame().sort_values("probability", ascending=False)
+    ranked = joint[["lung", "bronc"]].to_dict("records")
+    assert shell("explain asia -t lung -t bronc --json")["states"] == ranked[0]
+    assert [each["states"] for each in shell("explain asia -t lung -t bronc -k 3 --json")] == ranked[:3]
+    without_dysp = shell("explain asia --impact lung --json")[0]
+    assert without_dysp == {"finding": "dysp", "yes": pytest.approx(0.055), "no": pytest.approx(0.945)}
+    assert shell("explain asia --next-test lung --json")[0]["variable"] == "either"
+    for options, text in (("-k 2", "best 2 explanations"), ("--impact lung", "0.055"), ("--next-test lung", "bits")):
+        assert text in shell(f"explain asia {options}").out
+
+
+@pytest.mark.parametrize(
+    "command", ["infer", "explain", "plan", "infer --joint wet", "explain --impact wet -e rain=no"]
+)
+def test_the_name_and_an_intervention_are_shown_once(shell, command):
+    line, title = f"{command} sprinkler --do sprinkler=yes", "sprinkler under do(sprinkler = yes)"
+    assert shell(line).out.count(title) == 1
+    assert title in shell(f"{line} -o a.json").err
+
+
+def test_an_intervention_is_in_json_on_the_page_and_beside_draws(shell, tmp_path):
+    line, title = "sprinkler --do sprinkler=yes", "sprinkler under do(sprinkler = yes)"
+    assert shell(f"compare {line} -m exact --report a.html --json")["model"] == title
+    assert title in (tmp_path / "a.html").read_text("utf-8")
+    assert shell(f"explain {line} --json")["model"] == title
+    assert title in shell(f"sample {line}").err
+
+
+def test_every_command_takes_a_dynamic_network_with_its_log(shell, tmp_path):
+    written(tmp_path, "log.csv", "date;alarm;heat\n30.01.2024;off;61,5\n31.01.2024;;\n")
+    log = pd.DataFrame({"alarm": ["off", "on", None], "heat": [61.5, None, 70]})
+    expected = bridge.infer(bridge.load(PUMP), log)
+    question = f"{PUMP} --evidence log.csv -e alarm[2024-01-31]=on -e heat[2]=70 --steps 3"
+    printed = shell(f"infer {question} --json")
+    assert printed["marginals"]["wear[1]"] == pytest.approx(expected["wear", 1])
+    assert printed["index"] == ["2024-01-30", "2024-01-31", "2024-02-01"]
+    assert shell(f"explain {question} --json")["states"]["wear[2]"] == "worn"
+    assert shell(f"compare {question} -m exact -m enumeration --json")["methods"]["exact"]["status"] == "agrees"
+    assert shell(f"plan {question} --json")["width"] == 1
+    assert [row["alarm"] for row in shell(f"sample {question} -n 1 --json")][:2] == ["off", "on"]
+    shell(f"sample {PUMP} --steps 20 -n 3 --seed 0 -o logs.csv")
+    assert len(shell(f"infer {PUMP} --cases logs.csv --json")) == 60
+    assert shell(f"fit {PUMP} logs.csv --json")["observations"] == 60
+
+
+def test_from_a_file_with_dates_and_mixed_sensors_to_a_plot(shell, tmp_path):
+    warm = np.arange(40) >= 20
+    days = {"date": pd.date_range("2024-01-01", periods=40), "sky": np.where(warm, "sun", "rain")}
+    pd.DataFrame(days | {"n": 2 + 9 * warm, "temp": np.arange(40) % 3 + 15.5 * warm}).to_csv(tmp_path / "days.csv")
+    shell("fit 2 days.csv -c temp -c sky -c n --emissions n=poisson --restarts 1 --seed 0 -o hmm.yaml")
+    shell("explain hmm.yaml --evidence days.csv --plot regimes.png -o path.csv")
+    path = pd.read_csv(tmp_path / "path.csv", index_col="date")["state"]
+    assert path.index[path.diff().fillna(0) != 0].tolist() == ["2024-01-21"]
+    assert (tmp_path / "regimes.png").read_bytes().startswith(b"\x89PNG")
+    edited = shell("explain hmm.yaml --evidence days.csv -e 2024-01-01=16.5,sun,11 --json")
+    assert (edited["states"][0], edited["index"][0]) == (path.iloc[-1], "2024-01-01")
+
+
+def test_fit_a_network_to_a_raw_table(shell, tmp_path):
+    rows = [f"p{n};{20 + n % 40},5;{'yes' if n % 40 >= 20 else 'no'}\n" for n in range(200)]
+    written(tmp_path, "survey.csv", "who;age;glasses\n" + "".join(rows))
+    assert "'who'" in shell("fit network survey.csv", status=2).err
+    shell("fit network survey.csv --index who --bins 2 --forbid glasses:age --seed 0 -o net.yaml")
+    assert bridge.load(tmp_path / "net.yaml").parents == {"age": (), "glasses": ("age",)}
+    assert shell("infer net.yaml -e age=99 --json")["marginals"]["glasses"]["yes"] > 0.95
 
 
 def test_what_is_shown(shell):
@@ -182,6 +275,13 @@ def test_convert_tells_of_a_saved_observation(shell, tmp_path):
         ("infer field --do x1=0", "needs a Bayesian network"),
         ("compare asia --report absent/a.html", "does not exist"),
         ("sample asia -n 0", "1 or more"),
+        ("explain asia -k 2 --impact lung", "different questions"),
+        ("explain asia --plot a.png", "states of a sequence"),
+        (f"infer {DOGS} -e kg=heavy", "on 'kg', 'heavy' is not a number"),
+        (f"infer {DOGS} -e age=1,5", "one number, with a decimal point"),
+        (f"infer {PUMP} -e alarm=on", "a variable and a step"),
+        (f"infer {PUMP} -e alarm[0]=no", "No state of 'alarm'"),
+        (f"infer {VERSION_2 / 'hmm_mixed.yaml'} -e 0=12", "Step 0 needs 2 values"),
         ("fit crf a.tsv", "--labels"),
         ("fit asia a.csv -o a.txt", ".yaml"),
         ("convert asia a.uai", "with --numbered."),
@@ -222,6 +322,14 @@ def test_an_early_end_is_quiet(ending):
         process.stdout.close()
         assert process.stderr.read() == b""
         assert process.wait() == (130 if ending == "Ctrl-C" else -signal.SIGPIPE)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["infer", "asia"], ["infer", "asia", "--json"], ["--help"]])
+def test_a_full_standard_output_gives_status_2(arguments):
+    with open("/dev/full", "w") as full:
+        ended = subprocess.run([*PROGRAM, *arguments], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (2, "Error: The output cannot be written: No space left on device.\n")
 
 
 def heed_ctrl_c():
