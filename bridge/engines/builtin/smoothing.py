@@ -12,7 +12,7 @@ from bridge.answers.steps import Sequences
 from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import chain_of, require_limits, require_room, trellis_of
+from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, smoothed
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
@@ -101,7 +101,3 @@ def _extended(hmm: HMM, evidence: Any, steps: int) -> HMMProblem:
     problem = hmm.given(Observed([*past.observations, *rest], known))
     problem.labels, problem.titles = past.timeline.extended(more), past.titles
     return problem
-
-
-def check_room(steps: int, size: int, memory_limit: float | None = None) -> None:
-    require_limits(steps, size, 4 * steps * (size + 1), memory_limit, None)

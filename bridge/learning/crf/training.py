@@ -16,8 +16,8 @@ from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.learning.crf.objective import LogLikelihood
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.templates import distinct
 from bridge.models.crf import CRF
+from bridge.models.emissions.categorical import distinct
 from bridge.models.sequences import listed, naming_the_sequence
 
 #: Training ends when this many iterations together improve the objective by less than `tolerance` of itself.

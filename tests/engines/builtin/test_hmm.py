@@ -14,8 +14,8 @@ import bridge
 from benchmarks.hmm import in_hmmlearn
 from bridge.chapter import weather
 from bridge.engines.builtin.chain import trellis_of
-from bridge.engines.builtin.kernels.exponential import exponentiate
 from bridge.engines.builtin.kernels.forward_backward import smoothed
+from bridge.engines.builtin.kernels.trellis import exponentiate
 from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, with_gaps
 from tests.random_models import seeds
 

@@ -1,8 +1,9 @@
 """Inference on a trellis: the one set of functions behind HMMs, CRFs, EM and the gradients for PyMC."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.engines.builtin.kernels import log_passes, scaled_passes
@@ -37,7 +38,9 @@ def smoothed(trellis: Trellis, count_moves: bool = False) -> Beliefs:
     _, moves, rows, row_of, starts, move_of = trellis
     beliefs, scales, log_z, in_logs = _forward(trellis)
     counts = np.zeros(moves.logs.shape) if count_moves else _NO_COUNTS
-    scaled_passes.backward(moves.scaled[0], move_of, rows.scaled[0], row_of, starts, beliefs, scales, counts)
+    scaled_passes.backward(
+        beliefs.shape[1], moves.scaled[0], move_of, rows.scaled[0], row_of, starts, beliefs, scales, counts
+    )
     if count_moves:
         counts *= moves.scaled[0]
     for n in in_logs:
@@ -62,11 +65,13 @@ def drawn_paths(trellis: Trellis, count: int, rng: np.random.Generator) -> Ints 
     return log_passes.draw(trellis.moves.logs, trellis.move_of, beliefs, rng.random((len(beliefs), count)))
 
 
-def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
+def heaviest_paths(trellis: Trellis) -> tuple[NDArray[Any], Floats]:
     """The state at each step, and each sequence's log weight."""
     log_start, moves, rows, row_of, starts, move_of = trellis
-    path, log_weights = np.empty(len(row_of), dtype=np.int64), np.empty(len(starts) - 1)
-    viterbi(log_start, moves.transposed.logs, move_of, rows.logs, row_of, starts, path, log_weights)
+    size, longest = len(log_start), len(row_of) if len(starts) == 2 else np.diff(starts).max()
+    origins = np.empty((longest, size), dtype=np.uint16 if size <= 2**16 else np.uint32)
+    path, log_weights = np.empty(len(row_of), dtype=origins.dtype), np.empty(len(starts) - 1)
+    viterbi(size, log_start, moves.logs, move_of, rows.logs, row_of, starts, origins, path, log_weights)
     return path, log_weights
 
 
@@ -75,6 +80,7 @@ def _forward(trellis: Trellis) -> tuple[Floats, Floats, Floats, list[int]]:
     log_start, moves, rows, row_of, starts, move_of = trellis
     beliefs, scales, log_z = np.empty((len(row_of), len(log_start))), np.empty(len(row_of)), np.empty(len(starts) - 1)
     given_up = scaled_passes.forward(
+        len(log_start),
         log_start,
         moves.logs,
         *moves.transposed.scaled,

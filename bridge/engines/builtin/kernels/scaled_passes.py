@@ -5,6 +5,7 @@ the next prediction is either far larger or a true zero, which is what the forwa
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,18 @@ RUN = 80
 
 
 @compiled(reorder=True)
-def forward(
+def forward(size: int, *arguments: Any) -> int:
+    """As `_forward`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
+    if size == 2:
+        return _forward(np.int64(2), *arguments)
+    if size == 3:
+        return _forward(np.int64(3), *arguments)
+    return _forward(size, *arguments)
+
+
+@compiled(inline=True, reorder=True)
+def _forward(
+    size: Any,
     log_start: Floats,
     log_moves: Floats,
     arrivals: Floats,
@@ -36,11 +48,13 @@ def forward(
     `arrivals` is the scaled moves, transposed. Returns the number of sequences that need logs; their log Z is
     NaN, and their first scale 0.
     """
-    size, varying, given_up = len(log_start), len(arrivals) > 1, 0
+    varying, given_up = len(arrivals) > 1, 0
     start_shift = -math.inf
     for j in range(size):
         start_shift = max(start_shift, log_start[j])
     start, predicted, possible = np.empty(size), np.empty(size), np.empty(size, dtype=np.bool_)
+    # The next prediction starts from the weights before they are normalized, so it need not wait for the division.
+    joint = np.empty((1, size))
     for j in range(size):
         start[j] = math.exp(log_start[j] - start_shift)
     for n in range(len(log_z)):
@@ -53,17 +67,18 @@ def forward(
                 for j in range(size):
                     predicted[j] = start[j]
             else:
-                _multiply(arrivals, m, filtered, before, predicted)
+                _multiply(size, arrivals, m, joint, np.uint64(0), predicted)
                 shift += move_shifts[m]
-            floor, total, faint = SMALLEST_SAFE * scale, 0.0, 0
+            total, faint = 0.0, 0
             for j in range(size):
-                faint += predicted[j] < floor
-                total += predicted[j] * rows[r, j]
+                faint += predicted[j] < SMALLEST_SAFE
+                joint[0, j] = weight = predicted[j] * scale * rows[r, j]
+                total += weight
             if faint:
                 for j in range(size):
-                    if predicted[j] < floor and step == first:
+                    if predicted[j] < SMALLEST_SAFE and step == first:
                         sound &= log_start[j] == -math.inf
-                    elif predicted[j] < floor:
+                    elif predicted[j] < SMALLEST_SAFE:
                         for i in range(size):
                             ruled_out = log_rows[row_of[before], i] == -math.inf or not possible[i]
                             sound &= ruled_out or log_moves[m, i, j] == -math.inf
@@ -73,7 +88,7 @@ def forward(
             scales[t] = scale = 1.0 / total
             for j in range(size):
                 possible[j] = predicted[j] > 0.0
-                filtered[t, j] = predicted[j] * rows[r, j] * scale
+                filtered[t, j] = joint[0, j] * scale
             # A log at every step would take longer than all the rest for a few states.
             shift, product = shift + row_shifts[r], product * total
             if not 1e-25 < product < 1e25:
@@ -83,7 +98,19 @@ def forward(
 
 
 @compiled(reorder=True)
-def backward(
+def backward(size: int, *arguments: Any) -> None:
+    """As `_backward`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
+    if size == 2:
+        _backward(np.int64(2), *arguments)
+    elif size == 3:
+        _backward(np.int64(3), *arguments)
+    else:
+        _backward(size, *arguments)
+
+
+@compiled(inline=True, reorder=True)
+def _backward(
+    size: Any,
     moves: Floats,
     move_of: Ints,
     rows: Floats,
@@ -94,7 +121,7 @@ def backward(
     flows: Floats,
 ) -> None:
     """Turn filtered `beliefs` into smoothed ones, and add P(i then j) / moves[i, j] to `flows` unless it is empty."""
-    size, varying, held = beliefs.shape[1], len(moves) > 1, np.uint64(0)
+    varying, held = len(moves) > 1, np.uint64(0)
     ahead, ratio = np.empty(size), np.empty((1, size))
     # The flows are a sum of outer products, which is quickest for a run of steps at a time.
     lefts, rights = np.empty((size, RUN)), np.empty((size, RUN))
@@ -114,7 +141,7 @@ def backward(
                 beliefs[t, j] = belief * weight if belief * weight < 1.0 else 1.0
             if step == first:
                 break
-            _multiply(moves, m, ratio, np.uint64(0), ahead)
+            _multiply(size, moves, m, ratio, np.uint64(0), ahead)
             if len(flows):
                 for j in range(size):
                     lefts[j, held], rights[j, held] = beliefs[np.uint64(step - 1), j], ratio[0, j]
@@ -127,9 +154,8 @@ def backward(
 
 
 @compiled(inline=True, reorder=True, allocates=False)
-def _multiply(matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
+def _multiply(size: int, matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
     """out = matrices[m] @ vectors[t], four rows at a time."""
-    size = len(out)
     for block in range(size // 4):
         i, a, b, c, d = 4 * block, 0.0, 0.0, 0.0, 0.0
         for j in range(size):

@@ -11,33 +11,52 @@ from bridge.core.jit import compiled
 #: Scores are brought back to 0 when they stray this far, so that small differences survive long or wild sequences.
 DRIFT = 1e3
 
+#: From this many states on, a loop along a row of moves is long enough to gain from vector instructions.
+LONG_ROW = 12
+
 
 @compiled
-def viterbi(
+def viterbi(size: int, *arguments: Any) -> None:
+    """As `_viterbi`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
+    if size == 2:
+        _viterbi(np.int64(2), *arguments)
+    elif size == 3:
+        _viterbi(np.int64(3), *arguments)
+    else:
+        _viterbi(size, *arguments)
+
+
+@compiled(inline=True)
+def _viterbi(
+    size: Any,
     log_start: Floats,
-    arrivals: Floats,
+    moves: Floats,
     move_of: Ints,
     log_rows: Floats,
     row_of: Ints,
     starts: Ints,
-    path: Ints,
+    origins: Any,
+    path: Any,
     log_weights: Floats,
 ) -> None:
     """Fill `path` [steps] and each sequence's log weight, which is -inf if it is impossible.
 
-    `arrivals` is the log moves, transposed. Indices are unsigned, which saves a test for negative ones.
+    `origins` is room for [the longest sequence, K] states. Indices are unsigned, which saves a test for negative ones.
     """
-    size, varying, longest = len(log_start), len(arrivals) > 1, 0
-    for n in range(len(log_weights)):
-        longest = max(longest, starts[n + 1] - starts[n])
-    origins, scores, reach = np.empty((longest, size), dtype=np.uint32), np.empty(size), np.empty(size)
+    varying = len(moves) > 1
+    scores, reach, came = np.empty(size), np.empty(size), np.zeros(size, dtype=np.int64)
     for n in range(len(log_weights)):
         first, length, offset = starts[n], starts[n + 1] - starts[n], 0.0
         for j in range(size):
             reach[j] = log_start[j]
         for t in range(length):
-            if t:
-                _extend(scores, arrivals, np.uint64(move_of[first + t] if varying else 0), reach, origins, np.uint64(t))
+            m = np.uint64(move_of[first + t] if varying else 0)
+            if t and size < LONG_ROW:
+                _extend_by_columns(size, scores, moves, m, reach, origins, np.uint64(t))
+            elif t:
+                _extend_by_rows(scores, moves, m, reach, came)
+                for j in range(size):
+                    origins[np.uint64(t), j] = came[j]
             r, top = np.uint64(row_of[np.uint64(first + t)]), -math.inf
             for j in range(size):
                 scores[j] = reach[j] + log_rows[r, j]
@@ -57,25 +76,40 @@ def viterbi(
 
 
 @compiled(inline=True, allocates=False)
-def _extend(scores: Floats, arrivals: Floats, m: np.uint64, reach: Floats, origins: Any, t: np.uint64) -> None:
-    """reach[j] = the largest scores[i] + arrivals[m, j, i], and origins[t, j] = that i; for four j at a time."""
-    size = len(scores)
+def _extend_by_columns(
+    size: int, scores: Floats, moves: Floats, m: np.uint64, reach: Floats, origins: Any, t: np.uint64
+) -> None:
+    """reach[j] = the largest scores[i] + moves[m, i, j], and origins[t, j] = that i; for four j at a time."""
     for block in range(size // 4):
         j = 4 * block
         a = b = c = d = -math.inf
         of_a = of_b = of_c = of_d = 0
         for i in range(size):
-            a, of_a = _better(scores[i] + arrivals[m, j, i], i, a, of_a)
-            b, of_b = _better(scores[i] + arrivals[m, j + 1, i], i, b, of_b)
-            c, of_c = _better(scores[i] + arrivals[m, j + 2, i], i, c, of_c)
-            d, of_d = _better(scores[i] + arrivals[m, j + 3, i], i, d, of_d)
+            a, of_a = _better(scores[i] + moves[m, i, j], i, a, of_a)
+            b, of_b = _better(scores[i] + moves[m, i, j + 1], i, b, of_b)
+            c, of_c = _better(scores[i] + moves[m, i, j + 2], i, c, of_c)
+            d, of_d = _better(scores[i] + moves[m, i, j + 3], i, d, of_d)
         reach[j], reach[j + 1], reach[j + 2], reach[j + 3] = a, b, c, d
         origins[t, j], origins[t, j + 1], origins[t, j + 2], origins[t, j + 3] = of_a, of_b, of_c, of_d
     for rest in range(size % 4):
         k, a, of_a = np.uint64(size - 1 - rest), -math.inf, 0
         for i in range(size):
-            a, of_a = _better(scores[i] + arrivals[m, k, i], i, a, of_a)
+            a, of_a = _better(scores[i] + moves[m, i, k], i, a, of_a)
         reach[k], origins[t, k] = a, of_a
+
+
+@compiled(inline=True, allocates=False)
+def _extend_by_rows(scores: Floats, moves: Floats, m: np.uint64, reach: Floats, came: Ints) -> None:
+    """The same, with the origins in `came`; for four i at a time. The last four may overlap the ones before."""
+    size = len(scores)
+    for block in range((size + 3) // 4):
+        i = max(min(4 * block, size - 4), 0)
+        a, b, c, d = scores[i], scores[i + 1], scores[i + 2], scores[i + 3]
+        for j in range(size):
+            best, origin = _better(a + moves[m, i, j], i, reach[j] if block else -math.inf, came[j])
+            best, origin = _better(b + moves[m, i + 1, j], i + 1, best, origin)
+            best, origin = _better(c + moves[m, i + 2, j], i + 2, best, origin)
+            reach[j], came[j] = _better(d + moves[m, i + 3, j], i + 3, best, origin)
 
 
 @compiled(inline=True, allocates=False)
