@@ -8,7 +8,7 @@ from typing import Any
 
 from bridge.core.errors import ModelError, NotApplicable, OptionError
 from bridge.core.names import Names, listing
-from bridge.core.options import refuse_unknown
+from bridge.core.options import number, refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
@@ -43,6 +43,8 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
     method, function = fitter(template, method)
     given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
     refuse_unknown(given, options_of(function), f"Fitting this template by {method}")
+    if "memory_limit" in given:
+        number("memory_limit", given["memory_limit"])
     started = time.perf_counter()
     fitted = function(template, data, **given)
     return replace(fitted, seconds=time.perf_counter() - started)
@@ -77,7 +79,7 @@ def _fitters(template: object, method: str | None) -> Mapping[str, Fitter]:
 
             return {"em": fit_table}
         case DynamicNetwork():
-            from bridge.learning.dynamic import fit_dynamic
+            from bridge.learning.dynamic_em import fit_dynamic
 
             return {"em": fit_dynamic}
         case CRF():

@@ -20,7 +20,7 @@ NO_DATA = 1e-200
 #: A state counts as unused if it is expected at fewer steps than this.
 UNUSED = 1e-3
 
-IMAGINED_MOVES = 0.01
+IMAGINED_STEPS = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,15 @@ class Table:
         """Each row in proportion to its counts and pseudo-counts. A row with neither stays as in `old`."""
         return self._rows(counts + self.pseudo_counts, old)
 
-    def with_room(self, table: Floats, counts: Floats, shares: Floats, is_start: bool) -> Floats:
-        """An estimate with room for a start, or a move, that the data happened not to show.
+    def with_room(self, table: Floats, counts: Floats, visits: Floats, is_start: bool) -> Floats:
+        """An estimate with room for an entry that the data happened not to show.
 
         One sequence shows one start, and the likelihood is highest where every other has probability zero. A row
-        with such an entry gets one imagined start, or a hundredth of a move, divided by the states' `shares` of the
-        time. A row of moves with no data at all stays as it is.
+        with such an entry gets one imagined start, or a hundredth of a step, divided in proportion to the `visits` of
+        each outcome in all the data. Other rows with no data at all stay as they are.
         """
-        totals = counts.sum(axis=-1, keepdims=True)
-        imagined = shares if is_start else IMAGINED_MOVES * shares * (totals > UNUSED)
+        totals, shares = counts.sum(axis=-1, keepdims=True), visits / max(visits.sum(), NO_DATA)
+        imagined = shares if is_start else IMAGINED_STEPS * shares * (totals > UNUSED)
         lacking = ((counts < imagined / 2) & self.free).any(axis=-1, keepdims=True)
         return np.where(lacking, self._rows(totals * table + imagined, table), table)
 

@@ -90,7 +90,7 @@ def test_a_move_that_was_never_made_is_not_ruled_out():
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_rows_as_lists_are_refused_with_advice_that_works(width):
     table = np.column_stack([regimes([0, 5], seed=seed) for seed in range(width)])
-    with pytest.raises(bridge.EvidenceError, match=r"200 lists of .* Pass \[data\]"):
+    with pytest.raises(bridge.EvidenceError, match=r"200 short lists .* Pass \[data\]"):
         fit(2, table.tolist())
     assert fit(2, [table.tolist()], seed=0, restarts=1).model == fit(2, [table], seed=0, restarts=1).model
     assert fit(2, dict(enumerate(table.tolist())), restarts=0, max_iterations=1).observations == table.size

@@ -52,6 +52,14 @@ def test_labelled_columns_are_counted_each_on_its_own():
     assert families[1].means == approx([1.5, 8]) and families[1].covariances == approx([0.25, 0.25])
 
 
+def test_a_new_pair_of_words_is_not_ruled_out():
+    frame = pd.DataFrame({"sky": ["rain"] * 30 + ["sun"] * 30, "road": ["wet"] * 30 + ["dry"] * 30})
+    model = fit(2, frame, seed=0).model
+    after_a_shower = [["sun", "dry"], ["sun", "wet"], ["sun", "dry"]]
+    assert bridge.log_likelihood(model, after_a_shower) > -12
+    assert len(set(bridge.most_probable(model, after_a_shower).states)) == 1
+
+
 def test_a_column_can_be_fixed_or_given_pseudo_counts(table):
     fitted = fit(TRUTH, table[:200], fixed=["temp"], priors={"wind emissions": 1e9}, restarts=0)
     families = fitted.model.emissions.families
@@ -64,7 +72,11 @@ def test_a_column_can_be_fixed_or_given_pseudo_counts(table):
     [
         ({"day": pd.date_range("2020", periods=30)}, {}, r"'day' holds dates.*set_index\('day'\)"),
         ({"day": pd.period_range("2020", periods=30, freq="D")}, {}, "'day' holds dates"),
-        ({"day": pd.date_range("2020", periods=30).astype(str)}, {}, "'day'.*dates or ids"),
+        ({"day": pd.date_range("2020", periods=30).astype(str)}, {}, "'day' holds dates"),
+        ({"id": [f"row {n}" for n in range(30)]}, {}, "'id'.*Every step has another value"),
+        ({"rain": None}, {}, "'rain' is blank at every step"),
+        ({"flag": [0, 1, None] * 10}, {}, "whole numbers in 'flag'"),
+        ({}, {"memory_limit": "1 GB"}, "`memory_limit` must be a number"),
         ({"wind": [f"{n}.5" for n in range(29)] + ["?!"]}, {}, r"'wind'.*numbers are text.*'\?!'"),
         ({"wind": [1.5] * 29 + ["calm"]}, {}, "'wind'.*Step 29 holds 'calm'"),
         ({"temp": range(30)}, {}, "whole numbers in 'temp'"),

@@ -193,14 +193,22 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return Outcome(model, tuple(notes), penalty, objection)
 
     def generalized(self, model: HMM) -> HMM:
-        """With room for a start or a hidden move that the data did not show, in parts that have no `priors`."""
-        counts, start, transitions = self.expect(model)[1], model.start, model.transitions
-        shares = counts.states.mean(axis=0)
-        if "start" not in self.pseudo_counts:
-            start = self.start.with_room(start, self.first_states(counts), shares, is_start=True)
-        if "transitions" not in self.pseudo_counts and not self.fully_labelled:
-            transitions = self.transitions.with_room(transitions, counts.moves[0], shares, is_start=False)
-        return replace(model, start=start, transitions=transitions)
+        """With room for a start, a move or a symbol that a state did not show, in the parts without `priors`.
+
+        Where every step is labelled, the moves and the symbols stay as they were counted.
+        """
+        beliefs, parts = self.expect(model)[1], model.emissions.parts
+        tables = {"start": self.start, "transitions": self.transitions, **self.emissions.tables}
+        estimates = {"start": model.start, "transitions": model.transitions, **parts}
+        counts = {"start": self.first_states(beliefs), "transitions": beliefs.moves[0]}
+        if self.emissions.tables:
+            counts |= self.emissions.slopes(model.emissions, beliefs.states)
+        for part in ["start"] if self.fully_labelled else tables:
+            visits = beliefs.states.sum(axis=0) if part not in parts else counts[part].sum(axis=0)
+            if part not in self.pseudo_counts and not (part in parts and "emissions" in self.pseudo_counts):
+                estimates[part] = tables[part].with_room(estimates[part], counts[part], visits, part == "start")
+        emissions = model.emissions.with_parts(estimates) if self.emissions.tables else model.emissions
+        return replace(model, start=estimates["start"], transitions=estimates["transitions"], emissions=emissions)
 
     @cached_property
     def _interchangeable(self) -> Bools:

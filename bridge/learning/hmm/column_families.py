@@ -1,5 +1,6 @@
 """Choosing an emission family for each column of the data, when `fit` is given only a number of states."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
@@ -22,6 +23,9 @@ FULL_GAUSSIAN = "full-gaussian"
 
 #: A column with more different words than this is checked for being ids, or numbers that were read as text.
 FEW_SYMBOLS = 20
+
+#: Gaussians would collapse onto a column of so few different whole numbers, such as a flag.
+FEW_LEVELS = 5
 
 
 def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emissions, Sequence[Name]]:
@@ -95,14 +99,16 @@ def _categories(sequence: Any, titles: Sequence[Name]) -> set[Name]:
 
 def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: Any) -> dict[Name, type[Emissions]]:
     firsts = {title: _first(column) for title, column in columns.items()}
+    if all(first is None for first in firsts.values()):
+        raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
     for title, first in firsts.items():
-        if isinstance(first, date | time | timedelta | np.datetime64) or type(first).__name__ == "Period":
+        if first is None:
+            raise EvidenceError(f"The column {title!r} is blank at every step, so nothing can be learnt. Drop it.")
+        if _is_date(first):
             raise EvidenceError(
                 f"The column {title!r} holds dates or times, which no state can emit. "
                 f"Make it the index, as in frame.set_index({title!r})."
             )
-    if all(first is None for first in firsts.values()):
-        raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
     words = categories | {title for title, first in firsts.items() if isinstance(first, str | bool | np.bool_)}
     titles = Names(list(columns))
     if isinstance(kind, Mapping):
@@ -115,6 +121,12 @@ def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: Any) 
     numbers = [title for title in titles if title not in words and title not in chosen]
     _check_measurements({title: columns[title] for title in numbers}, len(titles))
     return {title: chosen.get(title, Categorical if title in words else Gaussian) for title in titles}
+
+
+def _is_date(entry: object) -> bool:
+    if isinstance(entry, str):
+        return re.match(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4}", entry) is not None
+    return isinstance(entry, date | time | timedelta | np.datetime64) or type(entry).__name__ == "Period"
 
 
 def _family(kind: Any) -> type[Emissions]:
@@ -130,15 +142,17 @@ def _family(kind: Any) -> type[Emissions]:
 
 
 def _check_measurements(numbers: Mapping[Name, Listed], width: int) -> None:
-    """Numbers are taken for measurements unless all of them are whole."""
-    fractional = False
+    """Whole numbers are taken for measurements only beside fractions, and only if they take more than a few values."""
+    levels = {}
     for title, column in numbers.items():
         with _naming_the_column(title if width > 1 else None):
             values = numeric(column)
-        fractional |= bool((values > np.floor(values)).any())
-    if numbers and not fractional:
-        where = f" in {listing(numbers)}" if width > 1 else ""
-        each = f", or for each column, as in emissions={{{next(iter(numbers))!r}: 'poisson'}}" if width > 1 else ""
+        if not (values > np.floor(values)).any():
+            levels[title] = len(np.unique(values[~np.isnan(values)]))
+    unclear = [title for title, count in levels.items() if count <= FEW_LEVELS or len(levels) == len(numbers)]
+    if unclear:
+        where = f" in {listing(unclear)}" if width > 1 else ""
+        each = f", or by column, as in emissions={{{unclear[0]!r}: 'categorical'}}" if width > 1 else ""
         raise OptionError(
             f'The whole numbers{where} may be symbols, counts or measurements. Say which: emissions="categorical", '
             f'"poisson" or "gaussian"{each}.'
@@ -154,6 +168,5 @@ def _check_symbols(symbols: Sequence[Name], column: Listed) -> None:
         raise EvidenceError(f"The numbers are text{odd}. Convert them, for example with pandas.to_numeric.")
     if len(symbols) == sum(not is_missing(entry) for entry in column):
         raise EvidenceError(
-            f"Every step has another value ({listing(symbols, 2)}), as with dates or ids. "
-            "Drop the column, or make it the index."
+            f"Every step has another value ({listing(symbols, 2)}), as with ids. Drop the column, or make it the index."
         )

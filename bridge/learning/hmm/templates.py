@@ -67,7 +67,7 @@ def _sequences(data: Any, labels: Any, template: HMM | None) -> Sequence[Any]:
         single = _is_single(data, template)
         if template is None and not single and labels is None and _may_be_rows(data):
             raise EvidenceError(
-                f"{len(data):,} lists of {len(data[0])} value(s) may be the rows of one sequence, or many short "
+                f"{len(data):,} short lists of equal length may be the rows of one sequence, or many short "
                 "sequences. Pass [data] for the first, or dict(enumerate(data)) for the second."
             )
     sequences = [data] if single else listed(data, "sequences", "sequence")
@@ -88,7 +88,7 @@ def _is_single(data: Any, template: HMM | None) -> bool:
         return False
     rows, width = listed(data, "sequences", "sequence"), template.emissions.width if template else 1
     if isinstance(rows, np.ndarray) and rows.ndim == 2:
-        if template is None and rows.shape[1] > 1 and rows.dtype.kind in "iuf":
+        if template is None and rows.shape[1] > 1 and any(isinstance(entry, Real) for entry in rows[0]):
             raise EvidenceError(
                 "A table of numbers may be one sequence of vectors or many of numbers. "
                 "Pass [data] for the first, or list(data) for the second."
@@ -104,12 +104,13 @@ def _is_single(data: Any, template: HMM | None) -> bool:
 
 def _may_be_rows(data: Any) -> bool:
     """Whether a list of sequences looks like a table that has been through `tolist`."""
-    if not isinstance(data, list | tuple) or not {list, tuple}.issuperset(map(type, data)):
+    if not isinstance(data, list | tuple) or not {list, tuple, type(None)}.issuperset(map(type, data)):
         return False
-    lengths = set(map(len, data))
+    lengths = {len(row) for row in data if row is not None}
     if len(lengths) != 1 or not 0 < (length := lengths.pop()) < min(MIN_PLAIN_LENGTH, len(data)):
         return False
-    return any(isinstance(entry, Real) or (length == 1 and isinstance(entry, str)) for entry in data[0])
+    entries = (entry for row in data for entry in row or () if not is_missing(entry))
+    return any(isinstance(entry, Real) or (length == 1 and isinstance(entry, str)) for entry in entries)
 
 
 def _without_blank_labels(sequence: Any) -> Any:

@@ -143,11 +143,11 @@ class Learner(ABC, Generic[Family]):
 
     def slopes(self, family: Family, weights: Floats) -> dict[str, Floats]:
         """The gradient of the weighted log density in each part. For a table, that is the expected counts."""
-        raise NotImplementedError
+        return {}
 
     def information(self, family: Family) -> dict[str, Floats]:
         """The Fisher information of one observation about each entry."""
-        raise NotImplementedError
+        return {}
 
 
 def thinned(values: NDArray[Any], most: int) -> NDArray[Any]:

@@ -172,16 +172,15 @@ class DynamicEM(TablesEM):
         return float(log_z.sum()), Counts(counts, own_steps)
 
     def generalized(self, model: Parameters) -> Parameters:
-        """With room for a start, or a move of a hidden variable, that the logs happened not to show."""
+        """With room for what the logs did not show, at the start and in the tables that have a hidden variable."""
         counts, tables = self.expect(model)[1].tables, list(model.tables)
         visits = {tied.column: np.zeros(tied.table.shape[-1]) for tied in self.tied_tables}
         for tied, own in zip(self.tied_tables, counts, strict=True):
             visits[tied.column] += own.reshape(-1, own.shape[-1]).sum(axis=0)
         for at, tied in enumerate(self.tied_tables):
-            moves = tied.name in self.template.start and self.mostly_blank[tied.column]
-            if self._key(tied) not in self.pseudo_counts and (tied.at_start or moves) and visits[tied.column].any():
-                shares = visits[tied.column] / visits[tied.column].sum()
-                tables[at] = self.tables[at].with_room(tables[at], counts[at], shares, tied.at_start)
+            is_inferred = tied.at_start or self.mostly_blank[self.scopes[at]].any()
+            if is_inferred and self._key(tied) not in self.pseudo_counts:
+                tables[at] = self.tables[at].with_room(tables[at], counts[at], visits[tied.column], tied.at_start)
         return model._replace(tables=tables)
 
     def unseen_rows(self, row_counts: Sequence[Floats]) -> list[Bools]:
