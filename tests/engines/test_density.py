@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from scipy import stats
+from scipy import special, stats
 
 import bridge
 from bridge.core.quiet import quiet
@@ -79,6 +79,7 @@ def test_quadrature_matches_closed_forms(name):
         (lambda x: 0 * x, LINE, "does not fall off"),
         (lambda x: x**2, LINE, "does not fall off"),
         (lambda x: -log(x), (0, 1), "does not fall off"),
+        (lambda x: -0.9 * log(1 - x), (0, 1), "steeply at the bound x = 1 "),
         (lambda x: -((x - 3) ** 2), (-1e16, 1e16), "write None for a bound"),
         (lambda x: -np.inf, LINE, "no point of positive density"),
     ],
@@ -101,6 +102,14 @@ def test_quadrature_finds_every_component_of_a_mixture(seed):
     assert answer.log_z == pytest.approx(math.log(3), abs=1e-6)
 
 
+@pytest.mark.parametrize(("a", "b", "low", "high"), [(0.3, 0.3, 0, 1), (0.05, 0.35, 0, 7), (0.4, 0.32, -3, 2)])
+def test_steep_poles_at_the_bounds(a, b, low, high):
+    model = bridge.Density(lambda x: (a - 1) * log(x - low) + (b - 1) * log(high - x), {"x": (low, high)})
+    answer, beta = bridge.infer(model), stats.beta(a, b, low, high - low)
+    assert answer.doubt is None
+    assert answer["x"] == pytest.approx((beta.mean(), beta.std()), abs=1e-4 * beta.std())
+
+
 def test_a_pole_at_an_upper_bound():
     answer = bridge.infer(bridge.Density(lambda x: -0.6 * log(1 - x), {"x": (0, 1)}))
     assert answer["x"] == pytest.approx((stats.beta.mean(1, 0.4), stats.beta.std(1, 0.4)), abs=1e-6)
@@ -112,7 +121,8 @@ def test_a_gap_that_the_nodes_miss_is_a_doubt():
 
     answer = bridge.infer(bridge.Density(gapped, PLANE | {"z": LINE}))
     log_z = math.log((2 * math.pi) ** 1.5 * (1 - stats.norm.cdf(0.6) + stats.norm.cdf(0.55)))
-    assert answer.doubt or answer.log_z == pytest.approx(log_z, abs=1e-4)
+    assert "did not settle" in answer.doubt
+    assert answer.log_z == pytest.approx(log_z, abs=0.03)
 
 
 @pytest.mark.parametrize(("low", "width"), [(0.3, 0.15), (-1.53, 0.1), (1.2, 0.01), (3.01, 0.01)])
@@ -147,6 +157,25 @@ def test_draws_that_are_ruled_out_or_move_in_lockstep_disagree():
 
 def test_an_undefined_region_is_a_doubt():
     assert "undefined" in bridge.infer(bridge.Density(lambda x: log(x) - x, {"x": LINE})).doubt
+
+
+def test_the_unconstrained_density_has_its_jacobian_and_gradient():
+    model = bridge.Density(
+        lambda p, up, down, x, seen: 2 * log(p) + log(1 - p) - up * seen + down - (x - p) ** 2,
+        {"p": (0, 1), "up": (2, None), "down": (None, 1), "x": LINE, "seen": LINE},
+    )
+    problem, y = model.given({"seen": 3}), np.random.default_rng(0).normal(size=(6, 4))
+
+    def by_hand(y):
+        p, up, down = special.expit(y[:, 0]), 2 + np.exp(y[:, 1]), 1 - np.exp(y[:, 2])
+        return 3 * np.log(p) + 2 * np.log(1 - p) - 3 * up + y[:, 1] + down + y[:, 2] - (y[:, 3] - p) ** 2
+
+    logs, gradients = problem.unconstrained_density(y)
+    differences = [(by_hand(y + step) - by_hand(y - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    assert logs == pytest.approx(by_hand(y))
+    assert gradients == pytest.approx(np.transpose(differences), abs=1e-6)
+    assert problem.to_unconstrained(problem.to_constrained(y)) == pytest.approx(y)
+    assert problem.unconstrained_names == ["logit(p)", "log(up)", "log(down)", "x"]
 
 
 def test_evidence_fixes_arguments():
@@ -213,9 +242,11 @@ def test_an_overflow_in_advi_loses_no_answer():
     assert result.answers["exact"]["x"].mean == pytest.approx(stats.truncnorm(-np.inf, 1).mean(), abs=1e-3)
 
 
-def test_the_warm_up_reaches_a_far_narrow_mode():
+def test_chains_reach_a_far_narrow_mode():
     model = bridge.Density(*KNOWN["far and narrow"][:2])
-    assert bridge.compare(model, methods="single-site", seed=0).verdicts["single-site"].status == "agrees"
+    answer = bridge.infer(model, method="single-site", draws=1000, seed=0)
+    assert answer.doubt is None
+    assert answer["x"] == pytest.approx((1e6, 0.01), rel=0, abs=0.0015)
 
 
 def test_the_same_seed_gives_the_same_draws():

@@ -9,6 +9,8 @@ from hypothesis import given
 from scipy import sparse, stats
 
 import bridge
+from bridge.engines.builtin.precision import Conditioned
+from bridge.engines.pymc import continuous_models
 from tests.random_models import seeds
 
 COVARIANCE = np.array([[1, 0.6, 0.5], [0.6, 4, -0.5], [0.5, -0.5, 2]])
@@ -46,9 +48,9 @@ def test_exact_is_the_conditional_normal(seed):
     assert [answer[v].sd ** 2 for v in answer] == pytest.approx(covariance.diagonal(), abs=1e-9)
     likelihood = stats.multivariate_normal(model.mean[seen], prior[np.ix_(seen, seen)]) if seen else None
     assert answer.log_z == pytest.approx(likelihood.logpdf(list(evidence.values())) if seen else 0, abs=1e-9)
-    form, profile = model.given(evidence), answer.profile
-    linked = covariance[*form.free[form.pairs].T]
-    assert profile.correlations * profile.sds[form.pairs].prod(axis=1) == pytest.approx(linked, abs=1e-9)
+    problem, profile = model.given(evidence), answer.profile
+    linked = covariance[*problem.free[problem.pairs].T]
+    assert profile.correlations * profile.sds[problem.pairs].prod(axis=1) == pytest.approx(linked, abs=1e-9)
     assert list(bridge.most_probable(model, evidence).states.values()) == pytest.approx(mean, abs=1e-9)
 
 
@@ -79,6 +81,42 @@ def test_samplers_agree(method):
     assert result.verdicts[method].status == "agrees"
     assert result.answers[method]["c"] == (4, 0)
     assert (result.answers[method].acceptance_rate == 1) == (method == "gibbs")
+
+
+def test_a_fault_in_one_engine_does_not_reach_the_other(monkeypatch):
+    """With the evidence dropped from the built-in conditioning, PyMC's draws still have the true mean."""
+    true, condition = conditional(FIELD, {2: 6}, COVARIANCE)[0][0], Conditioned.__init__
+
+    def forgetful(self, problem):
+        condition(self, problem)
+        self.shift = 0 * self.shift
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Conditioned, "__init__", forgetful)
+        result = bridge.compare(FIELD, {"c": 6}, methods=["exact", "gibbs", "metropolis"], draws=2000, seed=0)
+    assert result.answers["exact"]["a"].mean == 1 < true - 0.7
+    assert result.answers["metropolis"]["a"].mean == pytest.approx(true, abs=0.15)
+    assert "agrees" not in [verdict.status for verdict in result.verdicts.values()]
+
+    translate = continuous_models._field_density
+    monkeypatch.setattr(continuous_models, "_field_density", lambda problem, x: translate(problem, x + 0.5))
+    result = bridge.compare(FIELD, {"c": 6}, methods=["gibbs", "metropolis"], draws=3000, seed=0)
+    assert [verdict.status for verdict in result.verdicts.values()] == ["agrees", "disagrees"]
+
+
+def test_advi_ends_at_the_closed_form_elbo():
+    answer, precision = bridge.infer(FIELD, {"c": 4}, "advi", seed=0), np.linalg.inv(COVARIANCE)[:2, :2]
+    kl = (np.log(precision.diagonal()).sum() - np.linalg.slogdet(precision)[1]) / 2
+    elbo = stats.norm.logpdf(4, 3, math.sqrt(2)) - kl
+    assert answer.elbo == pytest.approx(elbo, abs=0.02)
+    assert answer.history[1000:] == pytest.approx(elbo, abs=0.1)
+    assert answer.pareto_k < 0.7
+
+
+def test_single_site_refuses_a_run_past_the_time_limit():
+    ridge = bridge.GaussianField(["x", "y"], [0, 0], np.linalg.inv([[1, 0.999], [0.999, 1]]))
+    with pytest.raises(bridge.TooLarge, match="nuts"):
+        bridge.infer(ridge, method="single-site", time_limit=60)
 
 
 def test_independent_draws_agree():

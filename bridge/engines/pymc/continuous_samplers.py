@@ -4,13 +4,16 @@ import math
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from bridge.answers.convergence import FAR_APART
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.stopping import CHAINS, Chains, Stretch, sample_until_resolved
 from bridge.core.arrays import Floats
-from bridge.core.errors import NotApplicable, OptionError, UnknownName
+from bridge.core.errors import NotApplicable, OptionError, TooLarge, UnknownName
+from bridge.core.limits import in_seconds
 from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.continuous_models import density_model, free_draws, needing_gradient, start_at
@@ -24,14 +27,17 @@ with using_pytensor():
     import pymc as pm
     from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt, QuadPotentialFullAdapt
 
-#: The draws of a chain's warm-up. `pm.sample` forgets its tuning, so each round tunes again.
-NUTS_TUNE, WALK_TUNE = 400, 600
+#: The draws of a chain's warm-up, and of a random walk's first round.
+NUTS_TUNE, WALK_TUNE, WALK_FIRST = 400, 500, 3000
 
 #: By default a chain of NUTS takes at first, at least and at most this many draws, and at most this many gradients.
 NUTS_FIRST, NUTS_LEAST, NUTS_MOST, MOST_GRADIENTS = 2000, 500, 15_000, 150_000
 
-#: By default a random walk's chain evaluates a small density at most this often. A draw costs DRAW_COST more.
-MOST_EVALUATIONS, DRAW_COST = 250_000, 5
+#: By default a random walk's chain costs at most this many moves. Each draw costs DRAW_COST more than its moves.
+MOST_MOVES, DRAW_COST = 400_000, 8
+
+#: About the seconds of one move, and the draws that single-site needs in all where the variables are independent.
+MOVE_SECONDS, SITE_DRAWS = 2.5e-5, 26_000
 
 #: The operations in a log density that take as long as the rest of a step.
 STEP_WORK = 2e4
@@ -42,8 +48,8 @@ MOST_DENSE = 20
 #: Every move of single-site evaluates the whole density, so it takes at most this many variables.
 MOST_SITES = 200
 
-#: The best step of a random walk on a normal density, in sds (Roberts, Gelman and Gilks, 1997).
-BEST_STEP = 2.38
+#: On a normal density, in its sds: the best sd of a normal step, and the best reach of a uniform one.
+BEST_STEP, BEST_REACH = 2.4, 3.8
 
 
 def nuts(
@@ -76,11 +82,10 @@ def nuts(
         )
     budget = NUTS_MOST
     if draws is None and max_draws is None:
-        trial = Rounds(run.model, step, run.starts[:1], run.rng, name="nuts", tune=NUTS_TUNE // 2).sample(50)
+        trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)
         cost = float(trial["sample_stats"]["n_steps"].mean()) * (1 + problem.work / (5 * STEP_WORK))
         budget = min(max(int(MOST_GRADIENTS / cost), NUTS_LEAST), NUTS_MOST)
-    advice = "change variables"
-    return run.answer(step, NUTS_TUNE, "acceptance_rate", NUTS_FIRST, budget, advice, draws, max_draws)
+    return run.answer(step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws)
 
 
 def single_site(
@@ -90,14 +95,33 @@ def single_site(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
+    time_limit: float | None = None,
 ) -> SampledAnswer:
-    """PyMC's Metropolis step, which moves one element at a time and tunes the size of each move."""
+    """PyMC's Metropolis step, which moves one element at a time and tunes the size of each move.
+
+    It refuses a run that is expected to pass `time_limit`.
+    """
     run = _Run(problem.within_limit(MOST_SITES), "single-site", chains, seed)
-    steps = BEST_STEP * run.modes[0].widths
+    best = run.modes[0]
+    slowness = 2 * float(((best.sds / best.widths) ** 2).max()) - 1  # correlations leave each move little room
+    needed = chains * (draws or min(SITE_DRAWS * slowness / chains, max_draws or math.inf))
+    seconds = needed * _draw_cost(problem, len(best.point)) * MOVE_SECONDS
+    if time_limit is not None and seconds > time_limit:
+        raise TooLarge(
+            f"PyMC's Metropolis step would need about {in_seconds(seconds)} on this model; the limit is "
+            f'{in_seconds(time_limit)}. Raise `time_limit`, or use method="nuts".'
+        )
     with using_pytensor():
-        step = pm.Metropolis(run.model.value_vars, S=steps, tune_interval=50, blocked=True, model=run.model)
-    budget = _walk_budget(problem, len(steps))
-    return run.answer(step, WALK_TUNE, "accepted", min(4000, budget), budget, 'use method="nuts"', draws, max_draws)
+        step = pm.Metropolis(
+            run.model.value_vars,
+            S=BEST_REACH * best.widths,
+            proposal_dist=pm.UniformProposal,
+            tune_interval=50,
+            blocked=True,
+            model=run.model,
+        )
+    budget = _walk_budget(problem, len(best.point))
+    return run.answer(step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws)
 
 
 def metropolis(
@@ -120,8 +144,17 @@ def metropolis(
     offer = partial(_by_name, problem, checked) if checked else partial(_gaussian_step, run.modes[0])
     with using_pytensor():
         step = MetropolisHastings(run.model.value_vars, offer=offer, model=run.model)
-    advice = 'change the proposal, or use method="nuts"'
-    return run.answer(step, WALK_TUNE, "accepted", 4000, _walk_budget(problem, 1), advice, draws, max_draws)
+    schedule = _Schedule(WALK_TUNE, WALK_FIRST, _walk_budget(problem, 1), 'use another proposal or method="nuts"')
+    return run.answer(step, schedule, draws, max_draws)
+
+
+class _Schedule(NamedTuple):
+    """The draws of a chain: in its warm-up, in the first round, and by default at most."""
+
+    tune: int
+    first: int
+    budget: int
+    advice: str
 
 
 class _Run:
@@ -131,49 +164,59 @@ class _Run:
         self.problem, self.name, self.rng = problem, name, np.random.default_rng(seed)
         self.model, self.modes = density_model(problem, named=False), find_modes(problem, self.rng)
         self.starts = [start_at(problem, self.model, y) for y in starts_near(problem, self.modes, chains, self.rng)]
+        self.visits = np.zeros((chains, len(self.modes)), dtype=np.int64)
 
-    def answer(
-        self,
-        step: Step,
-        tune: int,
-        acceptance: str,
-        first: int,
-        budget: int,
-        advice: str,
-        draws: int | None,
-        max_draws: int | None,
-    ) -> SampledAnswer:
-        """`acceptance` names the step's statistic for the share of moves accepted."""
-        rounds = Rounds(self.model, step, self.starts, self.rng, name=self.name, tune=tune, retune=tune)
-        visits = np.zeros((len(self.starts), len(self.modes)), dtype=np.int64)
+    def rounds(self, step: Step, tune: int, chains: int | None = None) -> Rounds:
+        """`pm.sample` forgets its tuning, so each round tunes again."""
+        problem, starts = self.problem, self.starts[:chains]
+        kept = [block.name for block in problem.maps.computed_blocks] if isinstance(problem, PyMCProblem) else None
+        return Rounds(self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept)
 
-        def advance(count: int) -> Stretch:
-            trace = rounds.sample(count)
-            points = free_draws(self.problem, self.model, trace)
-            for chain, seen in enumerate(visits if len(self.modes) > 1 else ()):
-                nearest = nearest_modes(self.modes, self.problem.to_unconstrained(points[:, chain].T))
-                seen += np.bincount(nearest, minlength=len(seen))
-            return Stretch(points, float(trace["sample_stats"][acceptance].mean()), trace)
-
-        own = isinstance(self.problem, PyMCProblem)
-        chains = Chains(self.name, len(self.starts), advance, budget, advice, first=first, keeps_posterior=own)
+    def answer(self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None) -> SampledAnswer:
+        chains = Chains(
+            self.name,
+            len(self.starts),
+            partial(self._advance, self.rounds(step, schedule.tune)),
+            schedule.budget,
+            schedule.advice,
+            first=schedule.first,
+            keeps_posterior=isinstance(self.problem, PyMCProblem),
+            gives_up=len(self.modes) > 1,
+        )
         answer = sample_until_resolved(self.problem, chains, draws, max_draws)
-        unvisited = visits == 0
-        missed = unvisited.all(axis=0) | (unvisited.any(axis=0) & (answer.r_hat > 1.1))
+        return replace(answer, doubt=self._missed_mode(answer.r_hat) or answer.doubt)
+
+    def _advance(self, rounds: Rounds, count: int) -> Stretch:
+        trace = rounds.sample(count)
+        points, statistics = free_draws(self.problem, self.model, trace), trace["sample_stats"]
+        if len(self.modes) > 1:
+            for chain, visits in enumerate(self.visits):
+                nearest = nearest_modes(self.modes, self.problem.to_unconstrained(points[:, chain].T))
+                visits += np.bincount(nearest, minlength=len(visits))
+        accepted = statistics["accepted" if "accepted" in statistics else "acceptance_rate"]
+        return Stretch(points, float(accepted.mean()), trace)
+
+    def _missed_mode(self, r_hat: float) -> str | None:
+        """The doubt where no chain visits some mode, or where the chains differ and one of them never does."""
+        unvisited = self.visits == 0
+        missed = unvisited.all(axis=0) | (unvisited.any(axis=0) & (r_hat > FAR_APART))
         if len(self.modes) == 1 or not missed.any():
-            return answer
+            return None
         other = self.modes[missed[1:].argmax() + 1]
-        return replace(
-            answer,
-            doubt=f"{separate_modes(self.problem, self.modes[0].point, other.point)} The chains do not move between "
-            "them, so the draws do not give their weights. Bound the variables to one mode, or use "
-            'method="metropolis" with a proposal that leaps between them.',
+        return (
+            f"{separate_modes(self.problem, self.modes[0].point, other.point)} The chains do not move between them, so "
+            'the draws do not give their weights. Bound the variables to one mode, or use method="metropolis" with a '
+            "proposal that leaps between them."
         )
 
 
+def _draw_cost(problem: Continuous, moves: int) -> float:
+    """The cost of a random walk's draw that takes this many moves, counted in moves on a small density."""
+    return DRAW_COST + moves * (1 + problem.work / STEP_WORK)
+
+
 def _walk_budget(problem: Continuous, moves: int) -> int:
-    """The most draws a chain, if each draw takes this many moves."""
-    return max(int(MOST_EVALUATIONS / (DRAW_COST + moves * (1 + problem.work / STEP_WORK))), 200)
+    return max(int(MOST_MOVES / _draw_cost(problem, moves)), 200)
 
 
 def _gaussian_step(mode: Mode, y: Floats, rng: np.random.Generator) -> tuple[Floats, float]:

@@ -9,7 +9,6 @@ from scipy import special, stats
 
 import bridge
 from bridge.core.quiet import quiet
-from bridge.engines.pymc.user_models import from_pymc
 
 with quiet():
     import pymc as pm
@@ -70,14 +69,14 @@ def brute_force(model, highest=4):
 def test_finite_models_get_exact_answers(define, highest):
     model = built(define)
     log_z, marginals = brute_force(model, highest)
-    answer = bridge.infer(from_pymc(model))
+    answer = bridge.infer(model)
     assert answer.log_z == pytest.approx(log_z, abs=1e-6)
     for name, expected in zip(answer, marginals, strict=True):
         assert [dict(answer[name]).get(state, 0) for state in range(highest + 1)] == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_model_without_data_is_a_bayesian_network():
-    network = from_pymc(built(sprinkler))
+    network = bridge.from_pymc(built(sprinkler))
     assert network.parents["wet"] == ("rain", "on")
     assert bridge.infer(network, {"wet": 1})["rain"][1] == pytest.approx(0.3577, abs=5e-5)
 
@@ -94,9 +93,9 @@ def test_vectors_fall_apart_into_their_elements():
         pm.Normal("y", pt.as_tensor([0.0, 2.0])[z], observed=data)
         pm.Categorical("copy", pt.as_tensor([[0.9, 0.1], [0.2, 0.8]])[z])
 
-    answer = bridge.infer(from_pymc(built(chain)), {"s[0]": 1})
+    answer = bridge.infer(built(chain), {"s[0]": 1})
     assert answer["s[5]"][1] == pytest.approx((1 + math.tanh(coupling) ** 5) / 2)
-    answer = bridge.infer(from_pymc(built(mixture, coords={"case": [f"c{k}" for k in range(60)]})))
+    answer = bridge.infer(built(mixture, coords={"case": [f"c{k}" for k in range(60)]}))
     weights = np.array([0.3, 0.7]) * stats.norm.pdf(data[:, None], [0, 2])
     assert answer["z[c7]"][1] == pytest.approx(weights[7, 1] / weights[7].sum())
     assert answer.log_z == pytest.approx(np.log(weights.sum(axis=1)).sum())
@@ -117,7 +116,7 @@ def test_vectors_fall_apart_into_their_elements():
 )
 def test_other_models_are_refused_by_name(define, words):
     with pytest.raises(bridge.BridgeError, match=words):
-        from_pymc(built(define))
+        bridge.from_pymc(built(define))
 
 
 def coin():
@@ -127,7 +126,7 @@ def coin():
 
 
 def test_a_small_continuous_model_has_an_exact_answer():
-    answer = bridge.infer(from_pymc(built(coin)))
+    answer = bridge.infer(built(coin))
     assert answer["p"] == pytest.approx((stats.beta.mean(9, 6), stats.beta.std(9, 6)))
     assert answer["odds"] == pytest.approx((stats.betaprime.mean(9, 6), stats.betaprime.std(9, 6)), rel=1e-6)
     assert answer.log_z == pytest.approx(stats.betabinom.logpmf(7, 10, 2, 3))
@@ -138,10 +137,70 @@ def test_evidence_observes_whole_free_variables():
         x = pm.Normal("x", pm.Normal("mu"), shape=2)
         pm.Deterministic("total", x.sum())
 
-    model = from_pymc(built(pair))
+    model = bridge.from_pymc(built(pair))
     for evidence in ({"x": [1, 2]}, {"x[0]": 1, "x[1]": 2}):
         answer = bridge.infer(model, evidence)
         assert answer.to_numpy() == pytest.approx(np.array([[1, 3**-0.5], [1, 0], [2, 0], [3, 0]]), abs=1e-7)
     for evidence, words in (({"x[0]": 1}, "all elements"), ({"total": 1}, "Deterministic"), ({"x": [1]}, "shape")):
         with pytest.raises(bridge.EvidenceError, match=words):
             bridge.infer(model, evidence)
+
+
+def constrained():
+    weights = pm.Dirichlet("w", [1.0, 2.0, 3.0], dims="kind")
+    pm.Uniform("u", 0, pm.Gamma("top", 3, 1))
+    pm.Deterministic("rest", 1 - weights[0])
+
+
+def test_transforms_that_change_the_size_or_depend_on_others():
+    problem = bridge.from_pymc(built(constrained, coords={"kind": ["a", "b", "c"]})).given()
+    assert list(problem.names) == ["w[a]", "w[b]", "w[c]", "top", "u", "rest"]
+    assert problem.unconstrained_names == ["simplex(w)[0]", "simplex(w)[1]", "log(top)", "interval(u)"]
+    y = np.random.default_rng(0).normal(size=(5, 4))
+    x = problem.to_constrained(y)
+    assert problem.to_unconstrained(x) == pytest.approx(y)
+    assert problem.filled(x)[:, -1] == pytest.approx(x[:, 1] + x[:, 2])
+    expected = stats.dirichlet.logpdf(x[:, :3].T, [1, 2, 3]) + stats.gamma.logpdf(x[:, 3], 3) - np.log(x[:, 3])
+    assert problem.log_densities(x) == pytest.approx(expected)
+    with pytest.raises(bridge.BridgeError, match="nuts"):
+        bridge.infer(built(lambda: pm.Dirichlet("w", [1.0, 2.0])))
+
+
+def schools():
+    theta = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("z", shape=8)
+    errors, effects = [15.0, 10, 16, 11, 9, 11, 10, 18], [28, 8, -3, 7, -1, 1, 18, 12]
+    pm.Normal("y", pm.Deterministic("theta", theta), errors, observed=effects)
+
+
+def test_pymcs_own_draws_of_the_non_centred_schools_pass():
+    model = built(schools)
+    with quiet():
+        trace = pm.sample(model=model, cores=1, random_seed=0, progressbar=False)
+    assert bridge.judge(model, None, trace).status in ("unchecked", "unconverged")
+    draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
+    assert bridge.judge(model, None, draws).status == "unchecked"
+    assert bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]}).status == "disagrees"
+
+
+def test_advi_is_biased_on_a_regression_with_an_uncentred_predictor():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(60), rng.normal(size=(60, 4)) + np.array([50, 0, 0, 0])])
+    y = x @ [3, 0.5, 1, -1, 0] + rng.normal(size=60)
+
+    def regression():
+        slopes = pm.Normal("b", 0, 100, shape=5)
+        pm.Normal("y", x @ slopes, 1, observed=y)
+        pm.Deterministic("gap", slopes[2] - slopes[3])
+        pm.Deterministic("many", slopes[0] * np.ones(5000))
+
+    result = bridge.compare(built(regression), methods=["nuts", "advi"], draws=1000, chains=2, seed=0)
+    assert [verdict.status for verdict in result.verdicts.values()] == ["unchecked", "biased"]
+    precision = x.T @ x + np.eye(5) / 100**2
+    covariance = np.linalg.inv(precision)
+    mean, sds = covariance @ x.T @ y, np.sqrt(covariance.diagonal())
+    nuts, advi = result.answers.values()
+    assert (np.abs(nuts.to_numpy()[:5] - np.column_stack([mean, sds])) < 0.15 * sds[:, None]).all()
+    assert nuts["gap"].mean == pytest.approx(mean[2] - mean[3], abs=0.03)
+    assert list(nuts.trace["posterior"].data_vars) == ["b", "gap"]
+    assert advi.to_numpy()[:5, 1] == pytest.approx(precision.diagonal() ** -0.5, rel=0.05)
+    assert advi.pareto_k > 0.7
