@@ -6,8 +6,8 @@ import bridge
 from benchmarks.harness import Table
 from benchmarks.networks import uniform_like
 
-DATA_SETS = 200
-DRAWS = 200
+DATA_SETS = 80
+DRAWS = 150
 
 #: The cases in each data set, and the share of cells that are blank.
 SETTINGS = [(30, 0.0), (300, 0.0), (300, 0.3)]
@@ -24,15 +24,16 @@ def random_network(rng):
 
 def queries(model):
     diagnosis = bridge.infer(model, {"test": 1, "sign": 0})
-    return [diagnosis["ill"][1], diagnosis["age"][0], model.tables["sign"][0, 1, 1]]
+    return [diagnosis["ill"][1], *diagnosis["age"].values(), *model.tables["sign"][..., 1].ravel()]
 
 
 def run(data_sets=DATA_SETS):
     table = Table(
         "Intervals of a fitted network",
         f"Each row draws {data_sets} random networks of four variables, and a data set from each. It fits the tables "
-        f"with the true arrows, and takes 90% intervals from {DRAWS} draws for two diagnoses and one entry of a table.",
-        ["cases", "blank cells", "intervals that hold the truth"],
+        f"with the true arrows, and takes 90% intervals from {DRAWS} draws. The queries are four posterior "
+        "probabilities given two findings, and the six rows of one table.",
+        ["cases", "blank cells", "posterior intervals that hold the truth", "table intervals that hold it"],
     )
     rng = np.random.default_rng(0)
     for cases, blanks in SETTINGS:
@@ -43,5 +44,6 @@ def run(data_sets=DATA_SETS):
             fitted = bridge.fit(uniform_like(truth), data.mask(rng.random(data.shape) < blanks))
             found, true = fitted.interval(queries, draws=DRAWS, seed=seed), queries(truth)
             held.append((found["low"] <= true) & (true <= found["high"]))
-        table.rows.append([cases, f"{blanks:.0%}", f"{np.mean(held):.1%}"])
+        shares = np.mean(held, axis=0)
+        table.rows.append([cases, f"{blanks:.0%}", f"{shares[:4].mean():.1%}", f"{shares[4:].mean():.1%}"])
     return [table]
