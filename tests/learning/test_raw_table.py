@@ -62,6 +62,7 @@ def test_given_parents_and_bins_are_counted_with_pseudo_counts():
     [
         ([0.0] * 90 + [*np.linspace(1, 2, 10)], ("up to 0.5", "over 0.5")),
         ([2.5] * 9, ("any",)),
+        ([2**62 + 1, 2**62 + 2], (str(2**62 + 1), str(2**62 + 2))),
         (["1", "0", "1.0", None], (0, 1)),
         (["e\u0301", "\u00e9 ", "NA"], ("NA", "\u00e9")),
         (pd.Categorical(["high"] * 3, ["low", "high"]), ("low", "high")),

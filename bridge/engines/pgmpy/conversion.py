@@ -12,6 +12,7 @@ from bridge.core.errors import ImpossibleEvidence, ModelError, NotApplicable
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing, spelling
 from bridge.core.quiet import quiet
+from bridge.engines.pgmpy.triangulation import ROOT
 from bridge.engines.pgmpy.unrolling import Table, from_weights, tables_of
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.dynamic import DynamicNetwork
@@ -22,9 +23,6 @@ from bridge.models.variables import Variables
 with quiet():
     from pgmpy import models
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
-
-#: A variable with one state that the methods add to every network. Its marginal, before normalizing, is Z.
-ROOT = -1
 
 
 class _SameAsPlain(type):

@@ -13,9 +13,9 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import TooLarge
 from bridge.core.progress import progress
 from bridge.core.quiet import quiet
-from bridge.engines.pgmpy.conversion import ROOT, ScaledNetwork, evidence_of, scaled_network, table_bytes
-from bridge.engines.pgmpy.propagation import UNDERFLOW, Layout, calibrated, spread
-from bridge.engines.pgmpy.triangulation import require_room
+from bridge.engines.pgmpy.conversion import ScaledNetwork, evidence_of, scaled_network, table_bytes
+from bridge.engines.pgmpy.propagation import UNDERFLOW, calibrated, spread
+from bridge.engines.pgmpy.triangulation import ROOT, Layout, require_room
 from bridge.models.spec import Discrete
 
 with quiet():

@@ -14,8 +14,8 @@ from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, TooLarge
 from bridge.core.quiet import quiet
-from bridge.engines.pgmpy.conversion import ROOT, evidence_of, scaled_network, table_bytes
-from bridge.engines.pgmpy.triangulation import cliques_of, require_room
+from bridge.engines.pgmpy.conversion import evidence_of, scaled_network, table_bytes
+from bridge.engines.pgmpy.triangulation import ROOT, Clique, Layout, require_room
 from bridge.models.spec import Discrete
 
 with quiet():
@@ -23,7 +23,6 @@ with quiet():
     from pgmpy.inference import BeliefPropagation
     from pgmpy.models import JunctionTree
 
-Clique = tuple[int, ...]
 Operation = Literal["marginalize", "maximize"]
 
 #: The product of two weights of at least this size cannot underflow.
@@ -84,11 +83,11 @@ class TwoPassPropagation(BeliefPropagation):
 
 @dataclass(frozen=True)
 class Calibrated:
-    """The beliefs of `cliques`, which lists that of each unobserved variable in the order of elimination."""
+    """The belief of each clique. `log_total` is log Z, or after maximizing the log weight of the best state."""
 
     problem: Discrete
     evidence: dict[int, int]
-    layout: "Layout"
+    layout: Layout
     beliefs: dict[Clique, DiscreteFactor]
     log_total: float
 
@@ -97,26 +96,6 @@ class Calibrated:
         belief = self.beliefs[self.layout.home(scope)]
         belief = belief.marginalize([v for v in belief.variables if v not in scope], inplace=False)
         return spread(self.problem, self.evidence, scope, belief)
-
-
-class Layout:
-    """The junction tree: a clique for each unobserved variable, and the clique of ROOT, which joins the parts."""
-
-    def __init__(self, problem: Discrete, evidence: dict[int, int]) -> None:
-        sizes = {v: size for v, size in enumerate(problem.variables.sizes.tolist()) if v not in evidence}
-        self.scopes = [*problem.scopes, *(measurement.parents for measurement in problem.measurements)]
-        found = cliques_of(sizes, self.scopes)
-        self.cliques = [clique if len(clique) > 1 else (*clique, ROOT) for clique in found.values()] + [(ROOT,)]
-        self.rank = {clique[0]: rank for rank, clique in enumerate(self.cliques)}
-        self.shapes = {clique: [sizes.get(v, 1) for v in clique] for clique in self.cliques}
-        self.edges = [(self.home(clique[1:]), clique) for clique in reversed(self.cliques[:-1])]
-
-    def home(self, scope: Sequence[int]) -> Clique:
-        """The clique of the first of these variables to be eliminated, which holds the others too."""
-        return self.cliques[min((self.rank[v] for v in scope if v in self.rank), default=-1)]
-
-    def entries(self, clique: Clique) -> float:
-        return math.prod(map(float, self.shapes[clique]))
 
 
 def spread(problem: Discrete, evidence: dict[int, int], scope: Sequence[int], factor: DiscreteFactor) -> Floats:
@@ -144,7 +123,10 @@ def calibrated(
     def run(floor: float) -> TwoPassPropagation:
         propagation = TwoPassPropagation(tree, factors, floor)
         with quiet(), np.errstate(all="ignore"):  # pgmpy takes 0 / 0 to be 0
-            propagation.calibrate() if operation == "marginalize" else propagation.max_calibrate()
+            if operation == "maximize":
+                propagation.max_calibrate()
+            else:
+                propagation.calibrate()
         return propagation
 
     propagation = run(SMALLEST)

@@ -9,6 +9,12 @@ from collections.abc import Iterable, Sequence
 
 from bridge.core.errors import TooLarge
 from bridge.core.limits import in_seconds, require_memory
+from bridge.models.spec import Discrete
+
+Clique = tuple[int, ...]
+
+#: A variable with one state that the methods add to every network. Its marginal, before normalizing, is Z.
+ROOT = -1
 
 #: Seconds that a pgmpy method may be expected to take by default. It is lower than for `exact`, which it checks.
 TIME_LIMIT = 60.0
@@ -31,7 +37,7 @@ def require_room(
     require_memory(memory, f"In pgmpy, the tables of {method}", ADVICE, memory_limit)
 
 
-def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[int, tuple[int, ...]]:
+def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[int, Clique]:
     """Eliminate the variables in `sizes`, each time the one that adds the fewest edges (the min-fill rule).
 
     Returns, in that order, each variable's clique: itself and then its neighbours at the time. Other variables of
@@ -52,7 +58,7 @@ def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[i
 
     costs = {v: cost(v) for v in graph}
     queue = sorted((each, v) for v, each in costs.items())
-    cliques: dict[int, tuple[int, ...]] = {}
+    cliques: dict[int, Clique] = {}
     while queue:
         queued, v = heapq.heappop(queue)
         if v in cliques or queued != costs[v]:
@@ -68,3 +74,23 @@ def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[i
             costs[u] = cost(u)
             heapq.heappush(queue, (costs[u], u))
     return cliques
+
+
+class Layout:
+    """The junction tree: a clique for each unobserved variable, and the clique of ROOT, which joins the parts."""
+
+    def __init__(self, problem: Discrete, evidence: dict[int, int]) -> None:
+        sizes = {v: size for v, size in enumerate(problem.variables.sizes.tolist()) if v not in evidence}
+        self.scopes = [*problem.scopes, *(measurement.parents for measurement in problem.measurements)]
+        found = cliques_of(sizes, self.scopes)
+        self.cliques = [clique if len(clique) > 1 else (*clique, ROOT) for clique in found.values()] + [(ROOT,)]
+        self.rank = {clique[0]: rank for rank, clique in enumerate(self.cliques)}
+        self.shapes = {clique: [sizes.get(v, 1) for v in clique] for clique in self.cliques}
+        self.edges = [(self.home(clique[1:]), clique) for clique in reversed(self.cliques[:-1])]
+
+    def home(self, scope: Sequence[int]) -> Clique:
+        """The clique of the first of these variables to be eliminated, which holds the others too."""
+        return self.cliques[min((self.rank[v] for v in scope if v in self.rank), default=-1)]
+
+    def entries(self, clique: Clique) -> float:
+        return math.prod(map(float, self.shapes[clique]))

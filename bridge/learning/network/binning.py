@@ -96,7 +96,9 @@ def _filled_cells(name: Name, column: pd.Series) -> tuple[pd.Index, Ints]:
 
 
 def _numbers(cells: pd.Index) -> Floats:
-    """With NaN for a cell that is no finite number."""
+    """With NaN for a cell that is no finite number. Integers too long for a float are codes, not numbers."""
+    if cells.dtype.kind in "iu" and cells.max() > 2**53:
+        return np.full(len(cells), np.nan)
     if cells.dtype.kind not in "iuf":
         return np.array(list(map(as_number, cells)), dtype=np.float64)
     numbers = cells.to_numpy(np.float64)
