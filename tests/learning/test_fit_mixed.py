@@ -40,6 +40,12 @@ def test_numbers_counts_and_words_with_blank_cells(table):
     assert bridge.log_likelihood(fitted.model, table[table.columns[::-1]]) == approx(fitted.log_likelihood)
 
 
+def test_a_series_keeps_its_name(table):
+    model = fit(2, table["walkers"][:100], emissions={"walkers": "poisson"}, restarts=0).model
+    assert model.columns == ("walkers",)
+    assert bridge.log_likelihood(model, table) == bridge.log_likelihood(model, table["walkers"].to_numpy())
+
+
 def test_several_columns_of_words(table):
     model = fit(2, table[["sky", "wind"]].astype("category"), seed=0, restarts=2).model
     assert model.emissions.families["sky"].probabilities == approx(np.array([[0.1, 0.9], [0.8, 0.2]]), abs=0.05)

@@ -33,7 +33,7 @@ def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emi
 
     Words are symbols. `kind` is the family of the other columns, or a mapping from columns to families.
     """
-    titles = list(getattr(sequences[0], "columns", ()))
+    titles = _titles(sequences)
     named = titles if are_names(titles) and len(set(titles)) == len(titles) else []
 
     def observations(sequence: Any) -> Listed:
@@ -60,6 +60,14 @@ def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emi
             if len(columns) > 1 or kind is None:
                 _check_symbols(blanks[title].column_symbols[0], column)
     return Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named
+
+
+def _titles(sequences: Sequence[Any]) -> list[Any]:
+    """The columns of a DataFrame, or the name that every Series has."""
+    if hasattr(sequences[0], "columns"):
+        return list(sequences[0].columns)
+    name = getattr(sequences[0], "name", None)
+    return [name] if isinstance(name, str) and all(getattr(each, "name", None) == name for each in sequences) else []
 
 
 @contextmanager
