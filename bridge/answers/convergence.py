@@ -1,6 +1,6 @@
 """ArviZ's R-hat, ESS and MCSE, what they must be for a run to be trusted, and how sharp its estimates must be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
@@ -26,8 +26,11 @@ MOST_DIVERGENT = 0.001
 #: The chance that some test of a correct sampler comes out significant.
 LEVEL = 0.002
 
-#: The largest half-width that a simultaneous interval for a probability may have.
-RESOLUTION = 0.02
+#: The largest half-width that a simultaneous interval may have: for a probability, and in sds for a mean or an sd.
+RESOLUTION, SD_RESOLUTION = 0.02, 0.05
+
+#: For each continuous variable, the intervals allow for this many tests: its mean, sd, shape and correlations.
+TESTS_EACH = 8
 
 
 class Diagnostics(NamedTuple):
@@ -118,3 +121,41 @@ def advice_for(draws: int, too_wide: float, diagnostics: Diagnostics, otherwise:
         return f"More draws are unlikely to help: {otherwise}."
     needed = float(f"{min(1.15 * draws * shortfall(too_wide, diagnostics), 1e15):.2g}")
     return f"Take about {needed:,.0f} draws a chain, not {draws:,}, or {otherwise}."
+
+
+class Spread(NamedTuple):
+    """How well draws of continuous variables pin down their means and sds.
+
+    `diagnostics` covers each variable, and then each one's squared distance from its mean, both in sds.
+    """
+
+    names: Sequence[object]
+    means: Floats
+    sds: Floats
+    diagnostics: Diagnostics
+
+    @property
+    def standard_errors(self) -> Floats:
+        return self.sds * self.diagnostics.mcse[: len(self.sds)]
+
+    @property
+    def half_width(self) -> float:
+        """That of the widest interval. An sd's relative error is half that of the variance."""
+        errors = self.diagnostics.mcse / np.repeat([1, 2], len(self.sds))
+        return critical_value(TESTS_EACH * len(self.sds)) * float(errors.max())
+
+    def doubt(self, advice: str) -> str | None:
+        for v in np.flatnonzero(self.sds == 0)[:1]:
+            return f"{self.names[v]} never changes: the chains are stuck. Check the sampler's moves and its starts."
+        return self.diagnostics.doubt(self.label, advice)
+
+    def label(self, quantity: int) -> str:
+        moment, v = divmod(quantity, len(self.sds))
+        return f"the {('mean', 'sd')[moment]} of {self.names[v]}"
+
+
+def spread_of(names: Sequence[object], draws: Floats) -> Spread:
+    """From `draws[variable, chain, draw]`."""
+    means, sds = draws.mean(axis=(1, 2)), np.where(np.ptp(draws, axis=(1, 2)) > 0, draws.std(axis=(1, 2)), 0)
+    scores = (draws - means[:, None, None]) / np.where(sds > 0, sds, 1)[:, None, None]
+    return Spread(names, means, sds, diagnose(scores, r_hat="rank").joined(diagnose(scores**2)))

@@ -7,8 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge.answers import convergence, spread
-from bridge.answers.convergence import Diagnostics, advice_for, critical_value, divergence_doubt, shortfall
+from bridge.answers.convergence import (
+    FAR_APART,
+    RESOLUTION,
+    SD_RESOLUTION,
+    Diagnostics,
+    advice_for,
+    critical_value,
+    divergence_doubt,
+    shortfall,
+    spread_of,
+)
 from bridge.answers.events import Events, frequencies_of
 from bridge.answers.marginals import Marginals, Probabilities
 from bridge.answers.moments import moments_of_draws
@@ -99,7 +108,7 @@ def sample_until_resolved(
         shown = {name: v for v, name in enumerate(problem.variables.names) if v not in problem.observed}
         if chains.work:  # where it is cheap, the first round has all the draws that independent ones would need
             z = critical_value(int(problem.derived(Events).tested.sum()))
-            if_independent = 1.2 * (z / 2 / (MARGIN * convergence.RESOLUTION)) ** 2 / chains.count
+            if_independent = 1.2 * (z / 2 / (MARGIN * RESOLUTION)) ** 2 / chains.count
             first = max(int(min(if_independent, STRETCH_WORK / chains.work)), first)
     else:
         run = _Run(chains, len(problem.free), np.dtype(np.float64))
@@ -107,9 +116,7 @@ def sample_until_resolved(
     most = run.most_draws(draws or max_draws)
     run.extend_to(draws or min(first, most))
     while (estimate := _estimate(problem, run.draws)).shortfall > 1 and run.length < most:
-        hopeless = (
-            run.length * estimate.shortfall > 2 * most or estimate.diagnostics.r_hat.max() > convergence.FAR_APART
-        )
+        hopeless = run.length * estimate.shortfall > 2 * most or estimate.diagnostics.r_hat.max() > FAR_APART
         if chains.gives_up and max_draws is None and hopeless:
             break
         growth = min(max(1.1 * estimate.shortfall, LEAST_GROWTH), MOST_GROWTH)
@@ -141,14 +148,14 @@ def sample_until_resolved(
 
 def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
     if isinstance(problem, Continuous):
-        found = spread.spread_of(problem.free_names, draws)
+        found = spread_of(problem.free_names, draws)
         moments = moments_of_draws(problem, draws, found.means, found.sds, found.standard_errors)
-        too_wide = found.half_width / spread.RESOLUTION
-        return Estimate(moments, found.diagnostics, too_wide, f"±{spread.RESOLUTION} sd", found.doubt)
+        too_wide = found.half_width / SD_RESOLUTION
+        return Estimate(moments, found.diagnostics, too_wide, f"±{SD_RESOLUTION} sd", found.doubt)
     seen, flat = frequencies_of(problem.derived(Events), draws), slice(problem.variables.starts[-1])
     probabilities = Probabilities(problem.variables, seen.values[flat].copy(), seen.diagnostics.mcse[flat].copy())
-    too_wide = seen.half_width / convergence.RESOLUTION
-    return Estimate(probabilities, seen.diagnostics, too_wide, f"±{convergence.RESOLUTION}", seen.doubt)
+    too_wide = seen.half_width / RESOLUTION
+    return Estimate(probabilities, seen.diagnostics, too_wide, f"±{RESOLUTION}", seen.doubt)
 
 
 class _Run:

@@ -40,7 +40,7 @@ def in_batches(draws: Draws, ess: float, most: int = MOST_BATCHES) -> Batches:
     return Batches(pooled, np.linspace(0, count, batches + 1).astype(np.int64), max(count / ess, 1.0))
 
 
-def scores(totals: Floats, squares: Floats, jump: Floats | float) -> Floats:
+def scores(totals: Floats | float, squares: Floats | float, jump: Floats | float) -> Floats:
     """z scores, from the sums of the batch sums and of their squares.
 
     A sum over the root of its squares has tails no heavier than a normal's, if its terms are symmetric. Rare events

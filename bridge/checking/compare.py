@@ -1,7 +1,7 @@
 """Several methods on one model, and a verdict on each."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, MappingView
+from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
 from copy import deepcopy
 from dataclasses import replace
 from itertools import permutations
@@ -10,12 +10,11 @@ from typing import Any
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import Approximation
 from bridge.answers.moments import GaussianFit
-from bridge.checking.comparison import Comparison
 from bridge.checking.distances import EXACT_TOLERANCE, Margins, gaps_between, judge_against_exact, judge_against_sampler
 from bridge.checking.judge import sample_of
 from bridge.checking.ladder import judge_sample
 from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
-from bridge.checking.verdict import Verdict, verdict_on
+from bridge.checking.verdict import Comparison, Verdict, verdict_on
 from bridge.core.errors import OptionError
 from bridge.core.options import refuse_unknown
 from bridge.engines import pgmpy
@@ -30,8 +29,9 @@ DEFAULT_METHODS = (
     *("advi", "mean-field"),
 )
 
-#: Seconds that a library's method may be expected to take on a discrete model, unless it is asked for by name.
+#: Seconds that a library's method may be expected to take, unless it is asked for by name.
 DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 40.0}
+CONTINUOUS_SECONDS: Mapping[Engine, float] = {"PyMC": 20.0}
 
 
 def compare(
@@ -84,7 +84,7 @@ def _own_copy(evidence: Any) -> Any:
     """Evidence that the caller's later changes cannot reach."""
     if isinstance(evidence, Mapping):
         return {name: _own_copy(known) for name, known in evidence.items()}
-    return deepcopy(list(evidence) if isinstance(evidence, Iterator | MappingView) else evidence)
+    return deepcopy(list(evidence) if isinstance(evidence, Iterator | ValuesView | KeysView) else evidence)
 
 
 def _default_methods(poll: Poll) -> list[Method]:
@@ -106,13 +106,14 @@ def _shares(
     """For each method, its own options among those given, and its default time limit if the run is `limited`."""
     own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
     shares: dict[str, dict[str, Any]] = {}
+    seconds = DEFAULT_SECONDS if isinstance(problem, Discrete) else CONTINUOUS_SECONDS
     known = {*COMMON_OPTIONS, "methods"}
     for method in methods:
         accepted = options_of(method.runner(problem)) - {"starts"} if own and method.takes(problem) else frozenset()
         shares[method.name] = {name: value for name, value in own.items() if name in accepted}
         known |= accepted
-        if limited and isinstance(problem, Discrete) and method.engine in DEFAULT_SECONDS:
-            shares[method.name]["time_limit"] = DEFAULT_SECONDS[method.engine]
+        if limited and method.engine in seconds:
+            shares[method.name]["time_limit"] = seconds[method.engine]
     refuse_unknown(own, known, "This comparison")
     return shares
 
@@ -164,7 +165,7 @@ def _judge_approximation(answer: Answer, reference: Reference, passed: list[tupl
             "unchecked", f"It converged, but no sampler passed its tests to check it by. {reference.lack}"
         )
     if answer.doubt is not None:
-        if verdict.status != "biased" or not isinstance(answer, Approximation) or answer.unconverged:
+        if verdict.status == "unchecked" or not isinstance(answer, Approximation) or answer.unconverged:
             return replace(verdict, status="unconverged", reason=answer.doubt)
         verdict = replace(verdict, reason=f"{verdict.reason} {answer.doubt}")
     if isinstance(answer, GaussianFit) and answer.pareto_k is not None:

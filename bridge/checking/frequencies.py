@@ -167,5 +167,5 @@ def z_scores(frequencies: Floats | float, exact: Floats | float, ess: Floats | f
     holds for rare events too.
     """
     moved = frequencies + np.clip(exact - frequencies, -1 / ess, 1 / ess)
-    seen, expected = (np.maximum([p, 1 - p], _SMALLEST) for p in (moved, exact))
+    seen, expected = (np.maximum(np.array([p, 1 - p]), _SMALLEST) for p in (moved, exact))
     return np.sqrt(2 * ess * np.maximum((seen * np.log(seen / expected)).sum(axis=0), 0))

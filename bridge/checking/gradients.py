@@ -74,13 +74,15 @@ def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
     groups = [slice(first, min(first + size, count)) for first in range(0, count, size)]
     z = critical_value(2 * count * (min(size, count) + 1))
     flows = [flow for group in groups for flow in _screened(_halves(points, gradients, group), group)]
+    flows = sorted((flow for flow in flows if flow.score > SUSPICIOUS * z), key=lambda flow: -flow.score)
+    flaws = []
     for kind in (SHIFT, STRETCH, SHEAR):
-        ranked = sorted((flow for flow in flows if flow.kind == kind), key=lambda flow: -flow.score)
-        for flow in ranked[:SUSPECTS]:
-            if flow.score > SUSPICIOUS * z:
-                score, gain = _confirmed(problem, flow, _halves(points, gradients, flow.group), logs, batches)
-                if score > z:
-                    return Balance("", _described(problem, flow, gain))
+        for flow in [flow for flow in flows if flow.kind == kind][:SUSPECTS]:
+            score, gain = _confirmed(problem, flow, _halves(points, gradients, flow.group), logs, batches)
+            if score > z:
+                flaws.append((score, _described(problem, flow, gain)))
+    if flaws:
+        return Balance("", max(flaws, key=lambda found: found[0])[1])
     covered = (
         "The draws balance the density's gradient, which rules out a local error in a mean, a spread or a correlation"
     )

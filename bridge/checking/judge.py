@@ -86,6 +86,8 @@ def sample_of(reference: Reference, trace: Any, *, named: bool = False) -> Sampl
 def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Any, NDArray[Any]]:
     """{column: array[chain, draw]}. "chain" and "draw" may be columns or levels of the index."""
     frame = table.to_frame() if table.ndim == 1 else table
+    if frame.index.names == ["sequence", "step"]:  # as `sample` gives for a dynamic network
+        frame = frame.unstack("step")
     if not frame.columns.is_unique:
         raise EvidenceError(f"Two columns of the draws are called {frame.columns[frame.columns.duplicated()][0]!r}.")
     columns, keys = {label: column.to_numpy() for label, column in frame.items()}, {}

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.answers.convergence import critical_value, diagnose
+from bridge.answers.convergence import SD_RESOLUTION, TESTS_EACH, critical_value, diagnose, spread_of
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, below
-from bridge.answers.spread import RESOLUTION, TESTS_EACH, spread_of
 from bridge.checking.distances import gaps_between
 from bridge.checking.gradients import balance_of
 from bridge.checking.ladder import Balance, Sample
@@ -32,7 +31,7 @@ class Expectation(NamedTuple):
 class ContinuousSample(Sample):
     """`exact` is the exact answer's profile, if there is one. `observed` has any draws given of observed variables."""
 
-    resolution, unit, compared = RESOLUTION, " sd", "Means, sds, shapes and correlations"
+    resolution, unit, compared = SD_RESOLUTION, " sd", "Means, sds, shapes and correlations"
 
     def __init__(
         self, problem: Continuous, draws: Floats, exact: Profile | None, observed: Mapping[int, Floats]

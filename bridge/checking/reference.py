@@ -167,17 +167,15 @@ class _Ballot:
             reason = f"Matches {_methods_in_words(witnesses)} to 1e-9, in every marginal and in log Z."
             return Verdict("agrees", reason, gap, EXACT_TOLERANCE, against=witnesses[0])
         other = self.winner or next(other for other in self.answers if other not in self.matching[name])
-        flaw, gap = (
-            exact_flaw(answer, self.answers[other]),
-            gaps_between(answer.marginals, self.answers[other].marginals),
-        )
+        flaw = exact_flaw(answer, self.answers[other])
+        gap = gaps_between(answer.marginals, self.answers[other].marginals)[0].size
         assert flaw is not None
         outcome = "No third engine can decide between them, so neither is trusted."
         if self.winner is not None:
             others = self.witnesses(other)
             outcome = f"That answer is confirmed by {_methods_in_words(others)}." if others else "Enumeration decides."
         reason = f"Differs from {_methods_in_words([other])} by {flaw.text}. {outcome}"
-        return Verdict("disagrees", reason, gap[0].size, EXACT_TOLERANCE, flaw.blamed, other)
+        return Verdict("disagrees", reason, gap, EXACT_TOLERANCE, flaw.blamed, other)
 
 
 def exact_or_none(problem: Problem, **limits: Any) -> Answer | None:

@@ -108,10 +108,18 @@ def test_a_crash_is_failed_and_loses_no_other_answer():
     assert "ZeroDivisionError" in result.verdicts["metropolis"].reason
 
 
-def test_doubt_makes_an_answer_unconverged(tamper):
-    tamper("loopy", lambda answer: replace(answer, doubt="Still moving."))
+def test_an_approximation_that_has_not_converged_is_not_judged(tamper):
+    tamper("loopy", lambda answer: replace(answer, doubt="Still moving.", converged=False))
     verdict = bridge.compare(*field(), ["loopy"]).verdicts["loopy"]
     assert (verdict.status, verdict.reason) == ("unconverged", "Still moving.")
+
+
+@pytest.mark.parametrize(("time_limit", "status"), [(None, "agrees"), (0, "unconverged")])
+def test_only_an_exact_answer_settles_a_doubt_about_other_optima(time_limit, status, tamper):
+    tamper("loopy", lambda answer: replace(answer, doubt="Another start differs."))
+    verdict = bridge.compare(*weather(), ["loopy"], time_limit=time_limit).verdicts["loopy"]
+    assert verdict.status == status
+    assert "Another start differs." in verdict.reason
 
 
 def test_without_an_exact_answer_a_sampler_that_passed_shows_bias():
@@ -222,6 +230,7 @@ def test_verdicts_cover_dynamic_networks():
     series = result.answers["gibbs"].indicator(result.verdicts["mean-field"].blamed)
     ((name, state),) = result.verdicts["mean-field"].blamed.items()
     assert series.mean() == pytest.approx(result.answers["gibbs"][name][state])
+    assert bridge.judge(pump, log, bridge.sample(pump, 20_000, log, seed=0)).status == "agrees"
     assert statuses(bridge.compare(pump, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "unchecked"}
 
 
