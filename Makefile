@@ -4,13 +4,21 @@ VENV ?= .venv
 WORKERS ?= auto
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint scenarios benchmarks clean
+.PHONY: demo test oldest lint scenarios benchmarks clean
 
 demo: $(VENV)/.product
 	$(BIN)/pgm-bridge compare weather
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
+
+# Needs Python 3.11, for which the oldest versions have wheels.
+oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct pyproject.toml -o $(VENV)-oldest/pins.txt
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/pins.txt --editable ".[test]"
+	$(VENV)-oldest/bin/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -36,6 +44,15 @@ $(VENV)/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.# Needs Python 3.11, for which the oldest versions have wheels.
+oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct pyproject.toml \
+		| grep -iE "^($$($(BIN)/python -c '$(DIRECT)'))==" > $(VENV)-oldest/pins.txt
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/pins.txt --editable ".[test]"
+	$(VENV)-oldest/bin/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -2,8 +2,8 @@ from . import plots as plots
 from . import structure as structure
 from .answers.answer import Answer as Answer
 from .checking.compare import compare as compare
-from .checking.comparison import Comparison as Comparison
 from .checking.judge import judge as judge
+from .checking.verdict import Comparison as Comparison
 from .checking.verdict import Verdict as Verdict
 from .core.errors import BridgeError as BridgeError
 from .core.errors import EvidenceError as EvidenceError
@@ -33,6 +33,7 @@ from .models.dynamic import DynamicNetwork as DynamicNetwork
 from .models.emissions import Categorical as Categorical
 from .models.emissions import Emissions as Emissions
 from .models.emissions import Gaussian as Gaussian
+from .models.emissions import Learner as Learner
 from .models.emissions import Mixed as Mixed
 from .models.emissions import Poisson as Poisson
 from .models.gaussian_field import GaussianField as GaussianField

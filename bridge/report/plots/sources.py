@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
-from bridge.checking.comparison import Comparison
 from bridge.checking.reference import exact_or_none
+from bridge.checking.verdict import Comparison
 from bridge.core.errors import FormatError, NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.formats.disk import PathLike, as_path, replacing

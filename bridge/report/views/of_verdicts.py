@@ -1,7 +1,6 @@
 """Views of verdicts and comparisons."""
 
-from bridge.checking.comparison import Comparison
-from bridge.checking.verdict import Verdict
+from bridge.checking.verdict import Comparison, Verdict
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainProblem
