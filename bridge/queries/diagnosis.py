@@ -3,9 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bridge.core.arrays import Floats, log_of
+from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.engines.builtin.junction_tree import joints_with, marginals_without
@@ -89,7 +88,7 @@ def _largest_first(scores: Floats) -> list[int]:
     return list(np.argsort(-scores.round(13), kind="stable").tolist())
 
 
-def _information(joints: Floats, starts: ArrayLike) -> Floats:
+def _information(joints: Floats, starts: Ints | list[int]) -> Floats:
     """In nats, for tables P(target, variable) that lie side by side and begin at the columns `starts`."""
     of_target = np.add.reduceat(joints, starts, axis=1)[:, :1]
     with np.errstate(invalid="ignore"):

@@ -112,3 +112,11 @@ def test_what_cannot_be_done_is_refused():
         bridge.explanations(hub, 10**11)
     with pytest.raises(bridge.OptionError, match="count"):
         bridge.explanations(*asia())
+
+
+def test_targets_get_the_same_answer_when_messages_are_computed_twice():
+    model, targets = grid(10, 40), [f"{row},39" for row in range(10)]
+    roomy = bridge.joint(model, targets)
+    limit = bridge.plan(model).memory / 2
+    found = bridge.explanations(model, 4, targets=targets, memory_limit=limit)
+    assert [roomy[best.states] for best in found] == pytest.approx(np.sort(roomy.table, axis=None)[:-5:-1])

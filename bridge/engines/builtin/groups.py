@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, concatenated, starts_of
-from bridge.core.errors import OptionError, TooLarge
-from bridge.core.limits import in_bytes, memory_allowed
+from bridge.core.errors import OptionError
+from bridge.core.limits import require_memory
 from bridge.core.names import Names
 from bridge.engines.builtin.kernels.coordinate_ascent import Groups
 from bridge.engines.builtin.kernels.factors import Factors, pack, unpack
@@ -48,7 +48,9 @@ def grouped(factors: Factors, groups: list[list[int]], memory_limit: float | Non
     parts, merged = _merged(factors, owner)
     owners = np.array([owner[part[0]] for part in parts])
     counts = [math.prod(float(sizes[v]) for v in group) for group in groups]
-    _refuse_large(sum(counts[g] for g in owners) + 6 * sum(counts), max(counts), memory_limit)
+    needed = 40 * (sum(counts[g] for g in owners) + 6 * sum(counts))  # the maps, and the copies that `spread` makes
+    what = f"These groups, the largest of which has {max(counts):.3g} joint states,"
+    require_memory(needed, what, "Use smaller groups.", memory_limit)
     maps = [_part_states(part, groups[g], sizes) for part, g in zip(parts, owners, strict=True)]
     return Groups(
         merged,
@@ -92,13 +94,3 @@ def _part_states(part: tuple[int, ...], group: list[int], sizes: list[int]) -> I
     """The state of a part in each joint state of its group."""
     shape = [sizes[v] if v in part else 1 for v in group]
     return np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), [sizes[v] for v in group]).ravel()
-
-
-def _refuse_large(entries: float, largest: float, memory_limit: float | None) -> None:
-    needed = 40 * entries  # the maps, and the copies that `spread` makes of them
-    limit = memory_allowed(memory_limit, needed)
-    if needed > limit:
-        raise TooLarge(
-            f"These groups need {in_bytes(needed)} (the largest has {largest:.3g} joint states); "
-            f"the limit is {in_bytes(limit)}. Use smaller groups."
-        )

@@ -53,9 +53,10 @@ def on_discrete(
     posterior = graph.posterior_for(targets).joining(scopes)
     task = Task(np.arange(len(graph.variables)) if targets is None else np.sort(targets), counts=bool(scopes))
     outcome = solve(plan_for(graph, posterior, memory_limit, time_limit), task)
-    joints = dict(zip(scopes, _joints(graph, posterior, scopes, outcome), strict=True))
     marginals = _marginals(graph, posterior, task, outcome)
-    marginals = with_measurements(marginals, problem, lambda parents: joints[tuple(parents)], targets)
+    if problem.measurements:
+        joints = dict(zip(scopes, _joints(graph, posterior, scopes, outcome), strict=True))
+        marginals = with_measurements(marginals, problem, lambda parents: joints[tuple(parents)], targets)
     return Answer(marginals, log_z=float(outcome.log_z[0]))
 
 

@@ -1,6 +1,6 @@
 """Mean field: coordinate ascent on the ELBO, from several starts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import call
 from typing import Any
@@ -31,13 +31,13 @@ RECURRENCES, SAME_ELBO = 10, 0.01
 #: There are never more restarts than this, nor more than hold this many table entries between them.
 MAX_RESTARTS, RESTART_ENTRIES = 250, 1_000_000
 
-#: How many different optima are kept, and run to the full tolerance.
-KEPT_OPTIMA = 3
+#: How many different optima are kept, and the tolerance to which all but the best are run.
+KEPT_OPTIMA, RIVAL_TOLERANCE = 3, 1e-4
 
 #: A softened zero lies this far, in logs, below the smallest positive entry of its table.
 SOFT_ZERO = 4.0
 
-#: Every start runs to this tolerance, and only the best go on to the user's.
+#: Every start runs to this tolerance, and only the best goes on to the user's.
 ROUGH = 1e-3
 
 #: Below this many table entries, threads cost more than they save.
@@ -136,13 +136,11 @@ class _Search:
         return int(np.count_nonzero(elbos > elbos.max() - SAME_ELBO))
 
     def begin(self, restarts: int) -> None:
-        """The uniform start is often the best, so it runs to the end while the restarts are made."""
         uniform, opposed = self.rng.spawn(2)
-        first = self.from_start(uniform, 1 / np.repeat(self.factors.sizes, self.factors.sizes))
-        jobs: list[Callable[[], Ascent]] = [partial(first.run, self.tolerance, self.max_iterations)]
+        self._add([partial(self.from_start, uniform, 1 / np.repeat(self.factors.sizes, self.factors.sizes))])
         if restarts:
-            jobs.append(partial(self.from_start, opposed, opposite_of(self.factors, first.marginals)))
-        self._add(jobs + self._random_starts(restarts + 1 - len(jobs)))
+            opposite = opposite_of(self.factors, self.optima[0][1].marginals)
+            self._add([partial(self.from_start, opposed, opposite), *self._random_starts(restarts - 1)])
 
     def until_the_best_recurs(self) -> None:
         most = min(MAX_RESTARTS, RESTART_ENTRIES // max(len(self.factors.log_tables), 1))
@@ -150,20 +148,24 @@ class _Search:
             self._add(self._random_starts(min(RECURRENCES, most + 1 - len(self.histories))))
 
     def finish(self) -> list[Ascent]:
-        """The optima at the full tolerance, best first."""
-        ascents = list(self._run([partial(each.run, self.tolerance, self.max_iterations) for _, each in self.optima]))
-        for (start, _), ascent in zip(self.optima, ascents, strict=True):
+        """The optima, best first. The others run on too, since a slow ascent may yet join the best or pass it."""
+        starts, ascents = [start for start, _ in self.optima], [ascent for _, ascent in self.optima]
+        aims = [self.tolerance] + [max(self.tolerance, RIVAL_TOLERANCE)] * (len(ascents) - 1)
+        jobs = [partial(ascent.run, aim, self.max_iterations) for ascent, aim in zip(ascents, aims, strict=True)]
+        ranked = sorted(zip(starts, self._run(jobs), strict=True), key=lambda pair: -pair[1].elbo)
+        ranked[0][1].run(self.tolerance, self.max_iterations)
+        for start, ascent in ranked:
             self.histories[start] = ascent.history
-        return sorted(ascents, key=lambda ascent: -ascent.elbo)
+        return [ascent for _, ascent in ranked]
 
     def _random_starts(self, count: int) -> list[Callable[[], Ascent]]:
         return [partial(self.from_start, rng, None) for rng in self.rng.spawn(count)]
 
-    def _run(self, jobs: list[Callable[[], Ascent]]) -> Iterator[Ascent]:
+    def _run(self, jobs: Sequence[Callable[[], Ascent]]) -> Iterator[Ascent]:
         alone = len(jobs) == 1 or len(self.factors.log_tables) < WORTH_THREADS
         return in_parallel(call, [(job,) for job in jobs], 1 if alone else None)
 
-    def _add(self, jobs: list[Callable[[], Ascent]]) -> None:
+    def _add(self, jobs: Sequence[Callable[[], Ascent]]) -> None:
         for ascent in self._run(jobs):
             ranked = sorted([*self.optima, (len(self.histories), ascent)], key=lambda pair: -pair[1].elbo)
             self.histories.append(ascent.history)

@@ -1,5 +1,6 @@
 """Measurements and long sequences as factor graphs, through every verb that uses one."""
 
+import itertools
 import math
 import tracemalloc
 
@@ -69,6 +70,17 @@ def test_expected_counts_under_other_tables_equal_brute_force(seed):
     for measurement, beliefs in zip(model.measurements, counts.parents, strict=True):
         for case in possible:
             assert beliefs[case] == pytest.approx(truths[case].joint(model.parents[measurement.name]).ravel())
+
+
+def test_measurements_in_a_plan_that_is_cut_into_slices():
+    rng, causes = np.random.default_rng(0), [f"c{v}" for v in range(16)]
+    parents = {f"{a} {b}": [a, b] for a, b in itertools.combinations(causes, 2)}
+    tables = dict.fromkeys(causes, "uniform") | {name: bridge.Gaussian(rng.normal(size=4), [9] * 4) for name in parents}
+    model = bridge.BayesianNetwork(dict.fromkeys(causes, (0, 1)) | dict.fromkeys(parents, float), parents, tables)
+    cases = pd.DataFrame(rng.normal(size=(2, len(parents))), columns=list(parents)).mask(np.eye(2, len(parents)) > 0)
+    assert CaseSolver(model, read_cases(model, cases), memory_limit=4e5).plan.conditioned
+    tight, roomy = bridge.infer_many(model, cases, memory_limit=4e5), bridge.infer_many(model, cases)
+    np.testing.assert_allclose(tight.to_frame().astype(float), roomy.to_frame().astype(float))
 
 
 def test_each_case_gets_its_own_draw():
