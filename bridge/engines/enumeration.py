@@ -32,7 +32,7 @@ def joint_states(problem: Discrete) -> float:
     if np.count_nonzero(sizes > 1) - len(problem.findings) > 1024:
         return math.inf
     for finding in problem.findings:
-        sizes[finding.variable] = max(1, np.count_nonzero(finding.log_likelihood > -np.inf))
+        sizes[finding.variable] = np.count_nonzero(finding.log_likelihood > -np.inf) or 1
     with np.errstate(over="ignore"):
         return float(sizes.prod())
 
@@ -105,8 +105,8 @@ def _model_terms(problem: Discrete) -> Iterator[Term]:
         width = len(problem.spec.numbered)
         for t in range(problem.steps):
             step = problem.spec.slice_at(t)
-            for scope, table in zip(step.scopes, step.potentials, strict=True):
-                yield [t * width + v for v in scope], log_of(table)
+            for offsets, table in zip(step.scopes, step.potentials, strict=True):
+                yield [t * width + v for v in offsets], log_of(table)
     elif isinstance(problem, HMMProblem):
         hmm, log_moves = problem.spec, log_of(problem.spec.transitions)
         for t in range(len(problem.variables)):

@@ -55,7 +55,7 @@ def _column(name: Name, column: pd.Series, chosen: int | Sequence[float] | None,
     numbers = _numbers(cells)
     words = np.isnan(numbers)
     if words.any():
-        if chosen is not None or np.count_nonzero(~words) > max(MOST_WHOLE_STATES, 4 * np.count_nonzero(words)):
+        if chosen is not None or np.count_nonzero(~words) > max(MOST_WHOLE_STATES, 4 * int(words.sum())):
             raise EvidenceError(
                 f"The column {name!r} should hold finite numbers, but has {spelling(cells[words.argmax()])!r}. Make "
                 f"such cells blank if they mean that the value is missing, or {_as_categories(name)}."
@@ -64,7 +64,7 @@ def _column(name: Name, column: pd.Series, chosen: int | Sequence[float] | None,
     values, place = np.unique(numbers, return_inverse=True)
     counts = np.bincount(place, counts).astype(np.int64)
     if chosen is None and (values == values.round()).all():
-        if len(values) <= max(2, min(MOST_WHOLE_STATES, counts.sum() // 3)):
+        if len(values) <= max(2, min(MOST_WHOLE_STATES, int(counts.sum()) // 3)):
             return Column(list(map(int, values)))
         _refuse_numbered_ids(name, values, counts)
     if chosen is None or isinstance(chosen, Real):

@@ -64,7 +64,7 @@ def fit_table(
     cases = read_cases(unlinked, frame).known()
     arrows = _checked_arrows(unlinked.names, required, forbidden)
     if parents is None:
-        _refuse_long_search(*frame.shape, time_limit)
+        _refuse_long_search(len(frame), len(columns), time_limit)
         rng = np.random.default_rng(None if seed is None else whole("seed", seed))
         parents = _searched(unlinked, cases, arrows, restarts, rng, memory_limit)
     elif any(arrows):

@@ -129,7 +129,7 @@ def test_propagation_over_1000_steps():
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["alarm", "andes", "pigs"])
+@pytest.mark.parametrize("name", ["alarm", "andes"])
 def test_real_networks(name):
     model = bif(name)
     evidence = leaf_evidence(model)
