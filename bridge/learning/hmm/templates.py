@@ -97,9 +97,7 @@ def _is_single(data: Any, template: HMM | None) -> bool:
     first: Any = next((row for row in rows if not is_missing(row)), None)
     if isinstance(first, Observed) or not is_nested(first):
         return not isinstance(first, Observed)
-    if width == 1 or len(first) != width:
-        return False
-    return not any(map(is_nested, listed(first))) and not all(map(is_missing, listed(first)))
+    return width > 1 and len(first) == width and not any(map(is_nested, listed(first)))
 
 
 def _may_be_rows(data: Any) -> bool:
