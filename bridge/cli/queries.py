@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit
 
@@ -127,7 +127,7 @@ def explain(
     if len(asked) > 1:
         raise OptionError(f"{asked[0]} and {asked[1]} ask different questions. Give one at a time.")
     model, evidence, _ = posed = question.with_cases(cases) if cases else question.posed()
-    options = asdict(limits) | ({"targets": targets} if targets else {})
+    options: dict[str, Any] = asdict(limits) | ({"targets": targets} if targets else {})
     if cases:
         _deliver_batch(bridge.most_probable_many(model, evidence, **options), posed, destination)
     elif best:
@@ -196,7 +196,9 @@ def _ranked(found: "list[Best]") -> "Sheet":
     """A column for each explanation, and a row for each variable or step."""
     from bridge.report.sheet import Sheet, Table, counted
 
-    columns = [each.states if isinstance(each.states, Mapping) else dict(enumerate(each.states)) for each in found]
+    columns: list[Mapping[Any, Any]] = [
+        each.states if isinstance(each.states, Mapping) else dict(enumerate(each.states)) for each in found
+    ]
     weights = ["log weight", *(each.log_weight for each in found)]
     rows = [weights, *([name, *(column[name] for column in columns)] for name in columns[0])]
     return Sheet(f"The best {counted(len(found), 'explanation')}", [Table(["rank", *range(1, len(found) + 1)], rows)])

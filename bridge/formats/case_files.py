@@ -1,5 +1,6 @@
 """Cases from CSV, TSV and Excel: a row for each case, under a header that names the variables."""
 
+from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -67,8 +68,12 @@ def _without_model(sheet: Sheet, numbers: bool, keep_blanks: bool) -> pd.DataFra
     row = sheet.first_full_row()
     header = titles_of(sheet.top[row])
     named = [position for position, title in enumerate(header) if title]
+    above = sheet.top[row - 1] if row else []
+    if sum(map(bool, above)) > 1 and any(cells.looks_numeric(header[at]) or sheet.recurs(row, at) for at in named):
+        raise Fault("This header leaves a column without a name. Name every column.", sheet.lines[row - 1])
+    counts = Counter(header)
     for position, title in enumerate(header):
-        if title and title in header[:position]:
+        if title and counts[title] > 1:
             raise Fault(f"Two columns are called {title!r}.", sheet.lines[row])
         if not title and sheet.sample(row + 1, position):
             notice(f"Column {position} has no name, and is left out.")
@@ -91,7 +96,7 @@ def cases_in(
     header = titles_of(sheet.top[row])
     with at_line(sheet.lines[row]):
         columns = VariableColumns(names, variables, matched(header, names))
-    others = [at for at in range(len(header)) if at not in columns.positions.values()]
+    others = sorted(set(range(len(header))) - set(columns.positions.values()))
     if unknown := [header[at] for at in others if header[at]]:
         notice(f"No variable is called {listing(unknown)}, so nothing in those columns is used as data.")
     numeric = columns.numeric(sheet, row + 1)

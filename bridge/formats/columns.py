@@ -67,7 +67,7 @@ class Columns:
         return EvidenceError(f"{reason} Say which with columns= (--column on the command line), among {self.choices}.")
 
 
-def columns_of(sheet: Sheet, model: Spec | None, asked: Sequence[Name], header: bool | None) -> Columns:
+def columns_of(sheet: Sheet, model: Spec | None, asked: Sequence[Name | None], header: bool | None) -> Columns:
     """`asked` has the columns that the user named. Those, or the model's, show where the header is."""
     known = model.names if isinstance(model, DynamicNetwork) else model.columns if isinstance(model, HMM) else ()
     names = [name for name in (*asked, *known) if isinstance(name, str) and not name.isdecimal()]
@@ -120,9 +120,7 @@ def _is_header(sheet: Sheet, row: int, symbols: Sequence[Name]) -> bool | None:
         return False
     if any(sheet.recurs(row, at) for at in words if len(titles) == 1 or words[at].casefold() not in _USUAL_TITLES):
         return False
-    if len(titles) == 1 and get_close_matches(
-        titles[0].casefold(), [str(each).casefold() for each in symbols], 1, 0.65
-    ):
+    if len(titles) == 1 and _is_like(titles[0], symbols):
         return False  # a misspelt first symbol is to be refused, not skipped
     return words[max(words)].casefold() in _USUAL_TITLES or None
 
@@ -131,11 +129,10 @@ def observed_columns(
     table: Columns, chosen: list[int], free: list[int], model: Spec | None
 ) -> tuple[list[int], list[int]]:
     """The columns of observations, and those that were passed over because their titles are those of clocks."""
-    is_own = isinstance(model, HMM) and table.has_header
-    if is_own and (
-        not chosen or {Names(model.columns).find(table.titles[at]) for at in chosen} == set(range(len(model.columns)))
-    ):
-        chosen = named_columns(table.titles, model.columns) or chosen
+    if isinstance(model, HMM) and table.has_header:
+        own = Names(model.columns)
+        if all(own.find(table.titles[at]) is not None for at in chosen) and len(chosen) in (0, len(own)):
+            chosen = named_columns(table.titles, model.columns) or chosen
     chosen = chosen or [at for at in free if re.fullmatch(r"observation( \d+)?", table.titles[at])]  # as `sample` saves
     clocks = [] if chosen else [at for at in free if table.is_clock(at)]
     clocks = [] if clocks == free else clocks
@@ -145,21 +142,22 @@ def observed_columns(
         found = [at for at in found if any(_could_hold(table.sample(at), each) for each in symbols)]
     if symbols and len(found) != len(symbols):
         raise table.say_which(f"The observations must be in {len(symbols)} column(s).")
-    if not found or not (
-        symbols or chosen or len(found) == 1 or all(cells.mostly_numeric(table.sample(at)) for at in found)
-    ):
+    is_settled = symbols or chosen or len(found) == 1 or all(cells.mostly_numeric(table.sample(at)) for at in found)
+    if not (found and is_settled):
         raise table.say_which("The observations may be in any of the columns, or in several.")
     return found, clocks
 
 
 def _could_hold(sample: list[str], symbols: Sequence[Name]) -> bool:
     """Only a column with no trace of a number, or of these symbols, is ruled out."""
-    names = Names(symbols)
-    has_digit = any(re.search(r"\d", cell) for cell in sample)
-    if not symbols or any(str(symbol).isdecimal() for symbol in symbols):
-        return not sample or has_digit or any(names.find(cell) is not None for cell in sample)
-    spellings = [str(symbol).casefold() for symbol in symbols]
-    return not sample or any(get_close_matches(cell.casefold(), spellings, 1) for cell in set(sample))
+    takes_digits = not symbols or any(str(symbol).isdecimal() for symbol in symbols)
+    return not sample or any(
+        (takes_digits and re.search(r"\d", cell)) or _is_like(cell, symbols) for cell in set(sample)
+    )
+
+
+def _is_like(cell: str, symbols: Sequence[Name]) -> bool:
+    return bool(get_close_matches(cell.casefold(), [str(symbol).casefold() for symbol in symbols], 1, 0.65))
 
 
 def feature_columns(table: Columns, free: list[int], model: CRF, labelled: bool) -> list[int]:

@@ -96,11 +96,13 @@ class _Variables:
                 )
         return tables
 
-    def place(self, error: ModelError, data: dict[str, Any], part: str, parents: Sequence[Name]) -> list[Any]:
+    def place(
+        self, error: ModelError, data: dict[str, Any], part: str, parents: Mapping[Any, Sequence[Name]]
+    ) -> list[Any]:
         """The keys of what a network's error is about: a row of a table in `data[part]`, or a variable."""
         keys, name = self.keys(data, part), error.variable
         if name in keys and name in self._axes and error.row is not None:
-            return [part, keys[name], *keys_of_row(data[part][keys[name]], self.axes(parents), error.row)]
+            return [part, keys[name], *keys_of_row(data[part][keys[name]], self.axes(parents.get(name, ())), error.row)]
         parts = [each for each in ("bins", "parents") if name in keys and name in self.keys(data, each)]
         return [next(iter(parts), "variables"), name]
 
@@ -116,7 +118,7 @@ def read_bayesian(data: Any) -> BayesianNetwork:
     try:
         return BayesianNetwork(variables.states, parents, tables, bins)
     except ModelError as error:
-        with within(*variables.place(error, data, "tables", parents.get(error.variable, ()))):
+        with within(*variables.place(error, data, "tables", parents)):
             raise
 
 
@@ -135,7 +137,7 @@ def read_dynamic(data: Any) -> DynamicNetwork:
         return DynamicNetwork(variables.states, previous, parents, start, tables)
     except ModelError as error:
         part, scopes = ("start", parents) if str(error).startswith("In `start`") else ("tables", both)
-        with within(*variables.place(error, data, part, scopes.get(error.variable, ()))):
+        with within(*variables.place(error, data, part, scopes)):
             raise
 
 

@@ -152,6 +152,7 @@ def _roles(table: Columns, model: Spec | None, layout: Layout) -> _Roles:
         roles.variables = _variables(table, chosen, free, model)
         roles.observed = list(roles.variables.positions.values())
         roles.numeric = roles.variables.numeric(table.sheet, table.first)
+        roles.clocks = [] if chosen else [at for at in free if at not in roles.observed]
     else:
         if not (chosen or layout.decimal) and len(free) == len(positions):
             refuse_split_decimals(table, model)
@@ -159,7 +160,7 @@ def _roles(table: Columns, model: Spec | None, layout: Layout) -> _Roles:
         if symbols := cells.column_symbols(model):
             roles.numeric = [at for at, own in zip(roles.observed, symbols, strict=True) if not own]
         else:
-            roles.numeric = [at for at in roles.observed if cells.holds_numbers(table.sample(at))]
+            roles.numeric = [at for at in roles.observed if not (top := table.sample(at)) or cells.holds_numbers(top)]
     if layout.index is None:
         roles.index = _date_column(table, [at for at in free if at not in roles.observed], layout.date_format)
     return roles
@@ -221,7 +222,7 @@ def _is_text(table: Columns, roles: _Roles, body: Body, model: Spec | None) -> b
 
 
 def _meaning_of_blank_lines(table: Columns, roles: _Roles, body: Body, is_text: bool) -> str:
-    if roles.group is not None or roles.index is not None:
+    if roles.group is not None or (roles.index is not None and table.has_header):
         return "skip"
     is_timed = any(map(table.is_clock, range(len(table.titles))))
     if is_text or not table.has_header or (roles.labels is not None and not is_timed):
@@ -276,15 +277,19 @@ def _index(table: Columns, position: int, body: Body, starts: Ints, date_format:
 
 
 def _refuse_false_clock(table: Columns, position: int, body: Body, starts: Ints) -> None:
-    """Numbers that do not rise may be what was measured, whatever their title."""
-    column = body.frame[position]
-    if column.dtype.kind in "iuf" and table.titles[position]:
+    """Numbers that do not rise may be what was measured, whatever their title. An id that recurs names a sequence."""
+    column, title = body.frame[position], table.titles[position]
+    if column.dtype.kind in "iuf" and title:
         row = _first_fall(np.diff(column.to_numpy(float)) <= 0, starts)
-        if row is not None:
-            title, line = table.titles[position], body.lines[row]
-            raise table.say_which(
-                f"The column {title!r} does not rise at line {line}, so it too may hold observations."
-            )
+    elif table.is_titled(position, ["id"]):
+        row = _first_fall(column.to_numpy()[1:] == column.to_numpy()[:-1], starts)
+    else:
+        return
+    if row is not None:
+        raise table.say_which(
+            f"The column {title!r} does not count up at line {body.lines[row]}. If it tells sequences apart, name it "
+            "with by= (--by on the command line). Otherwise it too may hold observations."
+        )
 
 
 def _observations(
@@ -329,9 +334,9 @@ def _whole_if_possible(column: Floats) -> Floats | list[int | None]:
 
 
 def _features(table: Columns, observed: list[int], body: Body, model: CRF) -> list[list[str]]:
-    prefixes = {at: feature_prefix(table.titles[at]) for at in observed}
-    columns = [body.column(at).meanings(lambda cell, at=at: cell and prefixes[at] + cell).tolist() for at in observed]
-    steps = [[name for name in step if name] for step in zip(*columns, strict=True)]
+    prefixes = [feature_prefix(table.titles[at]) for at in observed]
+    rows = zip(*(body.column(at).as_words().tolist() for at in observed), strict=True)
+    steps = [[prefix + word for prefix, word in zip(prefixes, row, strict=True) if word] for row in rows]
     if model.weights and not any(name in model.weights for step in steps for name in step):
         raise EvidenceError(
             f"The CRF knows none of these features, such as {listing(steps[0], 3)}. Its own are like "

@@ -6,7 +6,8 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +76,8 @@ class Sheet:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row with its line. This is slow; `body` reads many rows."""
-        return ((line, list(map(cells.plain, row))) for line, row in _records(_lines(self.text), self.separator))
+        plain = cache(cells.plain)
+        return ((line, list(map(plain, row))) for line, row in _records(_lines(self.text), self.separator))
 
     def first_full_row(self) -> int:
         """The first row that is not a title, a comment, a `Label:` with its value, or a row of group names."""
@@ -119,11 +121,10 @@ class Sheet:
         plain = bool(mark) and all(frame[position].dtype.kind in "iuf" for position in numbers)
         if not plain:  # marks between thousands, a slip, or no telling what a mark means
             frame = self._parsed(text, first, width, types._replace(numbers=(), labels=[*types.labels, *numbers]), ".")
-        body = self._checked(frame, text, first, width)
+        body = self._checked(frame if plain else frame.copy(), text, first, width)
         if numbers and not plain:
             titles = [column_called(header, position) for position in numbers]
             values = cells.as_numbers(list(map(body.column, numbers)), titles, self.separator, self.decimal)
-            body = replace(body, frame=frame.copy())
             for position, column in zip(numbers, values, strict=True):
                 body.frame[position] = column
         _refuse_totals(body, numbers, text, self.separator)
@@ -245,7 +246,7 @@ def _ends_in_sum(column: Floats) -> bool:
     if (abs(above[-TOP:]) >= abs(last)).any() or not np.isfinite(last):
         return False
     with np.errstate(all="ignore"):
-        return np.count_nonzero(abs(above) > 0) >= 5 and bool(np.isclose(np.nansum(above), last))
+        return bool(np.count_nonzero(abs(above) > 0) >= 5 and np.isclose(np.nansum(above), last))
 
 
 def _excel_as_csv(path: Path) -> str:
@@ -275,8 +276,8 @@ def _records(
     """Each row with its line, counted from `first`."""
     typed = (line if line.strip(" \n") else "\n" for line in lines)
     # A lone quote is a word in a corpus, so TSV has no quoting but for a pair around a whole cell.
-    quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    reader, read = csv.reader(typed, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict), 0
+    quote = None if separator == "\t" else '"'
+    reader, read = csv.reader(typed, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict), 0
     try:
         for row in reader:
             yield (first or 0) + read, row

@@ -132,6 +132,12 @@ def test_a_fault_far_below_the_top_has_its_line(tmp_path, row, message):
         bridge.load_cases(written(tmp_path, "a.csv", rows + row + "\nTRUE,1\n"), ODD)
 
 
+@pytest.mark.parametrize("text", ["a,,c\n1,2,3\n4,5,6\n", "a,b,\nx,y,z\nx,z,y\n"])
+def test_a_case_does_not_replace_a_header_that_lacks_a_name(tmp_path, text):
+    with pytest.raises(bridge.FormatError, match=r"line 1: .*without a name"):
+        bridge.load_cases(written(tmp_path, "a.csv", text))
+
+
 def test_cases_in_a_workbook(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
         pd.DataFrame().to_excel(workbook, sheet_name="empty")

@@ -191,6 +191,7 @@ def test_drawn_sequences_load_again(tmp_path, name):
         ("1,12\n2,7\n3,9\n4,30\n5,2\n", COUNTS),
         ("time,cost\n3,12\n1,7\n5,9\n", COUNTS),
         ("id,x\n1,0.5\n1,0.7\n2,0.1\n", NUMBERS),
+        ("id,heat\nA,60\nA,61\nB,70\n", PUMP),
         ("x,y\n,0.5\n,0.7\n", NUMBERS),
         ("seen,guess\nhoem,out\nuot,home\n", weather()[0]),
         ("die,flag\n5,0\n6,1\n", bridge.MarkovChain([0, 1], [1, 0], [[1, 0], [0, 1]])),
@@ -199,6 +200,11 @@ def test_drawn_sequences_load_again(tmp_path, name):
 def test_values_never_choose_between_columns(tmp_path, text, model):
     with pytest.raises(bridge.EvidenceError, match=r"Say which with columns=.*among"):
         load(tmp_path, text, model)
+
+
+def test_numbers_that_start_late_are_numbers(tmp_path):
+    (steps,) = load(tmp_path, "t,x\n" + "".join(f"{t},\n" for t in range(300)) + "300,1.5\n")
+    assert (len(steps), steps[-1]) == (301, 1.5)
 
 
 def test_a_short_column_that_counts_is_data(tmp_path):
