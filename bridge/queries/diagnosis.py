@@ -1,10 +1,12 @@
 """Explaining a diagnosis: what each finding contributed, and which observation would tell most next."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.errors import OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.engines.builtin.junction_tree import joints_with, marginals_without
@@ -79,6 +81,8 @@ def next_test(
 
 
 def _question(model: Spec, target: Name, evidence: Any, verb: str) -> tuple[Discrete, int]:
+    if isinstance(target, list | set | Mapping):
+        raise OptionError(f"`{verb}` takes the name of one target, and then the evidence, not {target!r}.")
     problem = discrete(problem_of(model, evidence))
     return problem, problem.discrete_only([problem.names.position(target)], verb)[0]
 

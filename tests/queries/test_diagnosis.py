@@ -108,3 +108,9 @@ def test_next_test_equals_pyagrums_mutual_information():
 def test_the_time_limit_covers_all_the_findings():
     with pytest.raises(bridge.TooLarge, match="each of 2,000 findings"):
         bridge.impact(weather()[0], 0, ["out"] * 2000, time_limit=1)
+
+
+@pytest.mark.parametrize("target", [["lung", "tub"], {"xray": "yes"}])
+def test_there_is_one_target(target):
+    with pytest.raises(bridge.OptionError, match="one target"):
+        bridge.next_test(asia()[0], target)

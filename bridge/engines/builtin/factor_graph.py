@@ -13,8 +13,7 @@ from bridge.core.errors import ImpossibleEvidence
 from bridge.core.names import Name, Names
 from bridge.engines.builtin.kernels import support
 from bridge.engines.builtin.kernels.buckets import Tree
-from bridge.engines.builtin.kernels.factors import Factors, with_tables
-from bridge.engines.builtin.kernels.restrict import restrict
+from bridge.engines.builtin.kernels.factors import Factors, restrict, with_tables
 from bridge.engines.builtin.plan import best_tree
 from bridge.models.evidence import Finding
 from bridge.models.variables import Variables
