@@ -23,7 +23,7 @@ from bridge.models.spec import Spec
 
 #: Titles of columns that number the rows or tell the time.
 _COUNTERS = ("", "step", "index", "id")
-_CLOCKS = (*_COUNTERS, "t", "time", "timestamp", "datetime", "date", "day", "week", "month", "year")
+_CLOCKS = (*_COUNTERS, "time", "timestamp", "datetime", "date", "day", "week", "month", "year")
 
 #: Titles of columns that hold the words of a text.
 WORDS = ("word", "words", "token", "tokens", "form")
@@ -61,7 +61,8 @@ class Columns:
         return self.has_header and self.titles[position].casefold() in titles
 
     def is_clock(self, position: int) -> bool:
-        return self.is_titled(position, _CLOCKS) or cells.holds_dates(self.sample(position))
+        is_timed = self.is_titled(position, _CLOCKS) or self.titles[position] == "t"  # a capital T is a temperature
+        return is_timed or cells.holds_dates(self.sample(position))
 
     def say_which(self, reason: str) -> EvidenceError:
         return EvidenceError(f"{reason} Say which with columns= (--column on the command line), among {self.choices}.")
@@ -79,10 +80,11 @@ def columns_of(sheet: Sheet, model: Spec | None, asked: Sequence[Name | None], h
         header = _has_header(sheet, first, model)
     if header:
         return Columns(sheet, first + 1, titles_of(sheet.top[first]) or [""], True)
-    first = next(
-        (n for n, row in enumerate(sheet.top) if not is_comment(row)), 0
-    )  # a "title" may be a step with blanks
-    return Columns(sheet, first, [""] * max([1, *(len(titles_of(row)) for row in sheet.top[first:])]), False)
+    # What looked like a title may then be a step with blanks.
+    first = next((number for number, row in enumerate(sheet.top) if not is_comment(row)), 0)
+    width = max([1, *(len(titles_of(row)) for row in sheet.top[first:])])
+    sheet.check_width(sheet.top[first], width, sheet.lines[first])
+    return Columns(sheet, first, [""] * width, False)
 
 
 def _has_header(sheet: Sheet, first: int, model: Spec | None) -> bool:
@@ -135,7 +137,8 @@ def observed_columns(
             chosen = named_columns(table.titles, model.columns) or chosen
     chosen = chosen or [at for at in free if re.fullmatch(r"observation( \d+)?", table.titles[at])]  # as `sample` saves
     clocks = [] if chosen else [at for at in free if table.is_clock(at)]
-    clocks = [] if clocks == free else clocks
+    if clocks == free:
+        clocks = [at for at in free if cells.holds_dates(table.sample(at))]
     symbols = cells.column_symbols(model)
     found = chosen or [at for at in free if at not in clocks]
     if not chosen and symbols and len(found) > len(symbols):

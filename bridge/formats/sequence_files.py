@@ -26,7 +26,7 @@ from bridge.formats.columns import (
 )
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, naming, notice
-from bridge.formats.sheets import Body, Sheet, Types, column_called, without_empty_end
+from bridge.formats.sheets import TOP, Body, Sheet, Types, column_called, without_empty_end
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM, Observed
@@ -272,6 +272,14 @@ def _index(table: Columns, position: int, body: Body, starts: Ints, date_format:
             "The dates go back here, but rows are steps in the order of time. Sort the rows, oldest first. If the file "
             "holds several sequences, name the column that tells them apart with by= (--by on the command line).",
             int(body.lines[row]),
+        )
+    gaps = np.diff(dates.values)
+    usual = np.sort(gaps[:TOP])[: (len(gaps[:TOP]) + 1) // 2][-1:]  # the median, if there are any
+    row = _first_fall(gaps > 1.5 * usual, starts)
+    if row is not None and 2 * np.count_nonzero(gaps == usual) >= len(gaps) and usual.all() and not dates.inferred_freq:
+        notice(
+            f"The dates are evenly spaced, but skip ahead at line {body.lines[row]}. Each row is read as one step. "
+            "If steps are missing there, give each a row with its date and blank cells."
         )
     return dates
 

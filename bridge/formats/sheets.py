@@ -159,7 +159,7 @@ class Sheet:
             return pd.read_csv(io.BytesIO(content), **options).iloc[1:]
         except pd.errors.ParserError:  # a row is longer than those at the top, which is fine if the rest is blank
             for line, row in _records(_lines(text), self.separator, self.lines[first]):
-                self._check_width(row, width, line)
+                self.check_width(row, width, line)
         try:
             return pd.read_csv(io.BytesIO(content), usecols=columns, **options).iloc[1:]
         except pd.errors.ParserError as error:
@@ -183,10 +183,10 @@ class Sheet:
         blank[doubtful] = [not row for row in rows]
         empty[doubtful] = [row != [""] and not "".join(row).strip() for row in rows]  # pandas writes a lone blank as ""
         for row, line in zip(rows, lines[doubtful].tolist(), strict=True):
-            self._check_width(row, width, line)
+            self.check_width(row, width, line)
         return Body(frame, lines, blank, empty)
 
-    def _check_width(self, row: list[str], width: int, line: int) -> None:
+    def check_width(self, row: list[str], width: int, line: int) -> None:
         if len(row) != width and "".join(row if len(row) < width else row[width:]).strip():
             raise Fault(
                 f"This row has {len(row)} cells, but the table has {width} columns. "

@@ -97,6 +97,7 @@ def test_a_tagged_corpus_in_which_a_quote_is_a_word(tmp_path):
         ("day;x\nMon;1 200\nTue;900\n", {}, "line 2: '1 200' may be several numbers"),
         ("x\n1.5 2.5\n3.5\n", {}, "line 2: '1.5 2.5' is not a number"),
         ("tag,x\n" + "a,2\n" * 6 + "Gesamt,12\n", {"columns": "x"}, "line 8: .*totals"),
+        ("a,b\n1.5,2,7\n2.5,3,8\n", {}, "line 1: This row has 2 cells, but the table has 3"),
         ("x\n1\ninf\n2\n", {}, "line 3: .*infinite"),
         ("day,x\nMon,1\nTue,2\nTotal,3\n", {"columns": "x"}, "line 4: .*totals"),
         ("day,x\nMon,1\nTue,2\nAverage (2 days),1.5\n", {"columns": "x"}, "line 4: .*totals"),
@@ -267,6 +268,14 @@ def test_a_column_of_dates_becomes_the_index(tmp_path, dates, options):
     (steps,) = load(tmp_path, f"x,when\n1.5,{dates[0]}\n\n,{dates[1]}\n", NUMBERS, **options)
     assert steps.index.tolist() == [pd.Timestamp(2024, 1, 31), pd.Timestamp(2024, 2, 1)]
     assert (steps.name, steps.index.name, steps.iloc[0]) == ("x", "when", 1.5)
+
+
+def test_a_gap_in_regular_dates_is_reported_but_a_weekend_is_not(tmp_path):
+    with pytest.warns(FileNotice, match="skip ahead at line 4"):
+        load(tmp_path, "date,T\n2024-01-01,1.5\n2024-01-02,2\n2024-01-09,3\n", NUMBERS)
+    for spacing in ("B", "MS"):
+        days = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=12, freq=spacing), "time": 1.5})
+        assert load(tmp_path, days.to_csv(index=False), NUMBERS)[0].name == "time"
 
 
 def test_an_offset_that_changes_and_an_index_of_years(tmp_path):
