@@ -17,7 +17,7 @@ from bridge.report.style import FAINT, INK, MUTED, inches, label
 ROW, HEAD, MARGIN = 0.17, 0.22, 0.06
 GAP = np.array([0.2, 0.36])
 
-MOST_STATES = 4
+MOST_STATES = 5
 BAR, EVIDENCE, EVIDENCE_BAR = "#a9cfea", "#f7cf7f", "#fbe6bb"
 
 
@@ -47,7 +47,7 @@ def card_of(name: Name, title: str, parts: Sequence[Readings], observed: bool) -
     if not read.discrete:
         return Card(title, [(str(state), f"{x:.4g}", 0) for state, x in zip(states, values, strict=True)], observed)
     kept = np.sort(np.argsort(-values, kind="stable")[: MOST_STATES - (len(states) > MOST_STATES)])
-    rows = [(label(states[s], 12), values[s]) for s in kept]
+    rows = [(label(states[s], 18), values[s]) for s in kept]
     if len(kept) < len(states):
         rows.append((f"{len(states) - len(kept):,} more", np.delete(values, kept).sum()))
     return Card(title, [(state, _percent(p), p) for state, p in rows], observed)
