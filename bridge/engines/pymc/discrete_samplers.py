@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.stopping import CHAINS, Chains, Stretch, sample_until_resolved
+from bridge.answers.stopping import CHAINS, TRACE_BYTES, Chains, Stretch, sample_until_resolved
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError, TooLarge, UnknownName
 from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
@@ -20,6 +20,7 @@ from bridge.models.variables import Variables
 
 with using_pytensor():
     import pymc as pm
+    from pytensor.compile import Mode
 
 #: The chance that PyMC offers a binary variable a flip in a sweep. At 1, fair coins would flip in lockstep.
 FLIP_CHANCE = 0.8
@@ -53,7 +54,8 @@ def single_site(
     """Offer each variable in turn one of its other states, and accept with probability min(1, p(x') / p(x))."""
     binary, wider = scan_of(problem)
     offers, sizes = FLIP_CHANCE * len(binary) + len(wider), problem.variables.sizes.tolist()
-    budget = _budget(problem, "single-site", offers, chains, time_limit, draws or max_draws)
+    work = offers + 0.5 * len(wider)  # choosing among several states takes half as long as an evaluation
+    budget = _budget(problem, "single-site", work, chains, time_limit, draws or max_draws)
 
     def stock_steps(model: pm.Model, compile_kwargs: dict[str, Any]) -> Step:
         # A stock step scans the whole vector. Each is given its share, and observed variables go to neither.
@@ -70,11 +72,10 @@ def single_site(
     run = _Run(problem, "single-site", stock_steps, offers, starts, chains, seed, memory_limit)
 
     def advance(count: int) -> Stretch:
-        before = run.states
         states, trace = run.sample(count)
         # The stock steps keep no statistics. A variable gets one offer a sweep, so each change is an acceptance.
-        changes = np.count_nonzero(np.diff(states)) + np.count_nonzero(states[..., 0] != before.T)
-        return Stretch(states, min(changes / (offers * chains * count), 1.0) if offers else 1.0, trace)
+        changes, expected = np.count_nonzero(np.diff(states)), offers * chains * (count - 1)
+        return Stretch(states, min(changes / expected, 1.0) if expected else 1.0, trace)
 
     advice = 'use method="gibbs", which can move variables together'
     sampler = Chains("single-site", chains, advance, budget, advice, gives_up=True)
@@ -160,7 +161,8 @@ def _budget(problem: Discrete, name: str, evaluations: float, chains: int, time_
             f"{in_seconds(FEWEST_DRAWS * seconds)} for {len(free_variables(problem)):,} unobserved variables; the "
             f'limit is {in_seconds(time_limit)}. Try method="gibbs", raise `time_limit`, or give `draws`.'
         )
-    return max(int(min(time_limit / seconds, MOST_DRAWS) / chains), 1)
+    fitting = TRACE_BYTES / (8 * len(problem.variables))  # PyMC keeps 8 bytes for each variable
+    return max(int(min(time_limit / seconds, MOST_DRAWS, fitting) / chains), 1)
 
 
 class _Run:
@@ -185,16 +187,12 @@ class _Run:
         self.model, self.make_step = discrete_model(problem, first, memory_limit), make_step
         points = [{STATE: state} for state in first]
         self.rounds = Rounds(self.model, self._step(NUMPY), points, rng, name=name, tune=WARM_UP)
-        self.evaluations, self.made, self.memory_limit = evaluations * chains, 0.0, memory_limit
-
-    @property
-    def states(self) -> Ints:
-        """[chain, variable]: where the chains stand."""
-        return np.array([start[STATE] for start in self.rounds.starts])
+        self.evaluations, self.made = evaluations * chains, 0.0
+        self.draw_bytes, self.memory_limit = first.nbytes, memory_limit
 
     def sample(self, count: int) -> tuple[Ints, Any]:
         """The next draws as [variable, chain, count], and the trace that holds them."""
-        needed = 24 * self.states.size * (self.rounds.tune + count)  # PyMC copies its 8-byte integers twice
+        needed = 3 * self.draw_bytes * (self.rounds.tune + count)  # PyMC copies its trace twice
         require_memory(needed, f"{count:,} draws a chain", "Take fewer.", self.memory_limit)
         before, self.made = self.made, self.made + self.evaluations * count
         if before < WORTH_COMPILING <= self.made:
@@ -202,6 +200,6 @@ class _Run:
         trace = self.rounds.sample(count)
         return trace["posterior"][STATE].values.transpose(2, 0, 1), trace
 
-    def _step(self, mode: Any) -> Step:
+    def _step(self, mode: Mode | None) -> Step:
         with using_pytensor():
             return self.make_step(self.model, {"vars": self.model.potentials, "mode": mode, "trust_input": True})
