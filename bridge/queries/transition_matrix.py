@@ -12,13 +12,14 @@ import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.display import Displayed
-from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
+from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name
 from bridge.core.options import choice, whole
 from bridge.engines import builtin
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.discrete_samplers import FLIP_CHANCE, redraw_chances, scan_of
 from bridge.engines.pymc.log_tables import log_tables_of, log_weights
+from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Discrete, Spec, discrete
 from bridge.queries.infer import explaining_clashes, problem_of
 
@@ -62,22 +63,12 @@ class TransitionMatrix(Displayed):
 
     @cached_property
     def stationary(self) -> Floats | None:
-        """The distribution that the chain leaves unchanged, or None if some state cannot be reached from another.
-
-        It is found by state reduction (Grassmann, Taksar and Heyman), which never subtracts, and so stays accurate
-        when the chain barely moves between modes.
-        """
-        reduced, weights = self.matrix.copy(), np.ones(len(self.matrix))
-        for last in range(len(reduced) - 1, 0, -1):
-            leaving, entering = reduced[last, :last], reduced[:last, last]
-            if not (leaving.any() and entering.any()):
-                return None
-            entering /= leaving.sum()
-            reduced[:last, :last] += np.outer(entering, leaving)
-        for last in range(1, len(reduced)):
-            weights[last] = weights[:last] @ reduced[:last, last]
-            weights[: last + 1] /= weights[: last + 1].sum()
-        return weights
+        """The distribution that the chain leaves unchanged, or None if the chain falls into parts that never meet."""
+        try:
+            shares = MarkovChain(list(range(len(self.target))), self.target, self.matrix).stationary()
+        except NotApplicable:
+            return None
+        return np.array(list(shares.values()))
 
     @cached_property
     def spectral_gap(self) -> float:

@@ -218,7 +218,7 @@ def _clear_of_zeros(entries: Entries, guides: Floats, feasible: Ints) -> tuple[B
             if not chosen[s] and (lacking[zeros_with[s]] > 1).all():
                 chosen[s] = True
                 lacking[zeros_with[s]] -= 1
-    offers = entries.normalized(allowed * np.maximum(guides, 1e-4))
+    offers = entries.normalized(np.where(allowed, np.maximum(guides, 1e-4), 0.0))
     with using_pytensor():
         _, elbos, _, _ = _objective(entries._replace(log_weights=entries.softened), pt.sqrt(offers.T + 1e-100))
         best = int(np.argmax(elbos.eval(mode=NUMPY)))

@@ -13,7 +13,7 @@ from bridge.core.errors import OptionError, TooLarge, UnknownName
 from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.driver import NUMPY, Rounds, Step
-from bridge.engines.pymc.steps import MetropolisHastings, Proposal, checked_proposal
+from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
 from bridge.engines.pymc.translation import STATE, Starts, discrete_model
 from bridge.models.spec import Discrete
 from bridge.models.variables import Variables

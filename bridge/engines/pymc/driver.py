@@ -1,7 +1,7 @@
 """Running `pm.sample`, once or in rounds. Importing this loads PyMC."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ NUMPY = Mode(linker="py", optimizer="merge")
 #: The value of each free random variable, by name, on the model's own scale.
 Start = Mapping[str, NDArray[Any]]
 
-Step = BlockedStep | CompoundStep | Sequence[BlockedStep]
+Step: TypeAlias = BlockedStep | CompoundStep | Sequence[BlockedStep]
 
 
 class Rounds:

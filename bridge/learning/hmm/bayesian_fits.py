@@ -147,7 +147,8 @@ class _Posterior:
         chains = [list(map(self.density.parts, chain)) for chain in points]
         draws: Parts = {part: np.array([[parts[part] for parts in chain] for chain in chains]) for part in free}
         switched = self.priors.align(draws, parts_of(self.em.model))
-        series = {name: draws[part][..., *index] for name, part, index in entries(self.em.model, free)}
+        by_entry = {part: np.moveaxis(drawn, (0, 1), (-2, -1)) for part, drawn in draws.items()}
+        series = {name: by_entry[part][index] for name, part, index in entries(self.em.model, free)}
         names, values = list(series), np.array(list(series.values()))
         low, high = np.quantile(values, [0.025, 0.975], axis=(1, 2))
         columns = {"mean": values.mean(axis=(1, 2)), "sd": values.std(axis=(1, 2)), "2.5%": low, "97.5%": high}

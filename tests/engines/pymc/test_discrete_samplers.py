@@ -13,7 +13,7 @@ from benchmarks.networks import ising
 from bridge.chapter import asia, field, sprinkler, weather
 from bridge.engines.pymc import discrete_samplers
 from bridge.engines.pymc.driver import pm, pytensor
-from bridge.engines.pymc.steps import MetropolisHastings
+from bridge.engines.pymc.metropolis_step import MetropolisHastings
 from tests.brute_force import BruteForce
 from tests.random_models import random_case
 
