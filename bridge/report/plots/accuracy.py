@@ -42,7 +42,8 @@ def convergence(result: Any, *, ax: Axes | None = None) -> Figure:
             ax.axhline(max(left, FLOOR), color=colour(method), ls=(3 * n, (3, 3)), label=method)
         _, draws, error = curves[0]
         ends = draws[[0, -1]]
-        ax.plot(ends, max(error[0], FLOOR) * np.sqrt(ends[0] / ends), ":", color=MUTED, lw=1, label="1 / √draws")
+        scale = np.median(error.clip(FLOOR) * np.sqrt(draws))
+        ax.plot(ends, scale / np.sqrt(ends), ":", color=MUTED, lw=1, label="1 / √draws")
         ax.set(xscale="log", yscale="log", xlabel="draws in all chains", title="Error against draws")
         ax.set_ylabel("largest error of a marginal" if lined.first.discrete else "largest error of a mean, in sd")
         ax.grid(axis="y")

@@ -38,7 +38,7 @@ def comparison(result: Comparison) -> Sheet:
             f"Evidence: {evidence_in(result, 10)}",
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
-            None if best is None else f"Most probable state: {best.status}. {best.reason}",
+            None if best is None else f"{best.reason} Verdict: {best.status}.",
             *map(side_by_side, lineups(result.answers, result.reference)),
             Table(["method", "note"], notes) if notes else None,
         ],
