@@ -46,23 +46,24 @@ class Blocking:
 
 
 def may_trap(factors: Factors) -> bool:
-    """Whether zeros, or weights near zero, might cut some states off from moves of one variable at a time.
+    """Whether zeros, or strong ties, might cut some states off from moves of one variable at a time.
 
-    They cannot if each variable has a safe state, to which every table lets it move from any entry of positive
-    weight: all joint states then lead to the same one.
+    They cannot if each variable has a safe state, to which it can move whatever the states of the others: all joint
+    states then lead to the same one. The cost of a state is the sum of the most that each table can lose by it.
     """
-    logs, starts = factors.log_tables, factors.table_starts
+    logs, starts, arities = factors.log_tables, factors.table_starts, np.diff(factors.scope_starts)
     spans = np.maximum.reduceat(logs, starts[:-1]) - np.minimum.reduceat(logs, starts[:-1])
-    safe = np.ones(factors.state_starts[-1], dtype=np.bool_)
-    for f in np.flatnonzero((spans > RARE_MOVE) & (np.diff(factors.scope_starts) > 1)).tolist():
-        scope = factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]]
-        table = logs[starts[f] : starts[f + 1]].reshape(factors.sizes[scope])
-        for axis, v in enumerate(scope):
-            reachable = table >= table.max(axis, keepdims=True) - RARE_MOVE
-            own = safe[factors.state_starts[v] : factors.state_starts[v + 1]]
-            own &= np.moveaxis(reachable, axis, -1).reshape(-1, len(own)).all(axis=0)
-            if not own.any():
-                return True
+    at_risk = np.bincount(factors.scopes, np.repeat(spans, arities), len(factors.sizes)) > RARE_MOVE
+    costs, holders = np.zeros(factors.state_starts[-1]), np.repeat(np.arange(len(arities)), arities)
+    for at in np.flatnonzero(at_risk[factors.scopes]).tolist():
+        f, v = holders[at], factors.scopes[at]
+        before = factors.sizes[factors.scopes[factors.scope_starts[f] : at]].prod()
+        table = logs[starts[f] : starts[f + 1]].reshape(before, factors.sizes[v], -1)
+        rows = table.swapaxes(1, 2)[table.max(axis=1) > -np.inf]
+        own = costs[factors.state_starts[v] : factors.state_starts[v + 1]]
+        own += (rows.max(axis=1, keepdims=True) - rows).max(axis=0)
+        if own.min() > RARE_MOVE:
+            return True
     return False
 
 

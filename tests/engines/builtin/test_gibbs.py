@@ -113,6 +113,17 @@ def test_a_mode_that_no_start_leans_to_is_found():
     assert bridge.infer(model, None, "gibbs", seed=0)[0][2] == pytest.approx(0.5, abs=0.02)
 
 
+def test_a_class_that_its_many_children_hold_in_place_is_found():
+    """No table has a small entry, but the second class is reached only once most of 30 children are 2 by chance."""
+    children, table = range(1, 31), [[0.2] * 5, [0.01, 0.01, 0.96, 0.01, 0.01]]
+    variables, tables = (
+        {0: [0, 1]} | dict.fromkeys(children, range(5)),
+        {0: [0.5, 0.5]} | dict.fromkeys(children, table),
+    )
+    model = bridge.BayesianNetwork(variables, dict.fromkeys(children, (0,)), tables)
+    assert bridge.infer(model, None, "gibbs", seed=0)[0][1] == pytest.approx(0.5, abs=0.02)
+
+
 @pytest.mark.parametrize(("coupling", "blocked"), [(0.2, False), (1.0, True)])
 def test_a_grid_gets_blocks_only_under_strong_coupling(coupling, blocked):
     model = ising(6, coupling, np.random.default_rng(1))
