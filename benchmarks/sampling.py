@@ -98,8 +98,8 @@ def _against_pymc() -> Table:
             [name, f"{ours:,.0f}", f"{theirs:,.0f}", times(ratios[-1]), f"{our_error:.3f}, {their_error:.3f}"]
         )
     table.summary = (
-        f"Smallest: {times(min(ratios))}. On `alarm`, whose zeros could trap single variables, `gibbs` draws the whole "
-        "network as one block, and PyMC's step hardly mixes."
+        f"Smallest: {times(min(ratios))}. On `alarm` and `hepar2`, whose tables could trap single variables, `gibbs` "
+        "draws the whole network as one block. On `alarm` PyMC's step hardly mixes."
     )
     return table
 

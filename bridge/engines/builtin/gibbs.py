@@ -10,7 +10,7 @@ from bridge.answers.events import Events
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.stopping import CHAINS, MOST_WORK, Chains, Stretch, default_budget, sample_until_resolved
 from bridge.answers.traces import draw_type
-from bridge.core.arrays import Ints
+from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError
 from bridge.core.options import whole
 from bridge.core.parallel import in_parallel
@@ -94,10 +94,10 @@ class _Sampler:
             draws[v] = posterior.model_entries([v]).astype(draws.dtype)[draws[v]]
         return Stretch(draws)
 
-    def trial(self) -> float:
-        """The largest variance of any event's frequency between half chains, each a third of the trial long."""
+    def trial(self) -> Floats:
+        """The variance of each event's frequency between half chains, each a third of the trial long."""
         draws = self.advance(self.trial_length).draws[..., self.trial_length // 3 :]
-        return float(self.problem.derived(Events).screen(np.ascontiguousarray(draws))[2].max())
+        return self.problem.derived(Events).screen(np.ascontiguousarray(draws))[2]
 
 
 def _samplers(
@@ -112,13 +112,14 @@ def _samplers(
     if not (blocks and may_trap(factors)):
         sampler = _Sampler(problem, posterior, single_variables(factors), states, rng)
         z = critical_value(int(problem.derived(Events).tested.sum()))
-        needed = sampler.trial() * (sampler.trial_length / 3) * (z / RESOLUTION) ** 2 / chains
+        variance = np.minimum(sampler.trial(), sampler.trial()).max()  # among many events, one trial has false alarms
+        needed = variance * (sampler.trial_length / 3) * (z / RESOLUTION) ** 2 / chains
         if not blocks or needed <= (asked or default_budget(sampler.work)):
             yield replace(sampler, states=sampler.states[:chains])
     if blocks:
         for blocking in growing_blocks(factors, rng):
             sampler = _Sampler(problem, posterior, blocking, states, rng)
-            if sampler.trial() < POOR_MIXING:
+            if sampler.trial().max() < POOR_MIXING:
                 break
             states = sampler.states
         yield replace(sampler, states=sampler.states[:chains])

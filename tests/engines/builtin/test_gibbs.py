@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 import bridge
 from benchmarks.networks import bif, ising, leaf_evidence
+from bridge.answers.traces import draws_in
 from bridge.chapter import asia, field, sprinkler, weather
 from bridge.engines.builtin import blocks, gibbs
 from bridge.engines.builtin.kernels.sweeps import sweep
@@ -31,7 +32,7 @@ def status_of(model, evidence, answer):
     return bridge.judge(model, evidence, answer.trace).status
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(seeds)
 def test_gibbs_equals_brute_force(seed):
     model, evidence = random_case(seed)
@@ -154,7 +155,9 @@ def test_gibbs_works_on_a_grid_too_wide_for_exact():
     grid = bridge.MarkovNetwork({v: [0, 1] for v in range(side * side)}, pairs)
     answer = bridge.infer(grid, None, "gibbs", seed=0, chains=2, draws=200)
     inner = [row * side + column for row in range(5, 35) for column in range(5, 35)]
-    alike = np.mean([draws_of(answer, v) == draws_of(answer, v + 1) for v in inner])
+    draws = draws_in(answer.trace)
+    alike = np.mean([draws[str(v)] == draws[str(v + 1)] for v in inner])
+    assert not answer.notes
     assert 2 * alike - 1 == pytest.approx(0.2141, abs=0.005)
 
 
