@@ -273,15 +273,23 @@ def _index(table: Columns, position: int, body: Body, starts: Ints, date_format:
             "holds several sequences, name the column that tells them apart with by= (--by on the command line).",
             int(body.lines[row]),
         )
-    gaps = np.diff(dates.values)
-    usual = np.sort(gaps[:TOP])[: (len(gaps[:TOP]) + 1) // 2][-1:]  # the median, if there are any
-    row = _first_fall(gaps > 1.5 * usual, starts)
-    if row is not None and 2 * np.count_nonzero(gaps == usual) >= len(gaps) and usual.all() and not dates.inferred_freq:
+    _report_gap(dates, body, starts)
+    return dates
+
+
+def _report_gap(dates: pd.DatetimeIndex, body: Body, starts: Ints) -> None:
+    """Where most dates are evenly spaced, a longer gap means that steps are missing. Weekends may be left out."""
+    days = ((dates[1:] - dates[:-1]) / pd.Timedelta(days=1)).to_numpy()
+    lengths, counts = np.unique(days[:TOP][days[:TOP] > 0], return_counts=True)
+    if not len(counts) or 2 * counts.max() < counts.sum():
+        return
+    usual = lengths[np.argmax(counts)]
+    longest = 4 if usual == 1 and (dates.day_of_week < 5).all() else 1.5 * usual
+    if (row := _first_fall(days > longest, starts)) is not None:
         notice(
             f"The dates are evenly spaced, but skip ahead at line {body.lines[row]}. Each row is read as one step. "
             "If steps are missing there, give each a row with its date and blank cells."
         )
-    return dates
 
 
 def _refuse_false_clock(table: Columns, position: int, body: Body, starts: Ints) -> None:
