@@ -31,8 +31,8 @@ def step_or_leap(state, rng):
 
 print("\n# With short steps each chain stays in the mode where it began; leaps reach both\n")
 verdicts = {}
-for proposal in (short_step, step_or_leap):
-    walk = bridge.infer(modes, method="metropolis", proposal=proposal, draws=3000, seed=0)
+for proposal, draws in ((short_step, 1000), (step_or_leap, 12_000)):
+    walk = bridge.infer(modes, method="metropolis", proposal=proposal, draws=draws, seed=0)
     verdicts[proposal.__name__] = bridge.judge(modes, None, walk.trace)
     print(f"{proposal.__name__}: {verdicts[proposal.__name__]}\n")
 
