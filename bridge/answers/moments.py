@@ -1,5 +1,6 @@
 """What an answer says about continuous variables."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.convergence import diagnose
 from bridge.answers.marginals import Moments
 from bridge.core.arrays import Floats
+from bridge.core.errors import NotApplicable
 from bridge.models.continuous import Continuous
 
 #: A marginal's shape is summed up by its shares below these points, in sds from its mean. Each cut is blurred by a
@@ -82,15 +84,25 @@ def moments_of_draws(problem: Continuous, draws: Floats, means: Floats, sds: Flo
     return moments
 
 
+def computed_scores(problem: Continuous, points: Floats, moments: Moments) -> Iterator[tuple[slice, Floats]]:
+    """For each span of the points, the computed variables' distances from their means in sds, as [point, variable]."""
+    computed, size = problem.computed, max(BATCH // len(problem.names), 1)
+    means, units = moments.means[computed], np.where(moments.sds[computed] > 0, moments.sds[computed], 1)
+    for span in (slice(first, first + size) for first in range(0, len(points), size)):
+        deviations = problem.filled(points[span])[:, computed] - means
+        yield span, deviations.clip(-1e100 * units, 1e100 * units) / units
+
+
 def _averaged(problem: Continuous, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The means and sds of the computed variables."""
-    computed, size = problem.computed, max(BATCH // len(problem.names), 1)
-    origin, first, second = problem.filled(points[weights.argmax()])[computed], 0.0, 0.0
-    for start in range(0, len(points), size):
-        deviations = problem.filled(points[start : start + size])[:, computed] - origin
-        first += weights[start : start + size] @ deviations
-        second += weights[start : start + size] @ deviations**2
-    sds = np.sqrt(np.maximum(second - np.square(first), 0))
+    typical = problem.filled(points[weights.argmax()])
+    origin, (first, second) = typical[problem.computed], np.zeros((2, len(problem.computed)))
+    for span, deviations in computed_scores(problem, points, Moments(problem.names, typical, np.ones(len(typical)))):
+        first += weights[span] @ deviations
+        second += weights[span] @ deviations**2
+    for v in problem.computed[~np.isfinite(origin + first)][:1]:
+        raise NotApplicable(f"{problem.names[v]} is undefined in part of the posterior. Take it out of the model.")
+    sds = np.sqrt(np.maximum(second - first**2, 0))
     return origin + first, np.where(sds > 1e-13 * np.abs(origin), sds, 0)  # a constant varies by rounding alone
 
 

@@ -13,8 +13,7 @@ from bridge.core.names import Name, Names, listing
 from bridge.core.options import takes
 from bridge.core.quiet import using_pytensor
 from bridge.models import checks
-from bridge.models.bounds import Bounds
-from bridge.models.continuous import Continuous, observed_values
+from bridge.models.continuous import Bounds, Continuous, observed_values
 from bridge.models.spec import Frozen, Spec
 
 

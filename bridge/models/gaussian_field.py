@@ -14,8 +14,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names, listing
 from bridge.models import checks
-from bridge.models.bounds import Bounds
-from bridge.models.continuous import FieldProblem, observed_values
+from bridge.models.continuous import Bounds, FieldProblem, observed_values
 from bridge.models.labelled import aligned
 from bridge.models.spec import Spec
 

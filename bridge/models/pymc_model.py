@@ -13,8 +13,7 @@ from bridge.core.arrays import Bools, Floats, Ints, concatenated, starts_of
 from bridge.core.errors import EvidenceError, NotApplicable
 from bridge.core.names import Name, Names, listing
 from bridge.core.quiet import using_pytensor
-from bridge.models.bounds import Bounds
-from bridge.models.continuous import Continuous, observed_values
+from bridge.models.continuous import Bounds, Continuous, observed_values
 from bridge.models.spec import Spec
 
 with using_pytensor():

@@ -79,7 +79,7 @@ def test_quadrature_matches_closed_forms(name):
         (lambda x: 0 * x, LINE, "does not fall off"),
         (lambda x: x**2, LINE, "does not fall off"),
         (lambda x: -log(x), (0, 1), "does not fall off"),
-        (lambda x: -0.9 * log(1 - x), (0, 1), "steeply at the bound x = 1 "),
+        (lambda x: -0.9 * log(1 - x), (0, 1), "closer to the bound x = 1 "),
         (lambda x: -((x - 3) ** 2), (-1e16, 1e16), "write None for a bound"),
         (lambda x: -np.inf, LINE, "no point of positive density"),
     ],

@@ -105,7 +105,10 @@ def test_a_fault_in_one_engine_does_not_reach_the_other(monkeypatch):
 
 
 def test_advi_ends_at_the_closed_form_elbo():
-    answer, precision = bridge.infer(FIELD, {"c": 4}, "advi", seed=0), np.linalg.inv(COVARIANCE)[:2, :2]
+    answer, precision = (
+        bridge.infer(FIELD, {"c": 4}, "advi", max_iterations=3000, seed=0),
+        np.linalg.inv(COVARIANCE)[:2, :2],
+    )
     kl = (np.log(precision.diagonal()).sum() - np.linalg.slogdet(precision)[1]) / 2
     elbo = stats.norm.logpdf(4, 3, math.sqrt(2)) - kl
     assert answer.elbo == pytest.approx(elbo, abs=0.02)

@@ -20,6 +20,7 @@ from bridge.models.spec import Spec
 with using_pytensor():
     import pymc as pm
     import pytensor.tensor as pt
+    from pymc.distributions.censored import CensoredRV
     from pymc.distributions.truncated import TruncatedRV
     from pymc.logprob.utils import local_remove_check_parameter
     from pymc.pytensorf import find_rng_nodes
@@ -76,6 +77,15 @@ def _require_log_density(model: pm.Model) -> None:
     for variable in model.basic_RVs + model.potentials:
         if not isinstance(variable, pt.TensorVariable):
             raise ModelError(f"{variable.name!r} comes from pymc.dims, which is not supported.", variable=variable.name)
+    for rv in model.free_RVs:
+        components = [each for each in rv.owner.inputs if each.owner and each not in model.basic_RVs]
+        parts = [each.owner.op for each in (rv, *components)]
+        if rv.dtype.startswith("float") and any(isinstance(op, (pm.DiracDelta, CensoredRV)) for op in parts):
+            raise ModelError(
+                f"{rv.name!r} is continuous but puts weight on single values, so it has no density. Only an observed "
+                "variable may do that.",
+                variable=rv.name,
+            )
     if _lacks_log_density(model, None):
         name = next(each.name for each in model.basic_RVs + model.potentials if _lacks_log_density(model, [each]))
         raise ModelError(

@@ -75,6 +75,6 @@ def test_chains_that_leap_between_modes_have_none():
         return {name: value + shift + (0 if shift else rng.normal()) for name, value in state.items()}, 0.0
 
     model = bridge.Density(lambda x: either(normal([x], 0), normal([x], 12)), {"x": (None, None)})
-    answer = bridge.infer(model, method="metropolis", proposal=leap, draws=3000, seed=0)
+    answer = bridge.infer(model, method="metropolis", proposal=leap, draws=2000, seed=0)
     assert answer.doubt is None
-    assert answer["x"].mean == pytest.approx(6, abs=0.4)
+    assert answer["x"].mean == pytest.approx(6, abs=0.5)

@@ -107,6 +107,8 @@ def test_vectors_fall_apart_into_their_elements():
         (lambda: pm.Poisson("arrivals", 3), "'arrivals' is discrete"),
         (lambda: pm.Multinomial("votes", 5, [0.5, 0.5]), "'votes' is discrete"),
         (lambda: pm.Bernoulli("heads", pm.Beta("p", 1, 1)), "'heads' is discrete and 'p' is continuous"),
+        (lambda: pm.Censored("cut", pm.Normal.dist(), 0, None), "'cut' is continuous but"),
+        (lambda: pm.HurdleGamma("rain", 0.5, 2, 1), "'rain' is continuous but"),
         (lambda: pm.Normal("y", observed=1.0), "no free variables"),
         (lambda: pm.CustomDist("box", random=lambda rng, size: rng.random(size)), "'box' has no fixed log density"),
         (lambda: pm.Normal("y", pm.Bernoulli("z", 0.5, shape=30).sum(), observed=3), "'y' needs a table"),
@@ -130,6 +132,21 @@ def test_a_small_continuous_model_has_an_exact_answer():
     assert answer["p"] == pytest.approx((stats.beta.mean(9, 6), stats.beta.std(9, 6)))
     assert answer["odds"] == pytest.approx((stats.betaprime.mean(9, 6), stats.betaprime.std(9, 6)), rel=1e-6)
     assert answer.log_z == pytest.approx(stats.betabinom.logpmf(7, 10, 2, 3))
+
+
+def test_quadrature_resolves_deterministics_or_says_why_not():
+    def wild():
+        x = pm.Normal("x", 0, 4)
+        pm.Deterministic("steep", pm.math.exp(x))
+        pm.Deterministic("step", x > 1.3)
+
+    answer = bridge.infer(built(wild))
+    assert answer.doubt is None
+    assert answer["steep"] == pytest.approx((stats.lognorm.mean(4), stats.lognorm.std(4)), rel=1e-6)
+    assert answer["step"].mean == pytest.approx(stats.norm.sf(1.3, 0, 4), rel=1e-6)
+    assert "tails of rate" in bridge.infer(built(lambda: pm.Deterministic("rate", 1 / pm.Exponential("x", 1)))).doubt
+    with pytest.raises(bridge.NotApplicable, match="root is undefined"):
+        bridge.infer(built(lambda: pm.Deterministic("root", pm.Normal("x", 1) ** 0.5)))
 
 
 def test_evidence_observes_whole_free_variables():
@@ -175,8 +192,9 @@ def schools():
 def test_pymcs_own_draws_of_the_non_centred_schools_pass():
     model = built(schools)
     with quiet():
-        trace = pm.sample(model=model, cores=1, random_seed=0, progressbar=False)
-    assert bridge.judge(model, None, trace).status in ("unchecked", "unconverged")
+        trace = pm.sample(model=model, chains=4, cores=1, random_seed=0, progressbar=False)
+    verdict = bridge.judge(model, None, trace)
+    assert verdict.status == "unchecked" or "diverged" in verdict.reason
     draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
     assert bridge.judge(model, None, draws).status == "unchecked"
     assert bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]}).status == "disagrees"

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below, moments_of
+from bridge.answers.marginals import Moments
+from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below, computed_scores, moments_of
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import NotApplicable
 from bridge.core.progress import progress
@@ -28,6 +29,8 @@ def on_density(problem: Continuous) -> ProfiledAnswer:
     """`log_z` is the log of the integral over the free variables."""
     with progress("Quadrature"):
         integral = Integral(problem)
+        if len(problem.computed):  # rough moments of these give the units in which a second pass resolves them
+            integral = Integral(problem, integral.moments())
     x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
     scores, (one, other) = (x - means) / sds, problem.pairs.T
     far_out = integral.at_edge[:, None] & np.isinf(np.where(scores > 0, problem.bounds.high, problem.bounds.low))
@@ -36,18 +39,30 @@ def on_density(problem: Continuous) -> ProfiledAnswer:
     kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
     shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
     profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]))
-    moments = moments_of(problem, means, sds, points=x, weights=weights)
-    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=integral.doubt, profile=profile)
+    moments = integral.moments()
+    doubt = integral.doubt or _without_moments(integral, moments)
+    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile)
+
+
+def _without_moments(integral: "Integral", moments: Moments) -> str | None:
+    """The doubt where a computed variable owes its variance to the edge of what floats can reach."""
+    problem, edge = integral.problem, integral.at_edge
+    if len(problem.computed) and edge.any():
+        parts = computed_scores(problem, integral.points[edge], moments)
+        shares = sum(integral.weights[edge][span] @ scores**2 for span, scores in parts)
+        for v in problem.computed[shares > 10 * ACCEPTABLE][:1]:
+            return f"The tails of {problem.names[v]} are too heavy for it to have an sd. Take it out of the model."
+    return None
 
 
 class Integral:
-    """Boxes that resolve a density and its variances.
+    """Boxes that resolve a density and its variances, and also those of computed variables given their `rough` moments.
 
     `points[node, variable]` are their nodes, with `weights` that sum to 1. `doubt` says why not to trust them, if so.
     """
 
-    def __init__(self, problem: Continuous) -> None:
-        self.problem, self.surface = problem, Surface(problem)
+    def __init__(self, problem: Continuous, rough: Moments | None = None) -> None:
+        self.problem, self.surface, self.rough = problem, Surface(problem), rough
         boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget)
         if error == np.inf:
             raise NotApplicable("The density is positive only on a set too thin to integrate over.")
@@ -65,6 +80,9 @@ class Integral:
                 "The density is too narrow for floating point, beside its distance from 0 or from its bounds. "
                 "Shift or rescale its variables, and write None for a bound that does not bind."
             )
+
+    def moments(self) -> Moments:
+        return moments_of(self.problem, self.means, self.sds, points=self.points, weights=self.weights)
 
     def expectation(self, f: Callable[[Floats], float]) -> tuple[float, float, float]:
         """E[f(x)], E[|f(x)|], and the error of the first as a share of the second."""
@@ -99,7 +117,11 @@ class Integral:
     def _spreads(self, t: Floats) -> tuple[Floats, Floats]:
         x, logs = self.surface.at(t)
         squares = np.minimum(np.abs(x - self.surface.summit), 1e101) ** 2
-        return np.fmax(logs, -np.inf), np.concatenate([np.ones((*logs.shape, 1)), squares], axis=-1)
+        functions = [np.ones(logs.shape), *np.moveaxis(squares, -1, 0)]
+        if self.rough is not None:
+            parts = computed_scores(self.problem, x.reshape(-1, x.shape[-1]), self.rough)
+            functions.append(np.concatenate([np.nansum(scores**2, axis=1) for _, scores in parts]).reshape(logs.shape))
+        return np.fmax(logs, -np.inf), np.stack(functions, axis=-1)
 
     def _nodes(self, corners: Floats) -> tuple[Floats, Floats, Bools]:
         t, rule = nodes_of(corners)
@@ -118,9 +140,8 @@ def _beyond_floats(problem: Continuous, x: Floats) -> str:
     """Why a density with weight at the point x, on the edge of what floats can reach, cannot be integrated."""
     for v in np.flatnonzero(problem.bounds.gaps(x) < 1e-13 * np.abs(x))[:1]:
         return (
-            f"The density rises so steeply at the bound {problem.free_names[v]} = {x[v]:g} that much of its weight "
-            "lies closer to it than floating point can tell apart. Use the distance from that bound as the variable, "
-            "or the logit between two bounds."
+            f"Too much of the density's weight lies closer to the bound {problem.free_names[v]} = {x[v]:g} than "
+            "floating point can tell apart. Use the distance from that bound as the variable, or a logit."
         )
     return (
         "The density does not fall off towards its bounds, so its integral is infinite or beyond floats. "
