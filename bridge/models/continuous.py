@@ -48,7 +48,7 @@ class Bounds(NamedTuple):
         above, below = np.isfinite(self.low), np.isfinite(self.high)
         with np.errstate(divide="ignore", invalid="ignore"):
             up, down = np.log(np.where(above, x - self.low, 1)), np.log(np.where(below, self.high - x, 1))
-        return np.select([above & below, above, below], [up - down, up, down], x)
+        return np.where(above, up - down, np.where(below, down, x))
 
     def bounded(self, y: Floats) -> tuple[Floats, Floats]:
         """x, and log |det dx/dy|, which is -inf where x is out of the range of floats."""

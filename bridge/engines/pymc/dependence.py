@@ -110,5 +110,5 @@ def _performed(node: Any, inputs: list[Any]) -> NDArray[Any]:
     return np.asarray(storage[0][0])
 
 
-def _union(sets: Sets, axis: tuple[int, ...] | None, keepdims: bool = False) -> Any:
+def _union(sets: Sets, axis: tuple[int, ...] | None, keepdims: Any = False) -> Any:
     return np.bitwise_or.reduce(sets, axis=axis, keepdims=keepdims, initial=0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ModelError, TooLarge
-from bridge.core.names import listing
+from bridge.core.names import Name, listing
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.dependence import dependence, summands
 from bridge.models.bayesian import BayesianNetwork
@@ -134,7 +134,7 @@ class _Elements:
         self.symbols = {value: pt.tensor(dtype="float64", shape=point[value.name].shape) for value in model.value_vars}
         self.example = {symbol: point[value.name].astype(np.float64) for value, symbol in self.symbols.items()}
         self.base = np.concatenate(list(self.example.values()), axis=None)
-        self.names: list[str] = []
+        self.names: list[Name] = []
         self.states: list[Ints] = []
         self.own: dict[str, range] = {}
         for rv, symbol in zip(model.free_RVs, self.example, strict=True):

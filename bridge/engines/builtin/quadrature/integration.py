@@ -46,12 +46,12 @@ def on_density(problem: Continuous) -> ProfiledAnswer:
 
 def _without_moments(integral: "Integral", moments: Moments) -> str | None:
     """The doubt where a computed variable owes its variance to the edge of what floats can reach."""
-    problem, edge = integral.problem, integral.at_edge
-    if len(problem.computed) and edge.any():
-        parts = computed_scores(problem, integral.points[edge], moments)
-        shares = sum(integral.weights[edge][span] @ scores**2 for span, scores in parts)
-        for v in problem.computed[shares > 10 * ACCEPTABLE][:1]:
-            return f"The tails of {problem.names[v]} are too heavy for it to have an sd. Take it out of the model."
+    problem, shares = integral.problem, np.zeros(len(integral.problem.computed))
+    for span, scores in computed_scores(problem, integral.points, moments) if len(shares) else ():
+        extreme = integral.at_edge[span, None] | (np.abs(scores) * moments.sds[problem.computed] > 1e40)
+        shares += integral.weights[span] @ (extreme * scores**2)
+    for v in problem.computed[shares > 10 * ACCEPTABLE][:1]:
+        return f"The tails of {problem.names[v]} are too heavy for it to have an sd. Take it out of the model."
     return None
 
 
