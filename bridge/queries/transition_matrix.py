@@ -65,8 +65,9 @@ class TransitionMatrix(Displayed):
     def stationary(self) -> Floats | None:
         """The distribution that the chain leaves unchanged, or None if the chain falls into parts that never meet."""
         try:
-            shares = MarkovChain(list(range(len(self.target))), self.target, self.matrix).stationary()
-        except NotApplicable:
+            with np.errstate(divide="raise", over="raise"):  # the chance of crossing may be too small for a float
+                shares = MarkovChain(list(range(len(self.target))), self.target, self.matrix).stationary()
+        except (NotApplicable, FloatingPointError):
             return None
         return np.array(list(shares.values()))
 
