@@ -9,6 +9,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, UnknownName
 from bridge.core.names import Name, Names, as_number
+from bridge.models.emissions.numeric import BLANK_TEXTS
 from bridge.models.evidence import Measurement
 from bridge.models.spec import NetworkSpec
 from bridge.models.variables import Variables
@@ -118,7 +119,7 @@ def _column_positions(variables: Variables, v: int, column: "pd.Series", unknown
     for code, cell in enumerate(cells):
         raw = v in variables.bins and as_number(cell) is not None
         position = variables.state_position(v, cell) if raw else states.find(cell)
-        if position is None and str(cell).strip():
+        if position is None and str(cell).strip() not in BLANK_TEXTS:
             faults[code] = f"no state of {name!r} is called '{cell}'. {states.hint(cell)}"
         found.append(BLANK if position is None else position)
     for case in np.flatnonzero(np.isin(codes, list(faults))).tolist() if faults else ():
@@ -134,7 +135,7 @@ def _column_values(measurement: Measurement, column: "pd.Series") -> Floats:
     found = []
     for code, cell in enumerate(cells):
         try:
-            found.append(measurement.at(cell).value if str(cell).strip() else np.nan)
+            found.append(np.nan if str(cell).strip() in BLANK_TEXTS else measurement.at(cell).value)
         except EvidenceError as error:
             raise EvidenceError(f"Row {column.index[np.argmax(codes == code)]}: {error}") from None
     return np.array([*found, np.nan])[codes]

@@ -124,3 +124,9 @@ def test_the_log_likelihood_equals_brute_force(seed):
 def test_a_batch_honours_the_memory_limit():
     with pytest.raises(bridge.TooLarge, match="10,000 cases need"):
         bridge.infer_many(asia()[0], {"smoke": ["yes"] * 10_000}, memory_limit=1e6)
+
+
+def test_na_is_blank_unless_it_names_a_state():
+    tables = {"region": [0.3, 0.7], "sold": [0.5, 0.5], "kg": bridge.Gaussian([0], [1])}
+    model = bridge.BayesianNetwork({"region": ["NA", "EU"], "sold": ["no", "yes"], "kg": float}, {}, tables)
+    assert bridge.log_likelihood(model, {"region": "NA", "sold": "NA", "kg": " NA"}) == pytest.approx(math.log(0.3))
