@@ -15,9 +15,8 @@ from bridge.core.display import Displayed
 from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name
 from bridge.core.options import choice, whole
-from bridge.engines import builtin
+from bridge.engines import builtin, pymc
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.pymc.discrete_samplers import FLIP_CHANCE, redraw_chances, scan_of
 from bridge.engines.pymc.log_tables import log_tables_of, log_weights
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Discrete, Spec, discrete
@@ -182,7 +181,8 @@ def _gibbs(space: _StateSpace, blocks: bool, rng: np.random.Generator) -> list[l
 def _single_site(space: _StateSpace) -> list[_Move]:
     """The update of each variable, in the order of their turns."""
     sizes, stay, moves = space.problem.variables.sizes, np.eye(len(space.target)), []
-    for variables, chance in zip(scan_of(space.problem), (FLIP_CHANCE, 1.0), strict=True):
+    binary, wider = pymc.discrete_samplers.scan_of(space.problem)
+    for variables, chance in ((binary, pymc.discrete_samplers.FLIP_CHANCE), (wider, 1.0)):
         for v in variables:
             offer = _accepting(space, (space.same_outside([v]) - stay) / (sizes[v] - 1), hastings=True)
             moves.append(_Move(chance * offer.matrix + (1 - chance) * stay, offer.acceptance_rate, chance))
@@ -192,7 +192,8 @@ def _single_site(space: _StateSpace) -> list[_Move]:
 def _metropolis(space: _StateSpace, probability: Callable[[State, State], float] | None, hastings: bool) -> _Move:
     if probability is None:
         proposed, sizes = np.ones((len(space.target),) * 2), space.problem.variables.sizes
-        for states, size, chance in zip(space.positions.T, sizes, redraw_chances(space.problem), strict=True):
+        chances = pymc.discrete_samplers.redraw_chances(space.problem)
+        for states, size, chance in zip(space.positions.T, sizes, chances, strict=True):
             proposed *= chance / size + (1 - chance) * (states[:, None] == states)
         return _accepting(space, proposed, hastings)
     demand = "`proposal_probability(old, new)` must give the probability of proposing `new` from `old`"

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import bridge
+import bridge.engines.pymc.driver  # PyMC's import changes the recursion limit, which Hypothesis forbids inside a test
 from bridge.chapter import asia, sprinkler, weather
 from tests.brute_force import BruteForce
 from tests.random_models import random_case, seeds
