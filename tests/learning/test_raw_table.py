@@ -64,7 +64,9 @@ def test_given_parents_and_bins_are_counted_with_pseudo_counts():
         ([2.5] * 9, ("any",)),
         ([2**62 + 1, 2**62 + 2], (str(2**62 + 1), str(2**62 + 2))),
         (["1", "0", "1.0", None], (0, 1)),
-        (["e\u0301", "\u00e9 ", "NA"], ("NA", "\u00e9")),
+        (["e\u0301", "\u00e9 ", "NA"], ("\u00e9",)),
+        (["01", "02", "10"], ("01", "02", "10")),
+        (["1.5", "nan", "2.5"], ("up to 2", "over 2")),
         (pd.Categorical(["high"] * 3, ["low", "high"]), ("low", "high")),
         (pd.array([True, None, False], "boolean"), ("False", "True")),
         (pd.cut([1, 5, 9], [0, 5, 10]), ("(0, 5]", "(5, 10]")),
@@ -165,6 +167,8 @@ def test_the_classifier_answers_as_its_network_does_with_blanks_and_new_categori
     expected = [bridge.infer(classifier.network_, known)["retired"][True] for known in ({"age": 75}, {"town": "Ely"})]
     assert classifier.predict_proba(new)[:, 1] == pytest.approx(expected)
     assert classifier.predict(new).tolist() == [True, False]
+    with pytest.raises(bridge.EvidenceError, match="'age' is called 'old'"):
+        classifier.predict(new.assign(age="old"))
     with pytest.raises(ValueError, match="feature names"):
         classifier.predict(new[["town", "age", "children"]])
     with pytest.raises(bridge.EvidenceError, match="so is a feature"):

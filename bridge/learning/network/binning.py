@@ -15,6 +15,7 @@ from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, as_number, spelling
 from bridge.core.options import whole
 from bridge.models import checks
+from bridge.models.emissions.numeric import BLANK_TEXTS
 
 #: Whole numbers that take no more values than this, such as ratings, are states and not bins.
 MOST_WHOLE_STATES = 10
@@ -89,17 +90,19 @@ def _filled_cells(name: Name, column: pd.Series) -> tuple[pd.Index, Ints]:
             f"The column {name!r} holds lists or mappings. A cell holds one value, or is blank."
         ) from None
     counts = np.bincount(codes[codes >= 0], minlength=len(cells))
-    filled = slice(None) if column.dtype.kind in "iuf" else [bool(str(cell).strip()) for cell in cells]
+    filled = slice(None) if column.dtype.kind in "iuf" else [str(cell).strip() not in BLANK_TEXTS for cell in cells]
     if not counts[filled].size:
         raise EvidenceError(f"The column {name!r} is blank in every row. Drop it.")
     return cells[filled], counts[filled]
 
 
 def _numbers(cells: pd.Index) -> Floats:
-    """With NaN for a cell that is no finite number. Integers too long for a float are codes, not numbers."""
+    """With NaN for a cell that is no finite number. Codes are none: "007", or an integer too long for a float."""
     if cells.dtype.kind in "iu" and cells.max() > 2**53:
         return np.full(len(cells), np.nan)
     if cells.dtype.kind not in "iuf":
+        if any(re.fullmatch(r"\s*[0+]\d+\s*", str(cell)) for cell in cells):
+            return np.full(len(cells), np.nan)
         return np.array(list(map(as_number, cells)), dtype=np.float64)
     numbers = cells.to_numpy(np.float64)
     return np.where(np.isfinite(numbers), numbers, np.nan)

@@ -70,7 +70,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         """[case, class]. A category that training never showed says nothing about the class, so it counts as blank."""
         check_is_fitted(self)
         *names, target = self.network_.names
-        cases = read_cases(self.network_, self._features(X, reset=False).set_axis(names, axis=1))
+        features = self._features(X, reset=False).set_axis(names, axis=1)
+        cases = read_cases(self.network_, features)
+        if cases.unknown:  # a word among numbers is a fault, and not a new category
+            read_cases(self.network_, features[list(self.network_.bins)]).known()
         answers = infer_cases(self.network_, cases._replace(unknown={}), [self.network_.names.position(target)])
         if not answers.possible.all():
             case = int(answers.possible.argmin())
