@@ -1,7 +1,7 @@
 """The results for many cases or sequences at once."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +32,9 @@ class Batch(Displayed, Sequence[Any]):
 
     def _why_impossible(self, case: int) -> str:
         raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._item(case) if possible else None for case, possible in enumerate(self.possible.tolist()))
 
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...

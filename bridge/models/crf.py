@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
+from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
 from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, name_of, tabulated
@@ -94,7 +95,9 @@ class CRF(ChainSpec):
 
     def function_values(self, inputs: Sequence[Listed]) -> tuple[Floats, Floats]:
         """The status features as [steps, K, features], and the transition features as [steps, K, K, features]."""
-        status, moves = [], []
+        steps, size, status, moves = sum(map(len, inputs)), len(self.labels), [], []
+        entries = size * len(self.status_features) + size**2 * len(self.transition_features)
+        require_memory(16 * steps * entries, f"The feature values of {steps:,} steps", "Work on fewer at a time.")
         for x in inputs:
             status.append(tabulated(self.status_features, self.labels, 1, x, range(len(x))))
             later = tabulated(self.transition_features, self.labels, 2, x, range(1, len(x)))

@@ -1,7 +1,8 @@
 """The features of each step of a CRF's input, read as python-crfsuite reads them."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -18,54 +19,82 @@ LARGEST = 1e100
 ENTRY = np.dtype([("column", np.int64), ("value", np.float64)])
 _pack = struct.Struct("=qd").pack
 
-_MOST_REMEMBERED = 500_000
+#: A bound on the memory that a long run of tagging may take.
+MOST_REMEMBERED = 500_000
 
 
-class Vocabulary(dict[Any, bytes]):
+class Vocabulary:
     """Numbers the features in `columns`. Others get the next free column if it `grows`, and else -1.
 
     A step is a list of names, or a mapping. There a number is the feature's value; a string, as in {"word": "the"},
     gives the feature "word:the"; a list of names or a mapping gives its own features, with "key:" before each; a
     vector of numbers gives the features "key:0", "key:1" and so on. Bytes are read as UTF-8.
 
-    Reading features is most of the work of tagging. So this dict remembers the ENTRY of each name and (key, value)
-    pair that it has met, and no Python code runs when it meets them again.
+    Reading features is most of the work of tagging. So the ENTRY of each name, and of each value under each key, is
+    looked up in a dict, and Python code runs only for one that is not there yet.
     """
 
     def __init__(self, names: Iterable[str], grows: bool = False) -> None:
         self.columns, self.grows = {name: column for column, name in enumerate(names)}, grows
+        self.room = MOST_REMEMBERED
+        self._by_name, self._by_key = _Memory(self, self._entry), _Memory(self, self._values_under)
+        for name, column in self.columns.items():
+            key, colon, value = name.partition(":")
+            if colon:
+                self._by_key[key][value] = _pack(column, 1.0)
 
     def encode(self, steps: Sequence[Any]) -> tuple[Ints, NDArray[Any]]:
         """Where each step's entries start, and the entries."""
         kinds = set(map(type, steps))
         try:
-            if len(kinds) == 1 and (dict in kinds or list in kinds):
-                return self._joined(steps, map(dict.items, steps) if dict in kinds else steps)
+            if kinds == {dict}:
+                by_value = map(self._by_key.__getitem__, chain.from_iterable(steps))
+                return _joined(steps, map(dict.__getitem__, by_value, chain.from_iterable(map(dict.values, steps))))
+            if kinds == {list}:
+                return _joined(steps, map(self._by_name.__getitem__, chain.from_iterable(steps)))
         except (TypeError, EvidenceError):
             pass  # nested values, or a fault whose step is yet to be found
-        flat = []
+        rows = []
         for t, step in enumerate(steps):
             try:
-                flat.append(list(_pairs(step, "")))
-                for pair in flat[-1]:
-                    _feature(pair)
+                rows.append(list(map(self._entry, _pairs(step, ""))))
             except EvidenceError as error:
                 raise EvidenceError(f"At step {t}, {error}") from None
-        return self._joined(flat, flat)
+        return _joined(rows, chain.from_iterable(rows))
 
-    def _joined(self, steps: Sequence[Any], items: Iterable[Iterable[Any]]) -> tuple[Ints, NDArray[Any]]:
-        packed = bytearray().join(map(self.__getitem__, chain.from_iterable(items)))
-        return np.fromiter(accumulate(map(len, steps), initial=0), np.int64, len(steps) + 1), np.frombuffer(
-            packed, ENTRY
-        )
+    def _values_under(self, key: object) -> "_Memory":
+        return _Memory(self, partial(self._entry_under, _text(key)))
 
-    def __missing__(self, item: Any) -> bytes:
+    def _entry_under(self, key: str, value: object) -> bytes:
+        if type(value) is str and not self.grows:  # a word that has not been met, which is the common case
+            return _pack(self.columns.get(f"{key}:{value}", -1), 1.0)
+        return self._entry((key, value))
+
+    def _entry(self, item: object) -> bytes:
         name, value = _feature(item)
         column = self.columns.setdefault(name, len(self.columns)) if self.grows else self.columns.get(name, -1)
-        entry = _pack(column, value)
-        if len(self) < _MOST_REMEMBERED:
-            self[item] = entry
-        return entry
+        return _pack(column, value)
+
+
+class _Memory(dict[Any, Any]):
+    """The results of `work_out`, which are kept while the vocabulary has room."""
+
+    __slots__ = ("vocabulary", "work_out")
+
+    def __init__(self, vocabulary: Vocabulary, work_out: Callable[[Any], Any]) -> None:
+        self.vocabulary, self.work_out = vocabulary, work_out
+
+    def __missing__(self, item: object) -> Any:
+        result = self.work_out(item)
+        if self.vocabulary.room > 0:
+            self.vocabulary.room -= 1
+            self[item] = result
+        return result
+
+
+def _joined(steps: Sequence[Sized], entries: Iterable[bytes]) -> tuple[Ints, NDArray[Any]]:
+    packed = np.frombuffer(bytearray().join(entries), ENTRY)
+    return np.fromiter(accumulate(map(len, steps), initial=0), np.int64, len(steps) + 1), packed
 
 
 def _feature(item: Any) -> tuple[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, concatenated, log_of
 from bridge.core.errors import TooLarge
-from bridge.core.limits import ALWAYS_AFFORDABLE, TIME_LIMIT, in_seconds, require_memory
+from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import pack
 from bridge.engines.builtin.kernels.feature_products import product
@@ -23,6 +23,9 @@ from bridge.models.sequences import ChainProblem
 
 #: The time that forward-backward takes for one pair of states at one step, to within a factor of about three.
 SECONDS_PER_MOVE = 4e-10
+
+#: With fewer pairs of states over all steps, the check on limits would take a good part of the time.
+SURELY_SMALL = 100_000
 
 
 @dataclass(eq=False)
@@ -72,6 +75,8 @@ def require_room(
 ) -> None:
     """Refuse a job that would pass a limit, before its trellis is made. `draws` counts the sequences to be drawn."""
     steps, size = problem.starts.item(-1), len(problem.spec.codes.listed)
+    if memory_limit is None and time_limit is None and (steps + 5) * (size + 2) ** 2 < SURELY_SMALL and not draws:
+        return
     # Besides the beliefs, a step may have a row of log weights of its own, the same as plain weights, and a copy.
     if isinstance(problem, HMMProblem):
         emissions = problem.spec.emissions
@@ -85,9 +90,8 @@ def require_room(
 
 def require_limits(steps: int, size: int, numbers: int, memory_limit: float | None, time_limit: float | None) -> None:
     """Refuse a pass over steps of `size` states that holds so many `numbers`, if it would pass a limit."""
-    if 8 * numbers > (ALWAYS_AFFORDABLE if memory_limit is None else memory_limit):
-        what = f"The tables for {steps:,} steps of {size:,} states"
-        require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.", memory_limit)
+    what = f"The tables for {steps:,} steps of {size:,} states"
+    require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.", memory_limit)
     seconds, limit = SECONDS_PER_MOVE * steps * size * size, TIME_LIMIT if time_limit is None else time_limit
     if seconds > limit:
         raise TooLarge(
@@ -97,9 +101,9 @@ def require_limits(steps: int, size: int, numbers: int, memory_limit: float | No
 
 
 def trellis_of(problem: ChainProblem) -> Trellis:
-    if isinstance(problem, HMMProblem):
+    if not isinstance(problem, CRFProblem):
+        assert isinstance(problem, HMMProblem)
         return hmm_trellis(problem.spec, problem)
-    assert isinstance(problem, CRFProblem)
     crf = problem.spec
     log_start, moves = crf.derived(_crf_dynamics)
     if problem.features is None:

@@ -194,7 +194,7 @@ class ChainForm:
 
     def log_z(self) -> Floats:
         trellis, shifts = self.trellis()
-        return forward_backward.filtered(trellis).log_z + shifts
+        return forward_backward.log_totals(trellis) + shifts
 
     def filtered(self) -> StepBeliefs:
         trellis, shifts = self.trellis()

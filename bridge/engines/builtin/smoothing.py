@@ -13,7 +13,7 @@ from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import whole
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
-from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, smoothed
+from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, log_totals, smoothed
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
 from bridge.models.markov_chain import MarkovChain
@@ -36,7 +36,7 @@ def track(problem: ChainProblem, *, memory_limit: float | None = None, time_limi
 
 def log_z(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
     require_room(problem, memory_limit, time_limit)
-    return filtered(trellis_of(problem)).log_z.item()
+    return log_totals(trellis_of(problem)).item()
 
 
 def best_path(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:

@@ -12,12 +12,13 @@ from threadpoolctl import threadpool_limits
 from bridge.core.arrays import Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.names import listing
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.learning.crf.objective import LogLikelihood
 from bridge.learning.fitted import Fitted
 from bridge.models.crf import CRF
-from bridge.models.emissions.categorical import distinct
+from bridge.models.emissions.categorical import distinct, twins
 from bridge.models.sequences import listed, naming_the_sequence
 
 #: Training ends when this many iterations together improve the objective by less than `tolerance` of itself.
@@ -87,6 +88,11 @@ def _labelled(template: CRF, sequences: Listed, labels: Any) -> tuple[CRF, Seque
     flat = list(chain.from_iterable(tags))
     if not template.labels:
         template = replace(template, labels=distinct(flat, "label"), transitions=None)
+        for group in twins(template.labels):
+            raise EvidenceError(
+                f"The labels {listing(group)} differ only in case or spaces. Spell them alike or, if they are "
+                "different labels, list all labels in the template: bridge.CRF(labels=[...])."
+            )
     with naming_the_sequence(tags, encoded):
         return template, inputs, encoded(flat)
 

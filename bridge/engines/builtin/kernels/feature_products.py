@@ -12,17 +12,21 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.jit import compiled
 
 
-@compiled
 def product(starts: Ints, entries: NDArray[Any], table: Floats) -> Floats:
     """sparse @ table."""
     out = np.zeros((len(starts) - 1, table.shape[1]))
+    _add_product(starts, entries, table, out)
+    return out
+
+
+@compiled(allocates=False)
+def _add_product(starts: Ints, entries: NDArray[Any], table: Floats, out: Floats) -> None:
     for t in range(len(starts) - 1):
         for e in range(starts[t], starts[t + 1]):
             column, value = entries[e]["column"], entries[e]["value"]
             if column >= 0 and value != 0.0:
                 for k in range(table.shape[1]):
                     out[t, k] += value * table[column, k]
-    return out
 
 
 @compiled

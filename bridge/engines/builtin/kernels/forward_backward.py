@@ -24,6 +24,11 @@ class Beliefs(NamedTuple):
     moves: Floats = _NO_COUNTS
 
 
+def log_totals(trellis: Trellis) -> Floats:
+    """Each sequence's log Z."""
+    return _forward(trellis, keep=False)[2]
+
+
 def filtered(trellis: Trellis) -> Beliefs:
     """P(state t | steps up to t)."""
     beliefs, _, log_z, in_logs = _forward(trellis)
@@ -75,27 +80,22 @@ def heaviest_paths(trellis: Trellis) -> tuple[NDArray[Any], Floats]:
     return path, log_weights
 
 
-def _forward(trellis: Trellis) -> tuple[Floats, Floats, Floats, list[int]]:
-    """Filtered beliefs, their scales, log Z, and the sequences whose beliefs had to be left as logs."""
+def _forward(trellis: Trellis, keep: bool = True) -> tuple[Floats, Floats, Floats, list[int]]:
+    """Filtered beliefs, their scales, log Z, and the sequences whose beliefs had to be left as logs.
+
+    The first scale of such a sequence is 0. Without `keep`, the beliefs and scales are of no use.
+    """
     log_start, moves, rows, row_of, starts, move_of = trellis
-    beliefs, scales, log_z = np.empty((len(row_of), len(log_start))), np.empty(len(row_of)), np.empty(len(starts) - 1)
-    given_up = scaled_passes.forward(
-        len(log_start),
-        log_start,
-        moves.logs,
-        *moves.transposed.scaled,
-        move_of,
-        rows.logs,
-        *rows.scaled,
-        row_of,
-        starts,
-        beliefs,
-        scales,
-        log_z,
-    )
-    in_logs = np.flatnonzero(np.isnan(log_z)).tolist() if given_up else []
+    size, kept = len(log_start), len(row_of) if keep else 1
+    beliefs, scales, log_z = np.empty((kept, size)), np.empty(kept), np.empty(len(starts) - 1)
+    inputs = log_start, moves.logs, *moves.transposed.scaled, move_of, rows.logs, *rows.scaled, row_of, starts
+    if not scaled_passes.forward(size, *inputs, beliefs, scales, log_z):
+        return beliefs, scales, log_z, []
+    if not keep:
+        beliefs, scales = np.empty((len(row_of), size)), np.empty(len(row_of))
+    in_logs = np.flatnonzero(np.isnan(log_z)).tolist()
     for n in in_logs:
-        log_z[n] = log_passes.forward(
-            log_start, moves.logs, move_of, rows.logs, row_of, starts[n], starts[n + 1], beliefs
-        )
+        first, end = starts[n], starts[n + 1]
+        log_z[n] = log_passes.forward(log_start, moves.logs, move_of, rows.logs, row_of, first, end, beliefs)
+        scales[first] = 0.0
     return beliefs, scales, log_z, in_logs

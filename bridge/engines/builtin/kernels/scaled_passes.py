@@ -45,8 +45,8 @@ def _forward(
 ) -> int:
     """Fill `filtered[t]` = P(state t | steps up to t), `scales[t]` = 1 / its normalizer, and each sequence's log Z.
 
-    `arrivals` is the scaled moves, transposed. Returns the number of sequences that need logs; their log Z is
-    NaN, and their first scale 0.
+    If they have one row, they keep only the last step. `arrivals` is the scaled moves, transposed. Returns the number
+    of sequences that need logs; their log Z is NaN.
     """
     varying, given_up = len(arrivals) > 1, 0
     start_shift = -math.inf
@@ -83,12 +83,13 @@ def _forward(
                             ruled_out = log_rows[row_of[before], i] == -math.inf or not possible[i]
                             sound &= ruled_out or log_moves[m, i, j] == -math.inf
             if not (sound and total > SMALLEST_SAFE):
-                log_total, scales[first], given_up = math.nan, 0.0, given_up + 1
+                log_total, given_up = math.nan, given_up + 1
                 break
-            scales[t] = scale = 1.0 / total
+            scale, kept = 1.0 / total, t if len(scales) > 1 else np.uint64(0)
+            scales[kept] = scale
             for j in range(size):
                 possible[j] = predicted[j] > 0.0
-                filtered[t, j] = joint[0, j] * scale
+                filtered[kept, j] = joint[0, j] * scale
             # A log at every step would take longer than all the rest for a few states.
             shift, product = shift + row_shifts[r], product * total
             if not 1e-25 < product < 1e25:
