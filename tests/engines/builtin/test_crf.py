@@ -196,3 +196,50 @@ def test_a_crf_on_a_graph_with_a_loop():
     assert bridge.infer(crf, bridge.Observed(x, {"a": 1})).log_z == approx(truth.log_z + math.log(truth.beliefs[0, 1]))
     with pytest.raises(bridge.EvidenceError, match="needs its input"):
         bridge.infer(crf)
+
+
+VECTORS = bridge.CRF(["x", "y"], {"v:0": {"x": 1.0}, "v:1": {"y": 2.0}, "k:é": {"y": 0.5}, "é": {"x": 0.25}})
+
+
+@pytest.mark.parametrize(
+    ("step", "plainly"),
+    [
+        ({"v": [0.5, -1.5]}, {"v:0": 0.5, "v:1": -1.5}),
+        ({"v": (0.5, 2)}, {"v:0": 0.5, "v:1": 2}),
+        ({"v": np.array([0.5, 2], dtype=np.float32)}, {"v:0": 0.5, "v:1": 2}),
+        ({b"k": "é".encode()}, ["k:é"]),
+        ({"k": ["é".encode()]}, ["k:é"]),
+        (["é".encode()], {"é": 1}),
+    ],
+)
+def test_vectors_are_expanded_and_bytes_decoded(step, plainly):
+    assert bridge.infer(VECTORS, [step])[0] == approx(bridge.infer(VECTORS, [plainly])[0])
+    assert bridge.infer(VECTORS, [step])[0]["x"] != approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [({"v": [0.5, np.nan]}, "'v:1'"), ({"v": ["a", 0.5]}, "'v' mixes"), ({"k": b"\xe9"}, "not UTF-8")],
+)
+def test_a_bad_feature_is_named(step, message):
+    with pytest.raises(bridge.EvidenceError, match=f"step 1.*{message}"):
+        bridge.infer(VECTORS, [{}, step])
+
+
+@pytest.mark.parametrize("sentences", [[[["é"]], [], [{"v:1": 1}, ["é"]], ()], [[]]])
+def test_an_empty_sentence_in_a_batch_has_an_empty_path(sentences):
+    paths, answers = bridge.most_probable_many(VECTORS, sentences), bridge.infer_many(VECTORS, sentences)
+    assert [best.states for best in paths] == [bridge.most_probable(VECTORS, x).states if x else [] for x in sentences]
+    assert answers.log_z == approx([bridge.infer(VECTORS, x).log_z if x else 0 for x in sentences])
+    assert list(map(len, answers)) == list(map(len, sentences))
+    assert len(paths.to_frame()) == len(paths.to_numpy()) == len(answers.to_frame()) == sum(map(len, sentences))
+    with pytest.raises(bridge.EvidenceError, match=f"In sequence {len(sentences)}:"):
+        bridge.most_probable_many(VECTORS, [*sentences, [{"v": None}]])
+
+
+@pytest.mark.parametrize("labels", [["DET", "det"], ["noun", "noun "]])
+def test_labels_that_differ_only_in_spelling_are_refused_unless_listed(labels):
+    with pytest.raises(bridge.EvidenceError, match="differ only in case or spaces"):
+        bridge.fit(bridge.CRF(), [[["a"], ["b"]]], [labels])
+    fitted = bridge.fit(bridge.CRF(labels), [[["a"], ["b"]]], [labels])
+    assert bridge.most_probable(fitted.model, [["a"], ["b"]]).states == labels

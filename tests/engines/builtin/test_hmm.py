@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -16,7 +17,7 @@ from bridge.chapter import weather
 from bridge.engines.builtin.chain import trellis_of
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import exponentiate
-from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, with_gaps
+from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, random_rows, with_gaps
 from tests.random_models import seeds
 
 EXACT = ("exact", "enumeration", "elimination", "propagation")
@@ -238,3 +239,68 @@ def test_stationary_distributions(transitions, shares):
 def test_two_closed_classes_have_no_one_stationary_distribution():
     with pytest.raises(bridge.NotApplicable, match="more than one"):
         bridge.MarkovChain(range(2), [1, 0], np.eye(2)).stationary()
+
+
+@pytest.mark.parametrize("size", [4, 11, 12, 13, 18])
+def test_the_best_path_among_many_states_with_zeros(size):
+    model = random_hmm(np.random.default_rng(size), size, "categorical", zeros=0.6)
+    sequence = bridge.sample(model, 1, steps=3, seed=0).observations[0]
+    truth, best = all_paths(model, sequence), bridge.most_probable(model, sequence)
+    assert [best.log_weight, truth.log_weights[tuple(map(model.states.index, best.states))]] == approx([truth.best] * 2)
+
+
+VERBS = {
+    "infer": bridge.infer,
+    "filtering": bridge.filtering,
+    "forecast": bridge.forecast,
+    "log_likelihood": bridge.log_likelihood,
+    "most_probable": bridge.most_probable,
+    "sample": lambda model, sequence, **limits: bridge.sample(model, 2, sequence, **limits),
+    "infer_many": lambda model, sequence, **limits: bridge.infer_many(model, [sequence], **limits),
+    "most_probable_many": lambda model, sequence, **limits: bridge.most_probable_many(model, [sequence], **limits),
+}
+
+
+def peak_and_outcome(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1], "answered"
+    except bridge.TooLarge:
+        return tracemalloc.get_traced_memory()[1], "refused"
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.fixture(scope="module")
+def thousand_states():
+    uniform = np.full(1000, 1e-3)
+    return bridge.HMM(range(1000), uniform, np.tile(uniform, (1000, 1)), bridge.Gaussian(range(1000), np.ones(1000)))
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_a_thousand_states_over_a_million_steps_are_refused_before_any_table_is_made(verb, thousand_states):
+    values = np.zeros(10**6)
+    peak, outcome = peak_and_outcome(lambda: VERBS[verb](thousand_states, values, memory_limit=2e8))
+    assert outcome == "refused" and peak < 5e7
+    with pytest.raises(bridge.TooLarge, match="time_limit"):
+        VERBS[verb](thousand_states, values, memory_limit=1e12)
+
+
+@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("kind", ["categorical", "diagonal"])
+def test_a_job_that_is_let_through_keeps_within_the_memory_limit(verb, kind):
+    model = random_hmm(np.random.default_rng(0), 30, kind)
+    sequence = bridge.sample(model, 1, steps=20_000, seed=0).observations[0]
+    VERBS[verb](model, sequence)
+    peak, _ = peak_and_outcome(lambda: VERBS[verb](model, sequence))
+    assert peak_and_outcome(lambda: VERBS[verb](model, sequence, memory_limit=peak))[1] == "refused"
+
+
+def test_a_markov_chains_probability_is_its_likelihood():
+    rng = np.random.default_rng(0)
+    chain = bridge.MarkovChain(range(3), random_rows(rng, 3), random_rows(rng, (3, 3), zeros=0.2))
+    for _ in range(30):
+        shown, known = (with_gaps(rng, rng.integers(3, size=6), share) for share in (0.6, 0.9))
+        evidence = bridge.Observed(shown, known)
+        assert chain.probability(evidence) == approx(math.exp(bridge.log_likelihood(chain, evidence)), rel=1e-12)
