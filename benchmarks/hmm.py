@@ -9,10 +9,10 @@ import bridge
 from benchmarks.harness import Table, duration, geometric_mean, timed, times
 
 #: For each number of states: the steps of the long sequence, and of each of the short ones.
-LENGTHS = {2: (500_000, 20), 8: (200_000, 20), 32: (30_000, 10), 128: (5_000, 4)}
+LENGTHS = {2: (500_000, 20), 3: (500_000, 20), 12: (100_000, 10), 48: (20_000, 4), 128: (5_000, 2)}
 SHORT_SEQUENCES = 10_000
 SYMBOLS = 20
-BUDGET = 0.3
+BUDGET = 0.15
 
 
 def random_hmm(size, kind, rng):
@@ -65,13 +65,13 @@ def jobs(model, sequences):
 
 def faster_implementation(peer_job, size):
     """Beyond a few states "log" takes many times longer, and is not worth the wait."""
-    choices = ("scaling", "log") if size == 2 else ("scaling",)
+    choices = ("scaling", "log") if size <= 3 else ("scaling",)
     return min((timed(lambda how=how: peer_job(how), BUDGET) for how in choices), key=lambda result: result[0])
 
 
 def run() -> list[Table]:
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    rng, ratios = np.random.default_rng(0), []
+    rng, ratios = np.random.default_rng(0), {1: [], SHORT_SEQUENCES: []}
     table = Table(
         "Hidden Markov models",
         f"Random models with {SYMBOLS} symbols or two Gaussian dimensions, against the faster of hmmlearn's two "
@@ -93,8 +93,12 @@ def run() -> list[Table]:
                     (ours, result), (theirs, expected) = timed(our_job, BUDGET), faster_implementation(peer_job, size)
                     close = np.abs(np.ravel(result) - np.ravel(expected)) < 1e-8
                     assert close.mean() >= (0.999 if name == "Viterbi" else 1), (size, kind, count, name)
-                    ratios.append(theirs / ours)
+                    ratios[count].append(theirs / ours)
                     cells.append(f"{duration(ours)} ({times(theirs / ours)})")
                 table.rows.append([size, kind, f"{count:,} x {steps:,}", *cells])
-    table.summary = f"Geometric mean: {geometric_mean(ratios)}. Smallest: {times(min(ratios))}."
+    table.summary = (
+        f"Geometric mean: {geometric_mean(ratios[1])} on single long sequences, and "
+        f"{geometric_mean(ratios[SHORT_SEQUENCES])} on many short ones. "
+        f"Smallest: {times(min(map(min, ratios.values())))}."
+    )
     return [table]

@@ -30,8 +30,8 @@ class Batch(Displayed, Sequence[Any]):
         """Which observations of a case clash, or else that it is possible."""
         return "This case is possible." if self.log_z[case] > -np.inf else self._why_impossible(case)
 
-    def _why_impossible(self, case: int) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _why_impossible(self, case: int) -> str: ...
 
     def __iter__(self) -> Iterator[Any]:
         return (self._item(case) if possible else None for case, possible in enumerate(self.possible.tolist()))
@@ -39,8 +39,8 @@ class Batch(Displayed, Sequence[Any]):
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...
 
-    def to_numpy(self) -> NDArray[Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def to_numpy(self) -> NDArray[Any]: ...
 
     @abstractmethod
     def _item(self, case: int) -> Any:

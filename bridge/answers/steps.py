@@ -40,14 +40,17 @@ def by_step(marginals: Marginals) -> "pd.DataFrame":
     if not isinstance(whole, Unrolled):
         return pd.DataFrame(marginals.to_numpy(), timeline.to_index()[positions], list(variables.states[0]))
     steps, members = whole.place(positions)
-    columns = {}
+    columns: dict[tuple[Name, Name], pd.Series] = {}
     for v in np.flatnonzero(np.bincount(members)).tolist():
         own = np.flatnonzero(members == v)
         if marginals.measured is not None and own[0] >= count:
-            figures = {"mean": marginals.measured.means[own - count], "sd": marginals.measured.sds[own - count]}
+            figures: dict[Name, Floats] = {
+                "mean": marginals.measured.means[own - count],
+                "sd": marginals.measured.sds[own - count],
+            }
         else:
             firsts, states = variables.starts[own], variables.states[own[0]]
-            figures = {state: marginals.probabilities[firsts + s] for s, state in enumerate(states)}  # type: ignore[misc]
+            figures = {state: marginals.probabilities[firsts + s] for s, state in enumerate(states)}
         columns |= {(whole.of_step[v], title): pd.Series(each, steps[own]) for title, each in figures.items()}
     frame = pd.DataFrame(columns).sort_index()
     return frame.set_axis(timeline.to_index()[frame.index])

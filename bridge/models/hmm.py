@@ -87,10 +87,10 @@ class HMM(ChainSpec):
         """Check and encode many sequences at once."""
         with naming_the_sequence(sequences, self.given):
             pins: Sequence[Ints | None] = ()
-            if self.columns or Observed in set(map(type, sequences)):
-                pieces, pins = zip(*map(self.split, sequences), strict=True)
-            else:
+            if {list, np.ndarray}.issuperset(map(type, sequences)):
                 pieces = tuple(map(listed, sequences))
+            else:
+                pieces, pins = zip(*map(self.split, sequences), strict=True)
             observations = joined(pieces)
             values = self.emissions.encode(observations, self.codes.names)
         starts = starts_of(list(map(len, pieces)))
@@ -102,13 +102,12 @@ class HMM(ChainSpec):
 
     def split(self, evidence: Any) -> tuple[Listed, Ints | None]:
         """The observations and the pins."""
-        if type(evidence) is not Observed:
-            return listed(in_columns(evidence, self.columns)), None
-        observations, known = listed(in_columns(evidence.observations, self.columns)), evidence.states
+        table, known = observations_in(evidence), evidence.states if type(evidence) is Observed else None
+        observations, labels = listed(in_columns(table, self.columns)), labels_of_steps(table)
         if known is None:
             return observations, None
         if isinstance(known, Mapping):
-            steps = Timeline(len(observations), labels_of_steps(evidence.observations))
+            steps = Timeline(len(observations), labels)
             by_step = {steps.position(step, "step"): state for step, state in known.items()}
             known = [by_step.get(step) for step in range(len(steps))]
         known = listed(known, "known states")
@@ -176,8 +175,8 @@ def _name_the_column(frame: "pd.DataFrame", emissions: Emissions) -> None:
             "right ones, or name them in the HMM's `columns`. Steps are rows, and dates belong in the index."
         ) from None
     for (title, column), symbols in zip(frame.items(), emissions.column_symbols, strict=True):
-        words = () if symbols else column[pd.to_numeric(column.map(str), errors="coerce").isna() & column.notna()]
-        if len(words) and frame.shape[1] > 1:
+        words = column[pd.to_numeric(column.map(str), errors="coerce").isna() & column.notna()]
+        if len(words) and not symbols and frame.shape[1] > 1:
             raise EvidenceError(
                 f"The column {title!r} holds {words.iloc[0]!r:.60} in row {words.index[0]}, not a number. "
                 "Write None if it is missing."

@@ -81,7 +81,9 @@ class MarkovChain(ChainSpec):
 def _balance(moves: Floats) -> Floats:
     """State reduction (Grassmann, Taksar and Heyman). It never subtracts, so rare moves keep their precision."""
     for n in range(len(moves) - 1, 0, -1):
-        moves[:n, n] /= moves[n, :n].sum()
+        if (leaving := moves[n, :n].sum()) < 1e-290:
+            raise NotApplicable("Some states lead to others with a probability below 1e-290, which cannot be resolved.")
+        moves[:n, n] /= leaving
         moves[:n, :n] += np.outer(moves[:n, n], moves[n, :n])
     shares = np.ones(len(moves))
     for n in range(1, len(moves)):

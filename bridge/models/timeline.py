@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
 import numpy as np
 
 from bridge.core.arrays import Ints
+from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names
+from bridge.core.quiet import quiet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,10 +44,19 @@ def is_pandas(sequence: object) -> "TypeGuard[pd.Series | pd.DataFrame]":
 
 
 def labels_of_steps(sequence: object) -> "pd.Index | None":
-    """The index of a Series or DataFrame, unless it only counts from 0."""
-    if not is_pandas(sequence) or sequence.index.equals(sys.modules["pandas"].RangeIndex(len(sequence))):
+    """The index of a Series or DataFrame, unless it only counts from 0. Dates must run forwards."""
+    if not is_pandas(sequence):
         return None
-    return sequence.index
+    import pandas as pd
+
+    index = sequence.index
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) and not index.is_monotonic_increasing:
+        step = int(np.argmin(index[1:] >= index[:-1])) + 1 if len(index) > 1 else 0
+        raise EvidenceError(
+            f"The dates do not run forwards at {Timeline(len(index), index).describe(step)}. Rows are steps, so sort "
+            "them with .sort_index(). To keep their order, drop the dates with .reset_index(drop=True)."
+        )
+    return None if index.equals(pd.RangeIndex(len(index))) else index
 
 
 class StepNames(Names):
@@ -159,10 +170,9 @@ class Timeline(StepNames):
 
 
 def _frequency(dates: "pd.DatetimeIndex | pd.TimedeltaIndex") -> Any:
-    """The gap between rising, evenly spaced dates, such as a day, a working day or a month; else None."""
-    if not dates.is_monotonic_increasing or not dates.is_unique:
-        return None
-    return dates.freq or (dates[1] - dates[0] if len(dates) == 2 else dates.inferred_freq)
+    """The gap between evenly spaced dates, such as a day, a working day or a month; else None."""
+    with quiet():  # pandas 3 warns that the type of the result will change
+        return dates.freq or dates.inferred_freq
 
 
 class At(NamedTuple):

@@ -18,8 +18,8 @@ from bridge.engines.methods import Runners
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import NetworkSpec, Spec, checked_spec
-from bridge.queries.infer import run_verb
+from bridge.models.spec import NetworkSpec, Spec
+from bridge.queries.infer import run_verb, spec_of
 
 LIKELIHOODS: Runners[float] = {
     HMMProblem: lambda: smoothing.log_z,
@@ -44,8 +44,8 @@ def log_likelihood(
     model: Spec, sequence: Any, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> float:
     """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
-    if isinstance(model, NetworkSpec):
-        return case_batches.log_likelihood(model, sequence)
+    if isinstance(model := spec_of(model), NetworkSpec):
+        return case_batches.log_likelihood(model, sequence, memory_limit, time_limit)
     return run_verb(LIKELIHOODS, _problem(model, sequence), memory_limit=memory_limit, time_limit=time_limit)
 
 
@@ -127,7 +127,7 @@ def _checked_levels(quantiles: Iterable[float] | float) -> tuple[float, ...]:
 
 
 def _problem(model: object, sequence: Any) -> HMMProblem | DynamicProblem:
-    spec = checked_spec(model)
+    spec = spec_of(model)
     if not isinstance(spec, HMM | MarkovChain | DynamicNetwork):
         raise NotApplicable(
             f"This takes an HMM, a MarkovChain or a DynamicNetwork, not a {type(spec).__name__}. Try bridge.infer."

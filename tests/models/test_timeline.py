@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 from pytest import approx
 
 import bridge
@@ -62,8 +63,9 @@ def test_tables_of_results_carry_the_index(model, data):
 def test_a_table_by_step_holds_the_answers_numbers():
     answer = bridge.infer(pump(), LOG)
     assert answer.by_step().loc[DAYS[2]].tolist() == [*answer["wear", 2].values(), 0, 1, *answer["heat", 2]]
-    assert bridge.infer(pump(), LOG, targets="wear").by_step().equals(answer.by_step()[["wear"]])
-    assert bridge.infer(HMM, SERIES, targets=[3, 1]).by_step().equals(bridge.infer(HMM, SERIES).by_step().iloc[[3, 1]])
+    assert_frame_equal(bridge.infer(pump(), LOG, targets="wear").by_step(), answer.by_step()[["wear"]])
+    two_steps = bridge.infer(HMM, SERIES, targets=[3, 1])
+    assert_frame_equal(two_steps.by_step(), bridge.infer(HMM, SERIES).by_step().iloc[[3, 1]])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_a_forecast_continues_a_regular_index(index):
     assert bridge.forecast(pump(), LOG.set_axis(read_from_a_file), 2).to_frame().index.tolist() == list(index[4:])
 
 
-@pytest.mark.parametrize("index", [DAYS[::-1], DAYS[:3].append(DAYS[3:] + pd.Timedelta(days=9)), list("abcd")])
+@pytest.mark.parametrize("index", [DAYS[[0, 0, 1, 2]], DAYS[:3].append(DAYS[3:] + pd.Timedelta(days=9)), list("abcd")])
 def test_a_forecast_invents_no_labels_after_an_irregular_index(index):
     assert bridge.forecast(HMM, pd.Series(VALUES, index), 2).states.index.tolist() == [4, 5]
 
@@ -120,3 +122,11 @@ def test_a_column_of_dates_is_named(model, frame, message):
 def test_an_impossible_step_is_named_with_its_date():
     with pytest.raises(bridge.ImpossibleEvidence, match=r"step 3 \(2024-03-01\) with wear = ok"):
         bridge.infer(pump(), LOG.assign(wear=[None, "worn", None, "ok"]))
+
+
+@pytest.mark.parametrize("order", [[3, 2, 1, 0], [0, 2, 1, 3]])
+@pytest.mark.parametrize(("model", "data"), [(HMM, SERIES), (pump(), LOG)])
+def test_dates_that_do_not_run_forwards_are_refused(model, data, order):
+    for verb, evidence in ((bridge.infer, data.iloc[order]), (bridge.fit, [data, data.iloc[order]])):
+        with pytest.raises(bridge.EvidenceError, match=r"do not run forwards at step [12] \(2024.*sort_index"):
+            verb(model, evidence)

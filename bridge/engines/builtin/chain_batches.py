@@ -18,9 +18,9 @@ from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.engines.builtin import dynamic
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
+from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
 from bridge.engines.builtin.kernels.trellis import Trellis
-from bridge.engines.builtin.smoothing import sample_sequences as sample_sequences
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import observations_in
 from bridge.models.sequences import ChainSpec, labelled_steps, listed, naming_the_sequence
@@ -108,8 +108,11 @@ class BestPaths(_ChainBatch):
 
     def to_numpy(self) -> NDArray[Any]:
         """The state at each step of all sequences. An impossible sequence has None."""
-        states: Any = self.model.codes.array[self.path]
-        return states if self.possible.all() else np.where(np.repeat(self.possible, np.diff(self.starts)), states, None)
+        states = self.model.codes.array[self.path]
+        if not self.possible.all():
+            states = states.astype(object)
+            states[np.repeat(~self.possible, np.diff(self.starts))] = None
+        return states
 
     def to_frame(self) -> "pd.DataFrame":
         return self._frame(["state"]).infer_objects()
@@ -126,7 +129,7 @@ class LogResults(_SequenceBatch):
         return self.results[case]
 
     def _why_impossible(self, case: int) -> str:
-        return dynamic.why_impossible(self.problems[case])
+        return why_impossible(self.problems[case])
 
     def to_numpy(self) -> NDArray[Any]:
         return self.to_frame().to_numpy()

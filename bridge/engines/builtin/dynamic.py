@@ -211,7 +211,8 @@ def _unrolled(problem: DynamicProblem, first: int, memory_limit: float | None, t
     graph, variables = graph_of(problem, memory_limit), problem.spec.numbered
     tables, families = tied_tables(problem.spec, problem.starts)
     scopes = [(*tied.parents, tied.column) for tied in tables] + [tied.parents for tied in families]
-    steps = [[t for t in np.arange(problem.steps)[tied.steps].tolist() if t >= first] for tied in (*tables, *families)]
+    shared_by = [tied.steps for tied in tables] + [tied.steps for tied in families]
+    steps = [[t for t in np.arange(problem.steps)[each].tolist() if t >= first] for each in shared_by]
     asked = [[t * len(variables) + u for u in scope] for scope, own in zip(scopes, steps, strict=True) for t in own]
     try:
         joints, log_z = junction_tree.joint_tables(graph, list(filter(None, asked)), memory_limit, time_limit)

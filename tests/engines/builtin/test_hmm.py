@@ -236,6 +236,11 @@ def test_stationary_distributions(transitions, shares):
     assert list(bridge.MarkovChain(range(3), [1, 0, 0], transitions).stationary().values()) == approx(shares)
 
 
+def test_moves_too_rare_to_resolve_give_no_stationary_distribution():
+    with pytest.raises(bridge.NotApplicable, match="below 1e-290"):
+        bridge.MarkovChain(range(3), [1, 0, 0], [[0.5, 0.5, 0], [0, 1, 1e-200], [1e-200, 1, 0]]).stationary()
+
+
 def test_two_closed_classes_have_no_one_stationary_distribution():
     with pytest.raises(bridge.NotApplicable, match="more than one"):
         bridge.MarkovChain(range(2), [1, 0], np.eye(2)).stationary()
