@@ -15,10 +15,14 @@ from bridge.answers.sampled import in_words
 from bridge.answers.traces import Draws
 from bridge.core.arrays import Bools, Floats, Ints, starts_of
 from bridge.core.jit import compiled
+from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.models.spec import Discrete
 
 BATCHES = 256
+
+#: The diagnostics keep about this many bytes for each event.
+BYTES_PER_EVENT = 120
 
 #: How many events ArviZ measures for each of three reasons: a large error, a small ESS, chains that differ.
 WATCHED = 6
@@ -67,7 +71,9 @@ class Events:
         cut = dict.fromkeys(tuple(sorted(v for v in scope if is_open[v])) for scope in linked)
         self.scopes = [(v,) for v in range(len(variables))] + [scope for scope in cut if len(scope) > 1]
         self.layout = layout_of(variables.sizes, self.scopes)
-        self.tested: Bools = np.ones(self.layout.entry_starts[-1], dtype=np.bool_)
+        count = int(self.layout.entry_starts[-1])
+        require_memory(BYTES_PER_EVENT * count, f"The diagnostics of {count:,} events", 'Use method="exact".')
+        self.tested: Bools = np.ones(count, dtype=np.bool_)
         self.tested[: variables.starts[-1]] = np.repeat(is_open, variables.sizes)
         ruled_out = {found.variable: found.log_likelihood == -np.inf for found in problem.findings}
         for s, scope in enumerate(self.scopes):

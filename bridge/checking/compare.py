@@ -162,12 +162,11 @@ def _judge_approximation(answer: Answer, reference: Reference, passed: list[tupl
         verdict = judge_against_sampler(answer, *passed[0], reference.lack)
     else:
         verdict = Verdict(
-            "unchecked", f"It converged, but no sampler passed its tests to check it by. {reference.lack}"
+            "unchecked", f"{reference.lack} It converged, but no sampler passed its tests to check it by."
         )
-    if answer.doubt is not None:
-        if verdict.status == "unchecked" or not isinstance(answer, Approximation) or answer.unconverged:
-            return replace(verdict, status="unconverged", reason=answer.doubt)
-        verdict = replace(verdict, reason=f"{verdict.reason} {answer.doubt}")
+    settled = isinstance(answer, Approximation) and answer.converged and verdict.status != "unchecked"
+    if answer.doubt is not None and not settled:
+        return replace(verdict, status="unconverged", reason=answer.doubt)
     if isinstance(answer, GaussianFit) and answer.pareto_k is not None:
         meaning = "; above 0.7, the fit misses much of the posterior" if answer.pareto_k > 0.7 else ""
         verdict = replace(verdict, reason=f"{verdict.reason} ArviZ's Pareto k is {answer.pareto_k:.2f}{meaning}.")

@@ -134,10 +134,7 @@ def balance_of(tables: Tables, draws: Draws, ess: float) -> Balance:
     # Strong tables hide a fault from single variables. Blocks find it, but cannot tell it from a trapped chain.
     if flaw is None and joint_flaw is None and ess >= CORRELATED * draws[0].size and found.max() > SUSPICIOUS:
         joint_flaw = _test(tables, tables.around(int(found.argmax())), batches, pool=False).flaw
-    covered = (
-        "Each variable follows its conditional distribution given the others, which rules out a local fault such as a "
-        "wrong table."
-    )
+    covered = "Each variable follows its conditional given the others, which rules out a local fault."
     silent = np.add.reduceat(squares, events.layout.entry_starts[:-1])[: len(variables)] < 1e-12
     if untested := [variables.names[v] for v in np.flatnonzero(silent) if np.ptp(batches.draws[v])]:
         covered += f" That says nothing about {listing(untested, 3)}, which the other variables always determine."

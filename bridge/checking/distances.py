@@ -1,6 +1,7 @@
 """How far two answers lie apart, and the verdict on an approximation, which rests on that."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -105,30 +106,29 @@ def exact_flaw(answer: Answer, other: Answer) -> Flaw | None:
 
 
 def judge_against_exact(answer: Answer, exact: Answer, source: str) -> Verdict:
-    """The verdict on an approximation that converged. `source` says where the exact answer comes from."""
+    """The verdict on an approximation that converged. `source` says who stands behind the exact answer."""
     gaps = gaps_between(answer.marginals, exact.marginals)
-    first, flaw = gaps[0], next((gap for gap in gaps if gap.is_too_large), None)
-    if flaw is not None:
-        fault = f"It is off by {flaw.text}. An approximation may be off by {flaw.tolerance}{flaw.unit}."
-        reason = f"{fault} {_why_biased(answer)} {source}"
-        return Verdict("biased", reason, first.size, first.tolerance, flaw.blamed, exact.method)
+    verdict = partial(Verdict, max_error=gaps[0].size, threshold=gaps[0].tolerance, against=exact.method)
+    for gap in gaps:
+        if gap.is_too_large:
+            excess = f"Off by {gap.text} ({source}). That is past {gap.tolerance}{gap.unit}"
+            return verdict("biased", f"{excess}, and {_why_biased(answer)}", blamed=gap.blamed)
     close = " and ".join(
         f"every {'mean and sd' if gap.unit else 'distribution'} is within {gap.tolerance}{gap.unit}" for gap in gaps
     )
-    close = f"{close.capitalize()} of the exact one"
+    close = f"{close.capitalize()} of the exact one ({source})"
     if exact.log_z is not None and answer.log_z is not None:
         if abs(answer.log_z - exact.log_z) > LOG_Z_TOLERANCE:
-            reason = f"Its log Z is off: {_pair(answer.log_z, exact.log_z)}. {close}. {_why_biased(answer)} {source}"
-            return Verdict("biased", reason, first.size, first.tolerance, against=exact.method)
-        close += f", and log Z is within {LOG_Z_TOLERANCE}"
-    elif exact.log_z is not None and answer.elbo is not None:
-        # The ELBO of a continuous fit is itself an average over draws, so it may pass log Z by chance.
-        if isinstance(answer.marginals, Probabilities) and answer.elbo > exact.log_z + LOG_Z_TOLERANCE:
-            reason = f"Its ELBO is above log Z, which a lower bound cannot be: {_pair(answer.elbo, exact.log_z)}."
-            return Verdict("biased", f"{reason} {source}", first.size, first.tolerance, against=exact.method)
-        if answer.elbo < exact.log_z - LOG_Z_TOLERANCE:
-            close += f". Its ELBO is only a lower bound, and lies {exact.log_z - answer.elbo:.3g} below log Z"
-    return Verdict("agrees", f"{close}. {source}", first.size, first.tolerance, against=exact.method)
+            excess = f"{close}, but log Z is {_pair(answer.log_z, exact.log_z)}. That is past {LOG_Z_TOLERANCE}"
+            return verdict("biased", f"{excess}, and {_why_biased(answer)}")
+        return verdict("agrees", f"{close}, and log Z within {LOG_Z_TOLERANCE}.")
+    if exact.log_z is None or answer.elbo is None or abs(below := exact.log_z - answer.elbo) <= LOG_Z_TOLERANCE:
+        return verdict("agrees", f"{close}.")
+    if below > 0:
+        return verdict("agrees", f"{close}. Its ELBO is only a lower bound, and lies {below:.3g} below log Z.")
+    if isinstance(answer.marginals, Moments):  # this ELBO is an average over draws, so it may pass log Z by chance
+        return verdict("agrees", f"{close}.")
+    return verdict("biased", f"{close}, but its ELBO lies {-below:.3g} above log Z, which a lower bound cannot.")
 
 
 def judge_against_sampler(answer: Answer, sampled: Answer, margins: Margins, lack: str) -> Verdict:
@@ -137,23 +137,20 @@ def judge_against_sampler(answer: Answer, sampled: Answer, margins: Margins, lac
     first, flaw = gaps[0], next((gap for gap in gaps if gap.is_too_large), None)
     if flaw is None:
         reason = (
-            f"It shows no bias against {name}, whose draws passed the test against the model. A bias smaller than that "
-            f"sampler's own error, or a mode that both missed, is not ruled out. {lack}"
+            f"It shows no bias against {name}. A bias within that sampler's noise, or a missed mode, is not ruled out."
         )
-        return Verdict("unchecked", reason, against=name)
-    reason = (
-        f"It differs from {name} by {flaw.text}. That sampler's own error there is at most "
-        f"{flaw.margin:.2g}{flaw.unit}, unless it missed a mode. {_why_biased(answer)}"
-    )
+        return Verdict("unchecked", f"{lack} {reason}", against=name)
+    noise = f"Unless {name} missed a mode, that is past its noise (±{flaw.margin:.2g}{flaw.unit})"
+    reason = f"Differs from {name} by {flaw.text}. {noise}, and {_why_biased(answer)}"
     shown = flaw if np.isinf(first.margin) else first
     return Verdict("biased", reason, shown.size, shown.tolerance + shown.margin, flaw.blamed, name)
 
 
 def _why_biased(answer: Answer) -> str:
     if isinstance(answer, LoopyAnswer):
-        cause = "messages that go round a loop count the same evidence more than once"
+        cause = "messages that go round a loop count the same evidence twice"
     elif isinstance(answer.marginals, Probabilities):
-        cause = "it treats the variables as independent, which tends to make it too sure"
+        cause = "the method treats the variables as independent"
     else:
-        cause = "it fits a normal shape, by default with independent variables, which tends to be too narrow"
-    return f"Unlike a sampler's noise, this error does not shrink in a longer run: {cause}."
+        cause = "the method fits a normal shape, by default with independent variables"
+    return f"unlike noise it stays in a longer run: {cause}."

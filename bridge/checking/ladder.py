@@ -104,15 +104,15 @@ def _decide(
     if doubt := doubt or (flaw and flaw.text):
         return "unconverged", doubt, flaw
 
-    health = f"ESS {diagnostics.ess.min():,.0f} or more, R-hat {diagnostics.r_hat.max():.3f} or less"
-    frozen = sample.frozen()
+    health = f"ESS {diagnostics.ess.min():,.0f}, R-hat {diagnostics.r_hat.max():.3f}"
+    width, frozen = f"±{sample.width:.3f}{sample.unit}", sample.frozen()
     chained = method is not None or diagnostics.ess.min() < CORRELATED * sample.draws[0].size
     if has_exact and (flaw := sample.difference):
         if frozen and method is not None:
             return "unconverged", f"{flaw.text} {frozen.text}", flaw
         if (chained or frozen) and sample.balance.ran and sample.balance.flaw is None:
             return "unconverged", f"{flaw.text} The draws do fit the model where they are, so {TRAPPED}", flaw
-        beyond = frozen.text if frozen else f"That is beyond chance ({health}). {reference.source}"
+        beyond = frozen.text if frozen else f"That is beyond chance ({health}; exact answer {reference.source})."
         return "disagrees", f"{flaw.text} {beyond}", flaw
     if frozen and not has_exact:
         return "unconverged", frozen.text, frozen
@@ -129,13 +129,15 @@ def _decide(
         if flaw := balance.flaw or balance.joint_flaw:
             return "disagrees", f"{flaw.text} That is beyond chance, though the diagnostics pass ({health}).", flaw
         if not has_exact:
-            resolved = f"The diagnostics pass (±{sample.width:.3f}{sample.unit}, {health})."
             missed = "A missed mode, or wrong weights between modes, is not ruled out."
-            return "unchecked", f"{balance.covered} {resolved} {missed} {reference.lack}", None
+            return (
+                "unchecked",
+                f"{reference.lack} {balance.covered} {missed} Diagnostics pass ({width}; {health}).",
+                None,
+            )
 
-    width = f"±{sample.width:.3f}{sample.unit}"
     if too_wide > 1:
         needed = f"it resolves {width}, and agreement needs ±{sample.resolution}"
         return "unconverged", f"A healthy run that is only too short: {needed}. {advice}", None
-    chance = f"The largest error, {sample.max_error:.2g}{sample.unit}, is sampling noise, which may reach {width} here"
-    return "agrees", f"{sample.compared} show no error beyond chance. {chance} ({health}). {reference.source}", None
+    noise = f"within sampling noise ({width}; {health})"
+    return "agrees", f"{sample.compared} are {noise} of the exact answer, {reference.source}.", None

@@ -47,10 +47,12 @@ class Reference:
 
     @property
     def source(self) -> str:
-        """A sentence on where the answer comes from."""
-        first, *others = map(_engine_in_words, self.engines)
-        confirmed = f"and was confirmed by {' and '.join(others)}" if others else "and no second engine checked it"
-        return f"The exact answer is from {first}, {confirmed}."
+        """Who stands behind the answer, as in "confirmed by pgmpy"."""
+        if self.engines == ("built-in",):
+            return "from the built-in engine alone"
+        if len(self.engines) == 1:
+            return f"from {self.engines[0]} alone"
+        return f"confirmed by {' and '.join(engine for engine in self.engines if engine != 'built-in')}"
 
     @cached_property
     def probabilities(self) -> Floats | None:
@@ -185,10 +187,6 @@ def exact_or_none(problem: Problem, **limits: Any) -> Answer | None:
     except (TooLarge, NotApplicable):
         return None
     return None if exact.doubt else exact
-
-
-def _engine_in_words(engine: Engine) -> str:
-    return "the built-in engine" if engine == "built-in" else engine
 
 
 def _methods_in_words(names: Sequence[str]) -> str:

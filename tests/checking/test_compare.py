@@ -47,7 +47,7 @@ def test_the_default_comparison_of_weather():
     assert noisy.max_error < noisy.threshold <= 0.02
     assert "sampling noise" in noisy.reason
     assert biased.threshold == 0.01
-    assert "does not shrink in a longer run: it treats the variables as independent" in biased.reason
+    assert "stays in a longer run: the method treats the variables as independent" in biased.reason
     ((step, state),) = biased.blamed.items()
     error = result.answers["mean-field"][step][state] - result.reference[step][state]
     assert abs(error) == pytest.approx(biased.max_error)
@@ -119,7 +119,6 @@ def test_only_an_exact_answer_settles_a_doubt_about_other_optima(time_limit, sta
     tamper("loopy", lambda answer: replace(answer, doubt="Another start differs."))
     verdict = bridge.compare(*weather(), ["loopy"], time_limit=time_limit).verdicts["loopy"]
     assert verdict.status == status
-    assert "Another start differs." in verdict.reason
 
 
 def test_without_an_exact_answer_a_sampler_that_passed_shows_bias():

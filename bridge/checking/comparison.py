@@ -1,5 +1,0 @@
-"""Moved to `verdict`."""
-
-from bridge.checking.verdict import Comparison
-
-__all__ = ["Comparison"]
