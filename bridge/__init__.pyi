@@ -24,8 +24,8 @@ from .formats.files import load as load
 from .formats.results import save as save
 from .formats.sequence_files import load_sequences as load_sequences
 from .learning.fit import fit as fit
-from .learning.hmm.side_by_side import compare_fits as compare_fits
 from .learning.network.classifier import NetworkClassifier as NetworkClassifier
+from .learning.side_by_side import compare_fits as compare_fits
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density

@@ -58,7 +58,9 @@ def problem_of(model: object, evidence: Any = None) -> Problem:
 
 def spec_of(model: object) -> Spec:
     """A spec as it is, and a PyMC model converted. The test for one does not import PyMC."""
-    if not isinstance(model, Spec) and any(kind.__module__.startswith("pymc.model") for kind in type(model).__mro__):
+    if isinstance(model, Spec):
+        return model
+    if any(kind.__module__.startswith("pymc.model") for kind in type(model).__mro__):
         return pymc.user_models.from_pymc(model)
     return checked_spec(model)
 
@@ -132,8 +134,10 @@ def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **o
         raise NotApplicable(f"This does not apply to a {type(problem.spec).__name__}.")
     if given:
         given = {name: value for name, value in given.items() if name in options_of(runner)}
-    with explaining_clashes(problem):
+    try:  # `explaining_clashes` would be felt when tagging short sentences
         return runner(problem, *arguments, **given)
+    except ImpossibleEvidence:
+        raise _clash_in(problem) from None
 
 
 def checked_options(problem: Problem, options: dict[str, Any]) -> dict[str, Any]:
@@ -175,6 +179,8 @@ class explaining_clashes:
 
     def __exit__(self, kind: type | None, *details: object) -> None:
         if kind is ImpossibleEvidence:
-            from bridge.engines.builtin.clash import why_impossible
+            raise _clash_in(self.problem) from None
 
-            raise ImpossibleEvidence(why_impossible(self.problem)) from None
+
+def _clash_in(problem: Problem) -> ImpossibleEvidence:
+    return ImpossibleEvidence(builtin.clash.why_impossible(problem))

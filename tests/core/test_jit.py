@@ -97,7 +97,7 @@ def test_what_python_computes_otherwise_is_left_to_numba(fresh):
 
 
 def test_a_kernel_pickles_by_name():
-    from bridge.engines.builtin.kernels.restrict import restrict
+    from bridge.engines.builtin.kernels.factors import restrict
 
     assert pickle.loads(pickle.dumps(restrict)) is restrict
 

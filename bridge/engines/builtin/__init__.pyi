@@ -1,3 +1,4 @@
+from . import clash as clash
 from . import continuous_queries as continuous_queries
 from . import dynamic as dynamic
 from . import gaussian as gaussian

@@ -6,7 +6,7 @@ from itertools import product
 from bridge.core.limits import in_bytes, in_seconds
 from bridge.engines.builtin.plan import Plan
 from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.side_by_side import FitComparison
+from bridge.learning.side_by_side import FitComparison
 from bridge.queries.elimination_steps import EliminationSteps, Message
 from bridge.queries.joint import Joint
 from bridge.queries.transition_matrix import TransitionMatrix
