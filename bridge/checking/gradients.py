@@ -29,8 +29,11 @@ SUSPECTS, SUSPICIOUS = 3, 0.7
 #: A step changes the log density by about this much.
 STEP = 0.5
 
-#: Where a density has no gradient, differences over this many sds stand in for it, for up to this many variables.
+#: Where a density jumps or has no gradient, differences over this many sds stand in, for up to this many variables.
 DIFFERENCE, MOST_DIFFERENCED = 0.1, 50
+
+#: This share of the draws may lie on a bound, as they do after rounding.
+MOST_ON_BOUNDS = 0.001
 
 SHIFT, STRETCH, SHEAR = range(3)
 
@@ -63,8 +66,10 @@ def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
     """Test `draws[free variable, chain, draw]`, whose smallest effective sample size is `ess`."""
     batches = in_batches(draws, ess)
     points = problem.to_unconstrained(batches.draws.T)
-    if not np.isfinite(points).all():
-        return Balance("Some draws lie on a bound, so they could not be tested against the density.", ran=False)
+    inside = np.isfinite(points).all(axis=1)
+    if inside.mean() < 1 - MOST_ON_BOUNDS:
+        return Balance("Too many draws lie on a bound to test them against the density.", ran=False)
+    points = points[inside][np.maximum(inside.cumsum() - 1, 0)]  # a draw on a bound repeats the one before it
     try:
         logs, gradients = _with_gradients(problem, points)
     except NotApplicable:
@@ -83,23 +88,35 @@ def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
                 flaws.append((score, _described(problem, flow, gain)))
     if flaws:
         return Balance("", max(flaws, key=lambda found: found[0])[1])
-    covered = (
-        "The draws balance the density's gradient, which rules out a local error in a mean, a spread or a correlation"
+    within = "" if len(groups) == 1 else f" (within groups of {size} variables)"
+    return Balance(
+        f"The draws balance the density's gradient, which rules out a local error in a mean, a spread or a "
+        f"correlation{within}, but not in finer shape."
     )
-    return Balance(covered + ("." if len(groups) == 1 else f" (within groups of {size} successive variables)."))
 
 
 def _with_gradients(problem: Continuous, points: Floats) -> tuple[Floats, Floats]:
-    try:
-        logs, gradients = problem.unconstrained_density(points)
-    except NotApplicable:
-        if points.shape[1] > MOST_DIFFERENCED:
-            raise
-        density, steps = problem.unconstrained_log_density, DIFFERENCE * points.std(axis=0)
-        with np.errstate(invalid="ignore"):
+    few = points.shape[1] <= MOST_DIFFERENCED
+    with np.errstate(invalid="ignore"):
+        if few and not _is_smooth(problem, points[:: max(len(points) // 1000, 1)]):
+            density, steps = problem.unconstrained_log_density, DIFFERENCE * points.std(axis=0)
             rises = [density(points + step) - density(points - step) for step in np.diag(steps)]
             logs, gradients = density(points), np.column_stack(rises) / (2 * steps)
+        else:
+            logs, gradients = problem.unconstrained_density(points)
     return logs, np.nan_to_num(gradients, posinf=0, neginf=0).clip(-1e100, 1e100)
+
+
+def _is_smooth(problem: Continuous, points: Floats) -> bool:
+    """Whether the gradient accounts for the change in the log density, over a short step from each point to another."""
+    steps = (points[::-1] - points) / 50
+    try:
+        (before, first), (after, second) = map(problem.unconstrained_density, (points, points + steps))
+    except NotApplicable:
+        return False
+    unexplained = np.abs(after - before - ((first + second) * steps).sum(axis=1) / 2)
+    jumps = np.isfinite(unexplained) & (unexplained > 0.05 + 0.5 * np.abs((second - first) * steps).sum(axis=1))
+    return not jumps.any()
 
 
 def _halves(points: Floats, gradients: Floats, group: slice) -> list[Half]:

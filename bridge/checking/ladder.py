@@ -132,7 +132,7 @@ def _decide(
             missed = "A missed mode, or wrong weights between modes, is not ruled out."
             return (
                 "unchecked",
-                f"{reference.lack} {balance.covered} {missed} Diagnostics pass ({width}; {health}).",
+                f"{reference.lack} {balance.covered} {missed} The draws resolve {width} ({health}).",
                 None,
             )
 

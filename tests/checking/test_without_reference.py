@@ -99,6 +99,15 @@ def test_continuous_faults_are_named(change, words, blamed):
     assert words in verdict.reason
 
 
+def test_a_jump_in_the_density_is_seen_though_the_gradient_is_blind_to_it():
+    model = bridge.Density(lambda *x: sum((each > 0.5) * np.log(3) for each in x), dict.fromkeys("abcd", (0, 1)))
+    uniform = np.random.default_rng(0).random((4, 4, 1000))
+    right = np.interp(uniform, [0, 0.25, 1], [0, 0.5, 1])
+    right[0, 0, 0] = uniform[0, 0, 0] = 0  # as after rounding
+    verdicts = [bridge.judge(model, None, dict(zip("abcd", draws, strict=True))) for draws in (right, uniform)]
+    assert [verdict.status for verdict in verdicts] == ["unchecked", "disagrees"]
+
+
 def test_a_shift_along_a_narrow_ridge_is_found():
     covariance = np.array([[1, 0.9999], [0.9999, 1]])
     problem = bridge.GaussianField(["x", "y"], [0, 0], np.linalg.inv(covariance)).given()
