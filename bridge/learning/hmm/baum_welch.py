@@ -12,7 +12,7 @@ from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.names import listing
 from bridge.core.options import whole
 from bridge.engines.builtin.chain import chain_of, hmm_trellis
-from bridge.engines.builtin.kernels.forward_backward import Beliefs, filtered, smoothed
+from bridge.engines.builtin.kernels.forward_backward import Beliefs, log_totals, smoothed
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
@@ -136,7 +136,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         return self._total(model, beliefs.log_z), beliefs
 
     def log_likelihood(self, model: HMM) -> float:
-        return self._total(model, filtered(hmm_trellis(model, self.record)).log_z)
+        return self._total(model, log_totals(hmm_trellis(model, self.record)))
 
     def _total(self, model: HMM, log_z: Floats) -> float:
         if log_z.min() == -np.inf:

@@ -83,7 +83,8 @@ class Gaussian(Emissions):
 
     def log_likelihoods(self, encoded: Floats) -> tuple[Floats, Ints]:
         if not self.correlated:
-            logs = _independent_logs(encoded, *self._independent)
+            logs = np.empty((len(encoded), self.state_count))  # NumPy allocates large arrays faster than a kernel does
+            _independent_logs(encoded, *self._independent, logs)
         elif not np.isnan(encoded).any():
             logs = _correlated_logs(encoded, *self._whole)
         else:
@@ -359,10 +360,10 @@ def _raised(covariance: Floats, floor: Floats) -> Floats:
 
 
 @compiled
-def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_peaks: Floats) -> Floats:
-    """Log densities [steps, K]. The parameters are [D, K]; `log_peaks` is the log density at the mean."""
+def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_peaks: Floats, logs: Floats) -> None:
+    """Fill `logs` [steps, K]. The parameters are [D, K]; `log_peaks` is the log density at the mean."""
     width, size = means.shape
-    logs, columns, totals = np.empty((len(values), size)), np.empty((width, BLOCK)), np.empty(BLOCK)
+    columns, totals = np.empty((width, BLOCK)), np.empty(BLOCK)
     for first in range(0, len(values), BLOCK):
         rows, own = values[first : first + BLOCK], logs[first : first + BLOCK]
         for d in range(width):
@@ -377,7 +378,6 @@ def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_pe
                     totals[t] += 0.0 if math.isnan(z) else log_peak - 0.5 * z * z
             for t in range(len(rows)):
                 own[t, k] = totals[t]
-    return logs
 
 
 @compiled
