@@ -27,6 +27,7 @@ def unrolled_in_pyagrum(model, steps, scale):
     for t in range(steps):
         for name, states in model.variables.items():
             network.add(gum.LabelizedVariable(f"{name}{t}", "", list(states)))
+    for t in reversed(range(steps)):  # in this order, pyAgrum's search for a cycle ends at once
         for name in model.variables:
             parents = [f"{u}{t - 1}" for u in model.previous[name] if t] + [f"{u}{t}" for u in model.parents[name]]
             for parent in reversed(parents):
