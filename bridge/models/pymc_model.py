@@ -227,8 +227,13 @@ class PyMCProblem(Continuous):
     def elements(self, draws: Mapping[Any, Any]) -> Mapping[Any, Any]:
         split = dict(draws)
         for block in self.maps.blocks:
-            if block.shape and np.shape(draws.get(block.name, ()))[2:] == block.shape:
+            if block.shape and block.name in draws:
                 array = np.asarray(split.pop(block.name))
+                if array.shape[2:] != block.shape:
+                    raise EvidenceError(
+                        f"The draws of {block.name!r} must have the axes chain and draw, and then its own shape, "
+                        f"{block.shape}. Their shape is {array.shape}."
+                    )
                 split |= zip(block.elements, np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0), strict=True)
         return split
 

@@ -197,6 +197,8 @@ def test_pymcs_own_draws_of_the_non_centred_schools_pass():
     assert verdict.status == "unchecked" or "diverged" in verdict.reason
     draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
     assert bridge.judge(model, None, draws).status == "unchecked"
+    with pytest.raises(bridge.EvidenceError, match="its own shape"):
+        bridge.judge(model, None, draws | {"z": draws["z"][..., :7]})
     assert bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]}).status == "disagrees"
 
 
