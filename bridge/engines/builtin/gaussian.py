@@ -39,6 +39,7 @@ def gibbs(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
+    memory_limit: float | None = None,
 ) -> SampledAnswer:
     """Each variable in turn is drawn from its Gaussian conditional. The chains start around the prior mean."""
     field, rng = problem.within_limit().derived(Conditioned), np.random.default_rng(seed)
@@ -52,7 +53,7 @@ def gibbs(
 
     advance(WARM_UP)
     run = Chains("gibbs", chains, advance, default_budget(problem.work), 'use method="nuts"', problem.work)
-    return sample_until_resolved(problem, run, draws, max_draws)
+    return sample_until_resolved(problem, run, draws, max_draws, memory_limit)
 
 
 def mean_field(problem: FieldProblem, *, max_iterations: int = 20_000, tolerance: float = 1e-9) -> VariationalAnswer:

@@ -59,6 +59,7 @@ def nuts(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
+    memory_limit: float | None = None,
     target_accept: float = 0.9,
 ) -> SampledAnswer:
     """PyMC's No-U-Turn sampler. A higher `target_accept` takes smaller steps, which diverge less."""
@@ -85,7 +86,9 @@ def nuts(
         trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)
         cost = float(trial["sample_stats"]["n_steps"].mean()) * (1 + problem.work / (5 * STEP_WORK))
         budget = min(max(int(MOST_GRADIENTS / cost), NUTS_LEAST), NUTS_MOST)
-    return run.answer(step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws)
+    return run.answer(
+        step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws, memory_limit
+    )
 
 
 def single_site(
@@ -95,6 +98,7 @@ def single_site(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
+    memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> SampledAnswer:
     """PyMC's Metropolis step, which moves one element at a time and tunes the size of each move.
@@ -121,7 +125,9 @@ def single_site(
             model=run.model,
         )
     budget = _walk_budget(problem, len(best.point))
-    return run.answer(step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws)
+    return run.answer(
+        step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws, memory_limit
+    )
 
 
 def metropolis(
@@ -131,6 +137,7 @@ def metropolis(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
+    memory_limit: float | None = None,
     proposal: Proposal | None = None,
 ) -> SampledAnswer:
     """Variables that the proposal leaves out keep their values. The default is a Gaussian step of all of them."""
@@ -145,7 +152,7 @@ def metropolis(
     with using_pytensor():
         step = MetropolisHastings(run.model.value_vars, offer=offer, model=run.model)
     schedule = _Schedule(WALK_TUNE, WALK_FIRST, _walk_budget(problem, 1), 'use another proposal or method="nuts"')
-    return run.answer(step, schedule, draws, max_draws)
+    return run.answer(step, schedule, draws, max_draws, memory_limit)
 
 
 class _Schedule(NamedTuple):
@@ -172,7 +179,9 @@ class _Run:
         kept = [block.name for block in problem.maps.computed_blocks] if isinstance(problem, PyMCProblem) else None
         return Rounds(self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept)
 
-    def answer(self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None) -> SampledAnswer:
+    def answer(
+        self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None, memory_limit: float | None
+    ) -> SampledAnswer:
         chains = Chains(
             self.name,
             len(self.starts),
@@ -183,7 +192,7 @@ class _Run:
             keeps_posterior=isinstance(self.problem, PyMCProblem),
             gives_up=len(self.modes) > 1,
         )
-        answer = sample_until_resolved(self.problem, chains, draws, max_draws)
+        answer = sample_until_resolved(self.problem, chains, draws, max_draws, memory_limit)
         return replace(answer, doubt=self._missed_mode(answer.r_hat) or answer.doubt)
 
     def _advance(self, rounds: Rounds, count: int) -> Stretch:
