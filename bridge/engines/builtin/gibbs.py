@@ -47,7 +47,7 @@ def on_discrete(
     advice = "try an approximation" if blocks else "leave `blocks` on"
     for sampler in _samplers(problem, posterior, blocks, rng, chains, max_draws):
         running = Chains("gibbs", chains, sampler.advance, default_budget(sampler.work), advice, sampler.work)
-        answer = sample_until_resolved(problem, running, draws, max_draws)
+        answer = sample_until_resolved(problem, running, draws, max_draws, memory_limit)
         if draws is not None or not (answer.doubt or answer.notes):
             break
     partition = sampler.blocking.partitions[0]

@@ -185,7 +185,11 @@ def test_nothing_left_to_sample():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"blocks": [["a", "b"]]}, "True or False"), ({"max_draws": 0}, "max_draws"), ({"draws": 10**13}, "fewer")],
+    [
+        ({"blocks": [["a", "b"]]}, "True or False"),
+        ({"max_draws": 0}, "max_draws"),
+        ({"draws": 10**6, "memory_limit": 1e7}, "fewer"),
+    ],
 )
 def test_bad_options(options, message):
     with pytest.raises(bridge.BridgeError, match=message):
