@@ -79,7 +79,7 @@ def single_site(
 
     advice = 'use method="gibbs", which can move variables together'
     sampler = Chains("single-site", chains, advance, budget, advice, gives_up=True)
-    return sample_until_resolved(problem, sampler, draws, max_draws)
+    return sample_until_resolved(problem, sampler, draws, max_draws, memory_limit)
 
 
 def scan_of(problem: Discrete) -> tuple[list[int], list[int]]:
@@ -124,7 +124,7 @@ def metropolis(
         return Stretch(states, float(trace["sample_stats"]["accepted"].mean()), trace)
 
     sampler = Chains("metropolis", chains, advance, budget, "change the proposal", gives_up=True)
-    return sample_until_resolved(problem, sampler, draws, max_draws)
+    return sample_until_resolved(problem, sampler, draws, max_draws, memory_limit)
 
 
 def redraw_chances(problem: Discrete) -> Floats:
