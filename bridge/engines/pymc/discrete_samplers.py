@@ -10,7 +10,7 @@ from bridge.answers.sampled import SampledAnswer
 from bridge.answers.stopping import CHAINS, TRACE_BYTES, Chains, Stretch, sample_until_resolved
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError, TooLarge, UnknownName
-from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.limits import ALWAYS_AFFORDABLE, TIME_LIMIT, in_seconds, require_memory
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.driver import NUMPY, Rounds, Step
 from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
@@ -193,7 +193,8 @@ class _Run:
     def sample(self, count: int) -> tuple[Ints, Any]:
         """The next draws as [variable, chain, count], and the trace that holds them."""
         needed = 3 * self.draw_bytes * (self.rounds.tune + count)  # PyMC copies its trace twice
-        require_memory(needed, f"{count:,} draws a chain", "Take fewer.", self.memory_limit)
+        if needed > ALWAYS_AFFORDABLE:  # as in the run loop, so that a low limit can rule out exact methods alone
+            require_memory(needed, f"{count:,} draws a chain", "Take fewer.", self.memory_limit)
         before, self.made = self.made, self.made + self.evaluations * count
         if before < WORTH_COMPILING <= self.made:
             self.rounds.step = self._step(None)

@@ -92,7 +92,7 @@ def test_a_model_that_cannot_be_afforded_is_refused_unless_draws_are_given():
 
 def test_pymcs_own_trace_counts_against_the_memory_limit():
     with pytest.raises(bridge.TooLarge, match="Take fewer"):
-        bridge.infer(*field(), "metropolis", draws=1000, memory_limit=100_000)
+        bridge.infer(*field(), "metropolis", draws=100_000, memory_limit=4e7)
 
 
 @pytest.mark.parametrize("method", SAMPLERS)
