@@ -18,9 +18,10 @@ def ising(coupling):
     return bridge.MarkovNetwork.from_energies({name: ["down", "up"] for name in cells.values()}, energies)
 
 
-methods = ["gibbs", "single-site", "mean-field", "loopy"]
+# With blocks=False, gibbs keeps to one spin at a time, even where it can see that this will not do.
+methods = ["gibbs", "mean-field", "loopy"]
 results = {
-    coupling: bridge.compare(ising(coupling), methods=methods, seed=0, max_draws=8000)
+    coupling: bridge.compare(ising(coupling), methods=methods, seed=0, blocks=False, max_draws=30_000)
     for coupling in (0.05, 0.2, 0.35, 0.5, 0.8)
 }
 
@@ -32,6 +33,10 @@ for coupling, result in results.items():
 
 print("\n# At strong coupling the spins are nearly all up or nearly all down, and it is easy to see one mode only\n")
 print(results[0.8])
+
+print("\n# Left to itself, gibbs redraws whole blocks of spins there, and so moves between the modes\n")
+with_blocks = bridge.compare(ising(0.8), methods="gibbs", seed=0).verdicts["gibbs"]
+print(f"{with_blocks.status}: {with_blocks.reason}")
 
 plots.save(plots.sweep(results, "coupling"), "figures/approximations_sweep.png")
 plots.save(results[0.8].plot(), "figures/approximations_strong.png")

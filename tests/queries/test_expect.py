@@ -42,8 +42,8 @@ def test_estimates_lie_within_their_errors(method):
         return state["x1"] + 3 * state["x4"] * state["x6"]
 
     model, evidence = field()
-    result = bridge.expect(model, f, evidence, method, seed=0, chains=8, draws=1500)
-    assert result.draws == 12_000
+    result = bridge.expect(model, f, evidence, method, seed=0, chains=8, draws=2500)
+    assert result.draws == 20_000
     assert abs(result.value - brute_force(model, f, evidence)) < 4 * result.standard_error < 0.5
 
 

@@ -29,6 +29,13 @@ def test_denoising_mends_most_pixels():
     assert run.globals["answers"]["mean-field"].kl is None
 
 
+def test_approximations_fail_as_the_coupling_grows():
+    found = run_scenario("approximations").globals
+    weak, strong = ([each.status for each in found["results"][coupling].verdicts.values()] for coupling in (0.05, 0.8))
+    assert (weak, strong) == (["agrees"] * 3, ["unconverged", "biased", "biased"])
+    assert found["with_blocks"].status == "agrees"
+
+
 def test_only_full_rank_advi_holds_a_correlation():
     found = run_scenario("continuous").globals
     result = found["result"]

@@ -1,5 +1,0 @@
-"""Moved to factors.py."""
-
-from bridge.engines.builtin.kernels.factors import restrict
-
-__all__ = ["restrict"]
