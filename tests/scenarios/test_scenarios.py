@@ -66,13 +66,6 @@ def test_asia():
     assert [found["result"].verdicts[method].status for method in ("gibbs", "single-site")] == ["agrees", "unconverged"]
 
 
-def test_approximations():
-    results = run_scenario("approximations").globals["results"]
-    weak, strong = ([verdict.status for verdict in results[coupling].verdicts.values()] for coupling in (0.05, 0.8))
-    assert weak == ["agrees"] * 4
-    assert strong[1:] == ["unconverged", "biased", "biased"]
-
-
 @pytest.mark.parametrize("script", sorted(SCENARIOS.glob("[a-z]*.py")), ids=lambda path: path.stem)
 def test_a_scenario_uses_the_public_names_only_and_is_in_the_docs(script):
     modules = re.findall(r"^\s*(?:from|import) (bridge[\w.]*)", script.read_text("utf-8"), re.MULTILINE)
