@@ -25,6 +25,7 @@ INTEGER = re.compile(r"0|-?[1-9][0-9]{0,299}")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _Dumper = getattr(yaml, "CDumper", yaml.Dumper)
 _RESOLVER = yaml.resolver.Resolver()
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _NESTING = {dict, list, tuple}
 
 
@@ -225,9 +226,9 @@ def _scalar(value: Any) -> yaml.ScalarEvent:
 
 def as_json(value: Any, indent: str = "") -> str:
     """Strict JSON: an infinity is written as the text "inf" or "-inf", and NaN as null."""
-    if type(value) not in _NESTING or _is_row(value):
+    if type(value) not in _NESTING or _NESTING.isdisjoint(map(type, value.values() if type(value) is dict else value)):
         try:
-            return json.dumps(value, ensure_ascii=False, allow_nan=False)
+            return _ENCODER.encode(value)
         except ValueError:
             if type(value) not in _NESTING:
                 return "null" if math.isnan(value) else f'"{value}"'
