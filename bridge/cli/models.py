@@ -50,13 +50,11 @@ def fit(
 ) -> None:
     """Learn a model from data."""
     from bridge.formats.files import writer_for
-    from bridge.models.emissions import Mixed
 
     if output is not None:
         writer_for(output)
         check_writable(output, data)
-    start = _template(template, reading.encoding)
-    rows, tags, columns = _training_data(start, data, reading, labels)
+    start, rows, tags = _with_data(_template(template, reading.encoding), data, reading, labels)
     fitted = bridge.fit(
         start,
         rows,
@@ -75,13 +73,9 @@ def fit(
         forbidden=_arrows(forbidden),
         memory_limit=memory_limit,
     )
-    model = fitted.model
-    if isinstance(model, bridge.HMM) and all(columns) and len(set(columns)) == model.emissions.width:
-        has_own_names = isinstance(model.emissions, Mixed)
-        fitted = fitted if has_own_names else replace(fitted, model=replace(model, columns=columns))
     if output is not None:
         bridge.save(fitted.model, output)
-    Destination(json=json).deliver(fitted, Posed(model.named(""), None), always_show=True)
+    Destination(json=json).deliver(fitted, Posed(fitted.model.named(""), None), always_show=True)
 
 
 def _template(name: str, encoding: str | None) -> Any:
@@ -109,20 +103,25 @@ def _arrows(texts: Arrows) -> list[tuple[str, str]] | None:
     return [(text.partition(":")[0], text.partition(":")[2]) for text in texts] if texts else None
 
 
-def _training_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any, list[str]]:
-    """The cases or sequences, the labels if there are any, and the titles of the columns that a chain observes."""
+def _with_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any, Any]:
+    """The template, the cases or sequences, and their labels if there are any. An HMM learns its columns' titles."""
+    import pandas as pd
+
     model = None if isinstance(template, int | str) else template
     if labels is not None and not isinstance(template, int | bridge.HMM | bridge.CRF):
         raise OptionError("--labels is for an HMM or a CRF. A network's file has a column for each variable.")
     if isinstance(template, str) or (model is not None and not model.reads_sequences):
-        return reading.cases(path, model), None, []
+        return template, reading.cases(path, model), None
     if labels is None and isinstance(model, bridge.CRF):
         raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
     keyed, columns = reading.sequences(path, model, labels)
-    sequences = list(keyed.values())
-    if labels is None:
-        return sequences, None, columns
-    return [each.observations for each in sequences], [each.states for each in sequences], columns
+    sequences = [each if labels is None else each.observations for each in keyed.values()]
+    is_titled = all(columns) and len(set(columns)) == len(columns)
+    if is_titled and isinstance(template, bridge.HMM) and not template.columns:
+        template = replace(template, columns=columns)
+    elif is_titled and isinstance(template, int):
+        sequences = [pd.DataFrame(each).set_axis(columns, axis=1) for each in sequences]
+    return template, sequences, None if labels is None else [each.states for each in keyed.values()]
 
 
 def convert(

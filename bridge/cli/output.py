@@ -22,6 +22,7 @@ def in_shell_words(message: str) -> str:
     """The library's advice names Python's arguments; here they are flags."""
     message = re.sub(r"\w+=[\w']*(?: or \w+=\w+)? \((--[\w -]+) on the command line\)", r"\1", message)
     message = re.sub(r"bridge\.\w+ \((--[\w -]+) on the command line\)", r"\1", message)
+    message = re.sub(r"\bemissions=\{'([^']+)': '([\w-]+)'\}", r"--emissions \1=\2", message)
     message = re.sub(r"""\bemissions=["']([\w-]+)["']""", r"--emissions \1", message)
     message = re.sub(r"""\bmethod=["']([\w-]+)["']""", r"-m \1", message)
     message = re.sub(r"\b(steps|draws|chains|restarts)=(\d)", r"--\1 \2", message)

@@ -85,15 +85,17 @@ def _netcdf_of(result: object) -> bytes:
     if not isinstance(trace, Mapping) or "posterior" not in trace:
         raise Fault("Only the answer of a sampler, such as gibbs, has draws to save as netCDF.")
     with quiet():
+        import h5netcdf
         import xarray as xr
 
-        for number, (name, group) in enumerate(trace.items()):
-            dataset = group.to_dataset() if isinstance(group, xr.DataTree) else group
-            packed = {variable: {"zlib": True} for variable in dataset.data_vars}
-            try:
-                dataset.to_netcdf(content, "a" if number else "w", group=name, engine="h5netcdf", encoding=packed)
-            except ValueError as error:
-                raise Fault(f"netCDF cannot hold a variable's name ({error}). Rename the variable.") from None
+        with h5netcdf.File(content, "w") as file:
+            for name, group in trace.items():
+                dataset = group.to_dataset() if isinstance(group, xr.DataTree) else group
+                packed = {variable: {"zlib": True} for variable in dataset.data_vars}
+                try:
+                    dataset.dump_to_store(xr.backends.H5NetCDFStore(file, name, "a"), encoding=packed)
+                except ValueError as error:
+                    raise Fault(f"netCDF cannot hold a variable's name ({error}). Rename the variable.") from None
     return content.getvalue()
 
 

@@ -25,6 +25,9 @@ from bridge.formats.faults import Fault, is_number, notice
 #: The layout is told from this many rows.
 TOP = 200
 
+# Before version 3.1, pandas may miss the last bit of a number unless it is asked not to.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\s"]|\t)"? *(?=\n)', re.IGNORECASE | re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\xa0\u202f]*,\d+")
 _TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?", re.IGNORECASE)
@@ -154,6 +157,7 @@ class Sheet:
             "skip_blank_lines": False,
             "skipinitialspace": True,
             "low_memory": False,
+            **_EXACT_FLOATS,
         }
         try:
             return pd.read_csv(io.BytesIO(content), **options).iloc[1:]

@@ -230,11 +230,19 @@ def test_fit_an_hmm_by_its_number_of_states(shell, tmp_path):
 def test_a_fitted_hmm_finds_its_columns_and_sequences_keep_their_keys(shell, tmp_path):
     rows = [f"{who},{50 + t % 2},{t % 3}.5,{t % 2}\n" for who in ("Q", "P") for t in range(6)]
     written(tmp_path, "days.csv", "who,temp,wind,rain\n" + "".join(rows))
-    assert "wind, temp" in shell("fit 1 days.csv -c wind -c temp --by who -o hmm.yaml").out
+    assert "wind, temp" in shell("fit 1 days.csv -c wind -c temp --by who --emissions gaussian -o hmm.yaml").out
     assert shell("infer hmm.yaml --evidence days.csv --json")["log_z"] == pytest.approx(
         -6 * sum(1 + math.log(2 * math.pi * variance) for variance in (2 / 3, 1 / 4))
     )
     assert shell("explain hmm.yaml --cases days.csv --by who").out.splitlines()[1::6] == ["Q,0,0", "P,0,0"]
+
+
+def test_the_kind_of_one_column_and_the_titles_for_a_template(shell, tmp_path):
+    written(tmp_path, "a.csv", "n,x\n1,0.5\n3,1.5\n")
+    shell("fit 1 a.csv --emissions n=poisson -o hmm.yaml")
+    assert bridge.load(tmp_path / "hmm.yaml").emissions.families["n"].rates.tolist() == [2]
+    shell(f"fit {VERSION_1 / 'hmm_poisson.yaml'} a.csv -c n --restarts 0 -o hmm.yaml")
+    assert bridge.load(tmp_path / "hmm.yaml").columns == ("n",)
 
 
 def test_train_a_tagger_and_use_it(shell, tmp_path):
