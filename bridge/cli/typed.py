@@ -108,10 +108,7 @@ def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence
 
 def _timeline(rows: Any, steps: int | None) -> Timeline:
     """The steps that may be named. Dates go on past the evidence, if they are evenly spaced."""
-    labels = labels_of_steps(rows)
-    if labels is not None and steps and steps > len(labels):
-        ahead = Timeline(len(labels), labels).ahead(steps - len(labels))
-        labels = labels.append(ahead) if ahead.name == labels.name else None
+    labels = Timeline(len(rows), labels_of_steps(rows)).extended(steps - len(rows) if steps else 0)
     return Timeline(steps or MOST_STEPS) if labels is None else Timeline(len(labels), labels)
 
 

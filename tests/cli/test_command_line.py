@@ -151,14 +151,14 @@ def test_an_intervention_is_in_json_on_the_page_and_beside_draws(shell, tmp_path
 
 
 def test_every_command_takes_a_dynamic_network_with_its_log(shell, tmp_path):
-    written(tmp_path, "log.csv", "date;alarm;heat\n30.01.2024;off;61,5\n31.01.2024;;\n")
-    log = pd.DataFrame({"alarm": ["off", "on", None], "heat": [61.5, None, 70]})
+    written(tmp_path, "log.csv", "date;alarm;heat\n30.01.2024;off;61,5\n31.01.2024;;\n01.02.2024;;\n")
+    log = pd.DataFrame({"alarm": ["off", "on", None, None], "heat": [61.5, None, None, 70]})
     expected = bridge.infer(bridge.load(PUMP), log)
-    question = f"{PUMP} --evidence log.csv -e alarm[2024-01-31]=on -e heat[2]=70 --steps 3"
+    question = f"{PUMP} --evidence log.csv -e alarm[2024-01-31]=on -e heat[3]=70 --steps 4"
     printed = shell(f"infer {question} --json")
     assert printed["marginals"]["wear[1]"] == pytest.approx(expected["wear", 1])
-    assert printed["index"] == ["2024-01-30", "2024-01-31", "2024-02-01"]
-    assert shell(f"explain {question} --json")["states"]["wear[2]"] == "worn"
+    assert printed["index"] == ["2024-01-30", "2024-01-31", "2024-02-01", "2024-02-02"]
+    assert shell(f"explain {question} --json")["states"]["wear[3]"] == "worn"
     assert shell(f"compare {question} -m exact -m enumeration --json")["methods"]["exact"]["status"] == "agrees"
     assert shell(f"plan {question} --json")["width"] == 1
     assert [row["alarm"] for row in shell(f"sample {question} -n 1 --json")][:2] == ["off", "on"]
