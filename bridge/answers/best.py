@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from bridge.core.arrays import Ints
 from bridge.core.display import Displayed
 from bridge.core.names import Name
-from bridge.models.cases import frame_of
-from bridge.models.dynamic import DynamicProblem, Repeated
+from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete
-from bridge.models.timeline import Timeline
+from bridge.models.timeline import Selection, Timeline, Unrolled
+from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,18 +34,16 @@ class Best(Displayed):
 
         states = self.states
         if isinstance(states, StatesByStep):
-            frame = frame_of(states.variables.of_step, states.positions.reshape(states.variables.steps, -1))
-        elif isinstance(states, Mapping):
+            return states.to_frame()
+        if isinstance(states, Mapping):
             return pd.DataFrame(states.items(), columns=["variable", "state"], dtype=object)
-        else:
-            frame = pd.DataFrame({"state": states})
-        return frame.set_axis(Timeline(len(frame), self.labels).to_index())
+        return pd.DataFrame({"state": states}, Timeline(len(states), self.labels).to_index())
 
 
 class StatesByStep(Mapping[Name, Name]):
     """{(variable, step): state} for a dynamic network, held as one array. A step may also be given by its label."""
 
-    def __init__(self, variables: Repeated, positions: Ints) -> None:
+    def __init__(self, variables: Variables, positions: Ints) -> None:
         self.variables, self.positions = variables, positions
 
     def __getitem__(self, name: Name) -> Name:
@@ -61,11 +59,21 @@ class StatesByStep(Mapping[Name, Name]):
     def __repr__(self) -> str:
         return repr(self.variables.named(self.positions))
 
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
 
-def best_of(problem: Discrete, positions: Ints, log_weight: float) -> Best:
-    """From the position of each variable's state."""
-    if isinstance(problem, ChainProblem):
+        names, states = self.variables.names, self.variables.states
+        assert isinstance(names, Selection) and isinstance(names.whole, Unrolled)
+        return names.whole.table(
+            names.numbers(), lambda name, own: {name: pd.Index(states[own[0]]).take(self.positions[own])}
+        )
+
+
+def best_of(problem: Discrete, positions: Ints, log_weight: float, targets: Sequence[int] | None = None) -> Best:
+    """From the position of the state of each variable, or of each of the targets."""
+    if isinstance(problem, ChainProblem) and targets is None:
         return Best(problem.spec.codes.named(positions), log_weight, problem.labels)
+    variables = problem.variables if targets is None else problem.variables.only(targets)
     if isinstance(problem, DynamicProblem):
-        return Best(StatesByStep(problem.variables, positions), log_weight, problem.labels)
-    return Best(problem.variables.named(positions), log_weight)
+        return Best(StatesByStep(variables, positions), log_weight, problem.labels)
+    return Best(variables.named(positions), log_weight)

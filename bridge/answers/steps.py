@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bridge.answers.marginals import Marginals, Probabilities
-from bridge.core.arrays import Floats
+from bridge.core.arrays import Floats, Ints
 from bridge.core.display import Displayed
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name
 from bridge.models.emissions import Emissions
 from bridge.models.timeline import Selection, StepNames, Timeline, Unrolled
-from bridge.models.variables import Steps, Variables
+from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,31 +29,23 @@ def by_step(marginals: Marginals) -> "pd.DataFrame":
     import pandas as pd
 
     names = marginals.names
-    whole = names.whole if isinstance(names, Selection) else names
-    if not isinstance(marginals, Probabilities) or not (
-        isinstance(whole, StepNames) or isinstance(marginals.variables, Steps)
-    ):
+    if not isinstance(marginals, Probabilities) or not isinstance(names, StepNames):
         raise NotApplicable("Only the answers on a sequence or a dynamic network have steps. Use to_frame().")
-    timeline = whole.timeline if isinstance(whole, StepNames) else Timeline(len(whole))
-    positions = names.numbers() if isinstance(names, Selection) else np.arange(len(names))
+    whole, positions = (
+        (names.whole, names.numbers()) if isinstance(names, Selection) else (names, np.arange(len(names)))
+    )
     variables, count = marginals.variables, len(marginals.variables)
     if not isinstance(whole, Unrolled):
-        return pd.DataFrame(marginals.to_numpy(), timeline.to_index()[positions], list(variables.states[0]))
-    steps, members = whole.place(positions)
-    columns: dict[tuple[Name, Name], pd.Series] = {}
-    for v in np.flatnonzero(np.bincount(members)).tolist():
-        own = np.flatnonzero(members == v)
+        return pd.DataFrame(marginals.to_numpy(), names.timeline.to_index()[positions], list(variables.states[0]))
+
+    def figures(name: Name, own: Ints) -> dict[object, Floats]:
         if marginals.measured is not None and own[0] >= count:
-            figures: dict[Name, Floats] = {
-                "mean": marginals.measured.means[own - count],
-                "sd": marginals.measured.sds[own - count],
-            }
-        else:
-            firsts, states = variables.starts[own], variables.states[own[0]]
-            figures = {state: marginals.probabilities[firsts + s] for s, state in enumerate(states)}
-        columns |= {(whole.of_step[v], title): pd.Series(each, steps[own]) for title, each in figures.items()}
-    frame = pd.DataFrame(columns).sort_index()
-    return frame.set_axis(timeline.to_index()[frame.index])
+            means, sds = marginals.measured.means, marginals.measured.sds
+            return {(name, "mean"): means[own - count], (name, "sd"): sds[own - count]}
+        firsts, states = variables.starts[own], variables.states[own[0]]
+        return {(name, state): marginals.probabilities[firsts + s] for s, state in enumerate(states)}
+
+    return whole.table(positions, figures)
 
 
 def state_columns(variables: Variables) -> "pd.MultiIndex":

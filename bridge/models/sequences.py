@@ -15,7 +15,7 @@ from bridge.core.names import Name
 from bridge.models.evidence import Finding
 from bridge.models.spec import Discrete, Spec
 from bridge.models.timeline import Timeline
-from bridge.models.variables import Steps, steps_of
+from bridge.models.variables import Steps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,11 +70,17 @@ class ChainProblem(Discrete):
 
 def labelled_steps(count: int, states: tuple[Name, ...], labels: "pd.Index | None") -> Steps:
     """The variables of a chain, which are also found by their labels."""
-    if labels is None:
-        return steps_of(count, states)
+    return _numbered_steps(count, states) if labels is None else _steps(count, states, labels)
+
+
+def _steps(count: int, states: tuple[Name, ...], labels: "pd.Index | None" = None) -> Steps:
     steps = Steps(count, states)
     steps.names = Timeline(count, labels)
     return steps
+
+
+# Many short sequences have few lengths between them.
+_numbered_steps = lru_cache(maxsize=256)(_steps)
 
 
 @lru_cache(maxsize=256)

@@ -239,6 +239,21 @@ class Unrolled(StepNames):
         names = np.fromiter(self.of_step, object)[variables]
         return {"variable": names, "step": steps, **self.timeline.label_column(steps)}
 
+    def table(self, positions: Ints, columns_of: Callable[[Name, Ints], dict[object, Any]]) -> "pd.DataFrame":
+        """A row for each step among the positions. `columns_of(name, own)` gives the titled columns of one variable.
+
+        `own` says which entries of `positions` are that variable's.
+        """
+        import pandas as pd
+
+        steps, members = self.place(positions)
+        columns: dict[object, pd.Series] = {}
+        for v in np.flatnonzero(np.bincount(members)).tolist():
+            own = np.flatnonzero(members == v)
+            columns |= {title: pd.Series(each, steps[own]) for title, each in columns_of(self.of_step[v], own).items()}
+        frame = pd.DataFrame(columns).sort_index()
+        return frame.set_axis(self.timeline.to_index()[frame.index])
+
 
 def _as_pair(typed: object) -> tuple[object, object] | None:
     if isinstance(typed, str):

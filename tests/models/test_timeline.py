@@ -65,6 +65,7 @@ def test_a_table_by_step_holds_the_answers_numbers():
     assert answer.by_step().loc[DAYS[2]].tolist() == [*answer["wear", 2].values(), 0, 1, *answer["heat", 2]]
     assert_frame_equal(bridge.infer(pump(), LOG, targets="wear").by_step(), answer.by_step()[["wear"]])
     two_steps = bridge.infer(HMM, SERIES, targets=[3, 1])
+    assert bridge.infer(HMM, VALUES, targets=[3, 1]).by_step().index.tolist() == [3, 1]
     assert_frame_equal(two_steps.by_step(), bridge.infer(HMM, SERIES).by_step().iloc[[3, 1]])
 
 

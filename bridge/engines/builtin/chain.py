@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, concatenated, log_of
 from bridge.core.errors import TooLarge
+from bridge.core.jit import compiled
 from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
 from bridge.engines.builtin.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import pack
-from bridge.engines.builtin.kernels.feature_products import product
 from bridge.engines.builtin.kernels.forward_backward import log_filtered
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF, CRFProblem
@@ -148,3 +150,20 @@ def pinned(rows: LogTables, row_of: Ints, pins: Ints) -> tuple[LogTables, Ints]:
     row_of = row_of.copy()
     row_of[steps] = len(rows.logs) + np.arange(len(steps))
     return LogTables(np.concatenate([rows.logs, extra])), row_of
+
+
+def product(starts: Ints, entries: NDArray[Any], table: Floats) -> Floats:
+    """sparse @ table, for feature values [steps, features] as `Vocabulary.encode` gives them."""
+    out = np.zeros((len(starts) - 1, table.shape[1]))
+    _add_product(starts, entries, table, out)
+    return out
+
+
+@compiled(allocates=False)
+def _add_product(starts: Ints, entries: NDArray[Any], table: Floats, out: Floats) -> None:
+    for t in range(len(starts) - 1):
+        for e in range(starts[t], starts[t + 1]):
+            column, value = entries[e]["column"], entries[e]["value"]
+            if column >= 0 and value != 0.0:
+                for k in range(table.shape[1]):
+                    out[t, k] += value * table[column, k]

@@ -16,6 +16,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
+from bridge.core.limits import require_memory
 from bridge.engines.builtin import dynamic
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.clash import why_impossible
@@ -207,6 +208,9 @@ def _one_by_one(
 ) -> LogResults:
     with naming_the_sequence(logs, model.given):
         problems = list(map(model.given, logs))
+    starts = starts_of([problem.steps for problem in problems])
+    needed = 8 * starts[-1] * (model.numbered.starts[-1] + 3 * len(model.names))
+    require_memory(needed, f"The results for {starts[-1]:,} steps", "Work on fewer logs at a time.", memory_limit)
     results: list[Answer | Best | None] = []
     log_z = np.full(len(logs), -np.inf)
     for case, problem in enumerate(problems):
@@ -217,4 +221,4 @@ def _one_by_one(
         else:
             results.append(result)
             log_z[case] = result.log_weight if isinstance(result, Best) else result.log_z
-    return LogResults(logs, keys, starts_of([problem.steps for problem in problems]), log_z, problems, results)
+    return LogResults(logs, keys, starts, log_z, problems, results)

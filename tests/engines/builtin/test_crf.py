@@ -12,7 +12,7 @@ from pytest import approx
 import bridge
 from benchmarks.crf import accuracy, train_crfsuite, treebank
 from bridge import CRF, fit
-from bridge.learning.crf.objective import LogLikelihood
+from bridge.learning.crf_training import LogLikelihood
 from tests.chain_cases import AllPaths
 from tests.random_models import seeds
 from tests.real_files import needs_data
