@@ -46,7 +46,8 @@ def launched(*arguments: str, runs: int = 3, cold: bool = False) -> tuple[float,
 def run() -> list[Table]:
     table = Table(
         "Start-up",
-        "Whole processes, after a first run. A first run has empty caches of Numba's and PyTensor's. The marginals of `infer` are checked against pgmpy's, and `gibbs` must "
+        "Whole processes, after a first run unless a row says otherwise. A first run has empty caches of Numba's and "
+        "PyTensor's. The marginals of `infer` are checked against pgmpy's, and `gibbs` must "
         "get `agrees` in `compare`. On `alarm` the evidence is HRBP=HIGH, BP=LOW.",
         ["command", "time", "against", "time", "ours / theirs"],
     )

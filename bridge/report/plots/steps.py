@@ -187,10 +187,13 @@ def _regimes_of_network(problem: DynamicProblem, dimension: Name | None) -> Regi
     name, parents, family, _ = measurements[m]
     if min(parents, default=-1) < 0 or name in problem.spec.start:
         raise NotApplicable(f"This plot needs {name!r} to depend on variables of its own step alone.")
-    best, path = _best_states(problem), np.zeros(problem.steps, np.int64)
+    best = _best_states(problem)
+    path: Ints = np.zeros(problem.steps, np.int64)
     for v in parents:
         position = {state: s for s, state in enumerate(variables.states[v])}
-        path = path * len(position) + [position[best[At(variables.names[v], t)]] for t in range(problem.steps)]
+        path = path * len(position) + np.array(
+            [position[best[At(variables.names[v], t)]] for t in range(problem.steps)]
+        )
     states = [", ".join(map(str, joint)) for joint in product(*(variables.states[v] for v in parents))]
     return Regimes(label(name), problem.values[:, m], path, states, family, 0)
 
