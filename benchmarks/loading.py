@@ -25,7 +25,8 @@ def _data() -> Table:
     table = Table(
         "Reading tables of data",
         "From a CSV file to names that are checked against the model, or to numbers, beside a plain `pandas.read_csv` "
-        "of the same file, which checks nothing. The ratio is our time over pandas' time.",
+        "of the same file, which checks nothing. In the last row pandas is asked to parse the dates too. "
+        "The ratio is our time over pandas' time.",
         ["file", "pgm-bridge", "pandas", "ratio"],
     )
     rng, steps = np.random.default_rng(0), 500_000

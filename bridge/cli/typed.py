@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bridge.cli.arguments import MOST_STEPS
-from bridge.cli.output import tell
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
 from bridge.core.names import Name, Names, as_number, listing
 from bridge.formats.cells import column_symbols, state_called
+from bridge.formats.faults import notice
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
@@ -122,7 +122,7 @@ def _labelled(observations: list[Any], timeline: Timeline, width: int) -> Any:
 def _features(model: CRF, text: str) -> list[str]:
     unknown = [name for name in text.split(",") if name and name not in model.weights]
     if unknown and model.weights:
-        tell(f"Note: The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
+        notice(f"The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
     return text.split(",")
 
 

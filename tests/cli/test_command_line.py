@@ -250,6 +250,7 @@ def test_train_a_tagger_and_use_it(shell, tmp_path):
     written(tmp_path, "new.txt", "a\nfox\n")
     shell("fit crf train.tsv --labels 1 --l2 0.1 -o tagger.json")
     assert shell("explain tagger.json --evidence new.txt --json")["states"] == ["DET", "NOUN"]
+    assert "Note: The CRF has no feature called 'fox'" in shell("explain tagger.json -e 0=fox").err
     assert shell("explain tagger.json --cases train.tsv").out.startswith("sequence,step,state\n0,0,DET\n0,1,NOUN\n")
 
 
