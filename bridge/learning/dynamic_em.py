@@ -97,7 +97,7 @@ class DynamicEM(TablesEM):
             tied.table.learner(record.values[tied.steps, tied.column, None].copy(), self._held(tied, held, "emissions"))
             for tied in self.tied_families
         ]
-        self.parameters = sum(each.parameters for each in self.tables) + sum(each.parameters for each in self.learners)
+        self.parameters = self.count_parameters()
 
         self.joint_states = float(np.prod(self.variables.sizes[self.mostly_blank], dtype=np.float64))
         weights = 32.0 * record.steps * sum(tied.table.state_count + 1 for tied in self.tied_families)
@@ -179,7 +179,7 @@ class DynamicEM(TablesEM):
             visits[tied.column] += own.reshape(-1, own.shape[-1]).sum(axis=0)
         for at, tied in enumerate(self.tied_tables):
             is_inferred = tied.at_start or self.mostly_blank[self.scopes[at]].any()
-            if is_inferred and self._key(tied) not in self.pseudo_counts:
+            if is_inferred and self.informed[at] and self._key(tied) not in self.pseudo_counts:
                 tables[at] = self.tables[at].with_room(tables[at], counts[at], visits[tied.column], tied.at_start)
         return model._replace(tables=tables)
 

@@ -83,7 +83,7 @@ def _fitters(template: object, method: str | None) -> Mapping[str, Fitter]:
 
             return {"em": fit_dynamic}
         case CRF():
-            from bridge.learning.crf.training import fit_crf
+            from bridge.learning.crf_training import fit_crf
 
             return {"lbfgs": fit_crf}
         case str():

@@ -1,7 +1,9 @@
 """What EM does with the tables of a network, whether each is used once in a case or at every step of a log."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +65,20 @@ class TablesEM(Problem[Parameters, Counts]):
     def describe_row(self, position: int, row: int) -> str:
         """Such as "grass for rain=hail". Positions count the tables and then the families."""
 
+    @cached_property
+    def informed(self) -> list[bool]:
+        """For each table and family, whether the data shows its variable or any that depends on it."""
+        measured = [bool(learner.observed.any()) for learner in self.learners]
+        reached = set(range(len(self.variables))).difference(self.hidden)
+        reached.update(*compress(self.family_parents, measured))
+        while more := {v for scope in self.scopes if scope[-1] in reached for v in scope} - reached:
+            reached |= more
+        return [scope[-1] in reached for scope in self.scopes] + measured
+
+    def count_parameters(self) -> int:
+        counts = [each.parameters for each in self.tables] + [each.parameters for each in self.learners]
+        return sum(compress(counts, self.informed))
+
     def maximize(self, model: Parameters, counts: Counts) -> Parameters:
         steps = zip(self.learners, model.families, counts.weights, strict=True)
         return Parameters(
@@ -83,7 +99,8 @@ class TablesEM(Problem[Parameters, Counts]):
     def outcome(self, model: Parameters, counts: Counts) -> Outcome:
         seen = [learner.observed @ weights for learner, weights in zip(self.learners, counts.weights, strict=True)]
         model, row_counts = self._relabelled(model, [*(table.sum(axis=-1) for table in counts.tables), *seen])
-        notes = [*self._hidden_note(), *self._unseen_note(row_counts)]
+        model = self._only_informed(model)
+        notes = [*self._hidden_notes(), *self._unseen_note(row_counts)]
         families = list(zip(self.learners, model.families, row_counts[len(self.tables) :], strict=True))
         collapsed = [learner.collapsed(family) & (cases < FEW_CASES) for learner, family, cases in families]
         if not any(map(np.any, collapsed)):
@@ -106,6 +123,7 @@ class TablesEM(Problem[Parameters, Counts]):
             shape = (*sizes[list(parents)], -1)
             pairs.append(Pair(parents, *(learner.profile(each).reshape(shape) for each in (learner.template, family))))
             constraints.append((parents, learner.constraints.reshape(shape)))
+        pairs, constraints = list(compress(pairs, self.informed)), list(compress(constraints, self.informed))
         orders = matched({v: interchangeable(v, sizes[v], constraints) for v in self.hidden}, pairs)
         all_parents = [*(scope[:-1] for scope in self.scopes), *self.family_parents]
         rows = [_row_order(sizes, parents, orders) for parents in all_parents]
@@ -115,15 +133,28 @@ class TablesEM(Problem[Parameters, Counts]):
         )
         return relabelled, list(map(np.take, row_counts, rows))
 
-    def _hidden_note(self) -> list[str]:
-        names = listing([self.variables.names[v] for v in self.hidden])
-        return [f"The data never shows {names}, whose states were matched to those of the template."] if names else []
+    def _only_informed(self, model: Parameters) -> Parameters:
+        """What the data says nothing about goes back to the template, or to its pseudo-counts."""
+        tables = zip(model.tables, self.tables, self.start.tables, self.informed, strict=False)
+        families = zip(model.families, self.start.families, self.informed[len(self.tables) :], strict=True)
+        return Parameters(
+            [new if informed else by.estimate(np.zeros(old.shape), old) for new, by, old, informed in tables],
+            [new if informed else old for new, old, informed in families],
+        )
+
+    def _hidden_notes(self) -> Iterator[str]:
+        informed = {scope[-1] for scope in compress(self.scopes, self.informed)}
+        if names := listing([self.variables.names[v] for v in self.hidden if v in informed]):
+            yield f"The data never shows {names}, whose states were matched to those of the template."
+        if names := listing([self.variables.names[v] for v in self.hidden if v not in informed]):
+            yield f"The data never shows {names} or anything that depends on them, so their tables were not learnt."
 
     def unseen_rows(self, row_counts: Sequence[Floats]) -> list[Bools]:
         """For each table and family, the rows that are to be learnt but have no data."""
         learnt = [each.free.sum(axis=-1).ravel() > 1 for each in self.tables]
         learnt += [np.array(learner.parameters > 0) for learner in self.learners]
-        return [free & (cases.ravel() < UNSEEN) for free, cases in zip(learnt, row_counts, strict=True)]
+        rows = zip(learnt, row_counts, self.informed, strict=True)
+        return [free & informed & (cases.ravel() < UNSEEN) for free, cases, informed in rows]
 
     def _unseen_note(self, row_counts: Sequence[Floats]) -> list[str]:
         unseen = self.unseen_rows(row_counts)

@@ -92,7 +92,8 @@ def updated(value: Checked, **fields: Any) -> Checked:
 
     It skips the checks, which on a short series take longer than an iteration of EM.
     """
-    copy, caches = object.__new__(type(value)), _caches(type(value))
+    kind: type = type(value)
+    copy, caches = object.__new__(type(value)), _caches(kind)
     for array in fields.values():
         if isinstance(array, np.ndarray):
             array.flags.writeable = False

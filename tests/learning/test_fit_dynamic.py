@@ -82,6 +82,27 @@ def test_hidden_states_keep_their_names_when_a_random_start_wins():
         assert fitted.model.tables["heat"].means == approx([60, 75], abs=1)
 
 
+def test_a_sensor_with_no_column_keeps_its_table_and_adds_no_parameters():
+    fitted = fit(pump(), sensors(pump(), 50, ["heat"]), seed=0, restarts=2)
+    assert fitted.model.tables["alarm"].tolist() == pump().tables["alarm"].tolist()
+    assert fitted.parameters == 1 + 1 + 4
+    assert [note for note in fitted.notes if "alarm" in note] == [
+        "The data never shows 'alarm' or anything that depends on them, so their tables were not learnt."
+    ]
+
+
+def test_logs_of_one_step_leave_the_tables_of_later_steps_alone():
+    lagged = replace(
+        pump(),
+        previous={"wear": ["wear"], "heat": ["wear"]},
+        parents={"alarm": ["wear"]},
+        start={"wear": [0.9, 0.1], "heat": Gaussian([50], [4])},
+    )
+    fitted = fit(lagged, [pd.DataFrame({"heat": [heat]}) for heat in (58.0, 62.0)], seed=0)
+    assert fitted.model.start["heat"] == Gaussian([60], [4]) and fitted.parameters == 2
+    assert fitted.model.tables["heat"] == lagged.tables["heat"]
+
+
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [

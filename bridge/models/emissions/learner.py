@@ -111,6 +111,8 @@ class Learner(ABC, Generic[Family]):
 
     def random(self, rng: np.random.Generator) -> Family:
         """A start for EM: the estimate from random clusters, each blurred by a little of all the data."""
+        if not self.observed.any():
+            return self.template
         size, points = self.template.state_count, self._standardized[0]
         # The extremes join the sample, since an outlier may need a state of its own.
         sample = np.vstack([thinned(points, SAMPLE), points[points.argmin(axis=0)], points[points.argmax(axis=0)]])
