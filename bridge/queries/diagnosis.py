@@ -13,7 +13,8 @@ from bridge.engines.builtin.junction_tree import joints_with, marginals_without
 from bridge.engines.builtin.lowering import graph_of
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.spec import Discrete, Spec, discrete
-from bridge.queries.infer import checked_options, explaining_clashes, problem_of
+from bridge.queries.cost import checked_limits
+from bridge.queries.infer import explaining_clashes, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,10 +40,10 @@ def impact(
     import pandas as pd
 
     problem, v = _question(model, target, evidence, "impact")
-    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    limits = checked_limits(memory_limit, time_limit)
     graph = graph_of(problem, memory_limit)
     with explaining_clashes(problem):
-        with_all, without = marginals_without(graph, v, **limits)
+        with_all, without = marginals_without(graph, v, *limits)
     names = [graph.names[each.variable] if isinstance(each, Finding) else each.name for each in graph.observations]
     states = pd.Index(problem.variables.states[v], name=problem.names[v])
     frame = pd.DataFrame(without, pd.Index(names, name="finding", tupleize_cols=False), states)
@@ -65,11 +66,11 @@ def next_test(
     import pandas as pd
 
     problem, v = _question(model, target, evidence, "next_test")
-    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    limits = checked_limits(memory_limit, time_limit)
     measurements = [each for each in problem.measurements if not each.observed]
     with explaining_clashes(problem):
         joints, with_parents = joints_with(
-            graph_of(problem, memory_limit), v, [each.parents for each in measurements], **limits
+            graph_of(problem, memory_limit), v, [each.parents for each in measurements], *limits
         )
     nats = _information(joints, problem.variables.starts[:-1])
     tests = [u for u in range(len(nats)) if u != v and u not in problem.observed]

@@ -14,7 +14,8 @@ from bridge.engines.builtin.junction_tree import joint_tables
 from bridge.engines.builtin.lowering import graph_of
 from bridge.models.spec import Spec, discrete
 from bridge.models.variables import Variables
-from bridge.queries.infer import checked_options, explaining_clashes, positions_of, problem_of
+from bridge.queries.cost import checked_limits
+from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,7 @@ def joint(
 ) -> Joint:
     """The exact posterior of several variables together, wherever they lie in the graph."""
     problem = discrete(problem_of(model, evidence))
-    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
+    limits = checked_limits(memory_limit, time_limit)
     targets = problem.discrete_only(positions_of(problem, variables), "joint")
     axes, advice = problem.variables.only(targets), "Ask for fewer, or use most_probable(targets=) or sample."
     needed = BYTES_PER_ENTRY * math.prod(map(float, axes.sizes))
@@ -77,5 +78,5 @@ def joint(
     if len(targets) > MOST_AXES:
         raise TooLarge(f"A joint table holds at most {MOST_AXES} variables. {advice}")
     with explaining_clashes(problem):
-        (table,), log_z = joint_tables(graph_of(problem, memory_limit), [targets], **limits)
+        (table,), log_z = joint_tables(graph_of(problem, memory_limit), [targets], *limits)
     return Joint(axes, table, log_z)

@@ -11,7 +11,8 @@ from bridge.models.cases import read_cases
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import NetworkProblem, NetworkSpec, Spec
-from bridge.queries.infer import checked_options, explaining_clashes, spec_of
+from bridge.queries.cost import checked_limits
+from bridge.queries.infer import explaining_clashes, positions_of, spec_of
 
 
 def infer_many(
@@ -26,30 +27,31 @@ def infer_many(
 
     A case that is impossible, or that holds a state which the network lacks, is marked, and the others are kept.
     """
+    limits = checked_limits(memory_limit, time_limit)
     if isinstance(model, ChainSpec | DynamicNetwork):
         from bridge.engines.builtin.chain_batches import infer_sequences
 
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
-        return infer_sequences(model, cases, memory_limit, time_limit)
+        return infer_sequences(model, cases, *limits)
     problem = _without_evidence(model)
-    options = checked_options(problem, {"targets": targets, "memory_limit": memory_limit, "time_limit": time_limit})
+    asked = None if targets is None else positions_of(problem, targets)
     with explaining_clashes(problem):
-        return infer_cases(problem.spec, read_cases(problem.spec, cases), **options)
+        return infer_cases(problem.spec, read_cases(problem.spec, cases), asked, *limits)
 
 
 def most_probable_many(
     model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Batch:
     """The most probable joint state for each case, or the best path for each sequence."""
+    limits = checked_limits(memory_limit, time_limit)
     if isinstance(model, ChainSpec | DynamicNetwork):
         from bridge.engines.builtin.chain_batches import best_paths
 
-        return best_paths(model, cases, memory_limit, time_limit)
+        return best_paths(model, cases, *limits)
     problem = _without_evidence(model)
-    limits = checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit})
     with explaining_clashes(problem):
-        return best_cases(problem.spec, read_cases(problem.spec, cases), **limits)
+        return best_cases(problem.spec, read_cases(problem.spec, cases), *limits)
 
 
 def _without_evidence(model: Spec) -> NetworkProblem:

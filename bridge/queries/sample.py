@@ -18,6 +18,7 @@ from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Discrete, Spec
+from bridge.queries.cost import checked_limits
 from bridge.queries.infer import problem_of, run_verb
 
 if TYPE_CHECKING:
@@ -44,12 +45,12 @@ def sample(
     A network gives a DataFrame with a column for each variable. A chain gives sequences of `steps` steps, in
     `.states` and `.observations`; with evidence, they are paths drawn from its posterior.
     """
-    count = whole("count", count, 1)
+    count, limits = whole("count", count, 1), checked_limits(memory_limit, time_limit)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     if isinstance(model, ChainSpec):
-        return builtin.smoothing.sample_sequences(model, count, steps, evidence, rng, memory_limit, time_limit)
+        return builtin.smoothing.sample_sequences(model, count, steps, evidence, rng, *limits)
     if isinstance(model, DynamicNetwork):
-        return builtin.dynamic.sample_logs(model, count, steps, evidence, rng, memory_limit, time_limit)
+        return builtin.dynamic.sample_logs(model, count, steps, evidence, rng, *limits)
     problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")

@@ -197,9 +197,7 @@ def explanations(
     found = zip(
         posterior.model_states(outcome.states[0].T[ranked])[:, asked], log_weights[ranked].tolist(), strict=True
     )
-    if targets is None:
-        return [best_of(problem, states, log_weight) for states, log_weight in found]
-    return [Best(graph.variables.only(targets).named(states), log_weight) for states, log_weight in found]
+    return [best_of(problem, states, log_weight, targets) for states, log_weight in found]
 
 
 def draw_states(

@@ -198,3 +198,11 @@ def test_the_joint_of_a_chains_ends_is_a_matrix_power(steps):
     model = weather()[0]
     expected = model.start[:, None] * np.linalg.matrix_power(model.transitions, steps - 1)
     assert bridge.joint(model, [0, steps - 1], [None] * steps).table == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("limit", [{"memory_limit": "much"}, {"time_limit": -1}])
+def test_a_bad_limit_on_a_chain_is_named(limit):
+    model, week = weather()
+    for verb, argument in ((bridge.infer_many, [week]), (bridge.most_probable_many, [week]), (bridge.sample, 1)):
+        with pytest.raises(bridge.OptionError, match=next(iter(limit))):
+            verb(model, argument, **limit)
