@@ -145,7 +145,7 @@ def sample_until_resolved(
         draws=run.length,
         ess=float(estimate.diagnostics.ess.min()),
         r_hat=float(estimate.diagnostics.r_hat.max()),
-        acceptance_rate=run.accepted / run.length,
+        acceptance_rate=float(run.accepted / run.length),
         variables=problem.variables if isinstance(problem, Discrete) else None,
     )
 
