@@ -46,8 +46,8 @@ class SampledAnswer(Answer):
         """
         draws, series = scalar_draws(self.trace), np.ones((self.chains, self.draws))
         for name, state in event.items():
-            if self.variables is None:
-                series *= _draws_of(draws, self.marginals.names[self.marginals.names.position(name)])
+            if self.variables is None or state is None:
+                series *= _draws_of(draws, name)
             else:
                 v = self.variables.names.position(name)
                 series *= _draws_of(draws, self.variables.names[v]) == self.variables.state_position(v, state)
@@ -90,5 +90,5 @@ class SampledAnswer(Answer):
 
 def _draws_of(draws: Mapping[str, NDArray[Any]], name: Name) -> NDArray[Any]:
     if str(name) not in draws:
-        raise OptionError(f"There are no draws of {name!r}: it is observed, or a measurement.")
+        raise OptionError(f"There are no draws of {name!r}: it is observed, a measurement, or not in the model.")
     return draws[str(name)]

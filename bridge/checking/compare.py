@@ -150,7 +150,7 @@ def _with_measurements(verdict: Verdict, answer: Answer, reference: Reference) -
     for gap in gaps_between(answer.marginals, reference.answer.marginals):
         if gap.unit and gap.is_too_large:
             reason = f"A healthy run that is only too short: it is off by {gap.text}. Take more draws."
-            return replace(verdict, status="unconverged", reason=reason, blamed=gap.blamed)
+            return replace(verdict, status="unconverged", reason=reason)
     return verdict
 
 

@@ -233,6 +233,18 @@ def test_verdicts_cover_dynamic_networks():
     assert statuses(bridge.compare(pump, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "unchecked"}
 
 
+def test_a_sampler_honours_the_memory_limit():
+    verdict = bridge.compare(*asia(), "gibbs", draws=10**6, memory_limit=2e7).verdicts["gibbs"]
+    assert verdict.status == "skipped"
+    assert "1,000,000 draws a chain need" in verdict.reason
+
+
+def test_a_blamed_variable_need_not_be_a_target():
+    model = bridge.GaussianField(["x", "y"], [0, 5], np.eye(2))
+    answer = bridge.infer(model, None, "gibbs", seed=0, draws=200, targets=["x"])
+    assert answer.indicator({"y": None}).mean() == pytest.approx(5, abs=0.2)
+
+
 def test_the_seed_that_was_drawn_repeats_the_run():
     first = bridge.compare(*field(), ["gibbs"], draws=100)
     again = bridge.compare(*field(), ["gibbs"], draws=100, seed=first.seed)
