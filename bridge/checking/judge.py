@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.answers.answer import Answer
 from bridge.answers.convergence import divergence_doubt
 from bridge.answers.moments import ProfiledAnswer
 from bridge.answers.traces import divergent_share, draw_type, draws_in, holds_positions, scalar_draws
@@ -40,6 +41,8 @@ def judge(
     It may also be an ArviZ trace or {variable: array[chain, draw]}, in which whole numbers are state positions.
     Variables that the evidence fixes may be left out.
     """
+    if isinstance(draws, Answer):
+        raise EvidenceError("An answer is not a set of draws. For a sampler's draws, pass `answer.trace`.")
     problem = problem_of(model, evidence)
     poll = Poll(problem, checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit}))
     poll.ask("exact")
@@ -154,7 +157,10 @@ def _positions(variables: Variables, v: int, array: NDArray[Any], named: bool) -
     if named or array.dtype.kind in "UO":
         import pandas as pd
 
-        codes, cells = pd.factorize(array.ravel())
+        try:
+            codes, cells = pd.factorize(array.ravel())
+        except TypeError:
+            raise EvidenceError(f"Each draw of {name!r} must be one state, not a list or a mapping.") from None
         if codes.min() < 0:
             raise EvidenceError(f"Some draws of {name!r} are blank.")
         return np.array([variables.state_position(v, cell) for cell in cells])[codes].reshape(array.shape)

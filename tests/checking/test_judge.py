@@ -115,6 +115,7 @@ def test_a_trace_its_posterior_and_a_mapping_get_one_verdict():
     ("draws", "message"),
     [
         ([[0, 1]], "not as a list"),
+        (bridge.infer(ALIKE), "pass `answer.trace`"),
         ({"a": [[0, 1]]}, "no draws of 'b'"),
         ({"a": [[0, 1]], "bb": [[0, 1]]}, "Did you mean 'b'"),
         ({"a": [[0, 1]], "b": [[0, 1, 1]]}, "one shape"),
@@ -160,6 +161,7 @@ def test_the_columns_chain_and_draw_put_a_frame_in_order():
     [
         ({"b": [0, 1, 2]}, "No state of 'b' is called 2"),
         ({"b": [0, 1, None]}, "'b' are blank"),
+        ({"b": [0, 1, [0, 1]]}, "must be one state"),
         ({"chain": [0, 0, 1]}, "from 1 to 2 draws"),
         ({"chain": [0, 0, None]}, "has a blank"),
         ({"draw": [0, 1, 0]}, "repeats"),
