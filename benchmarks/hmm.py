@@ -63,6 +63,15 @@ def jobs(model, sequences):
     }
 
 
+def log_weights(model, sequences, paths):
+    """The log weight of each path. Two best paths may differ where they tie."""
+    paths, emissions = np.reshape(paths, (len(sequences), -1)), model.emissions
+    densities = emissions.scipy_log_likelihoods(model.given_many(sequences).values)
+    shown = densities[np.arange(paths.size), paths.ravel()].reshape(paths.shape)
+    moves = np.log(model.transitions)[paths[:, :-1], paths[:, 1:]]
+    return np.log(model.start)[paths[:, 0]] + moves.sum(axis=1) + shown.sum(axis=1)
+
+
 def faster_implementation(peer_job, size):
     """Beyond a few states "log" takes many times longer, and is not worth the wait."""
     choices = ("scaling", "log") if size <= 3 else ("scaling",)
@@ -77,8 +86,7 @@ def run() -> list[Table]:
         f"Random models with {SYMBOLS} symbols or two Gaussian dimensions, against the faster of hmmlearn's two "
         "implementations. Each cell gives our time and the speed-up. Many sequences go through `infer_many` and "
         "`most_probable_many`. Baum-Welch is a whole `fit` of one iteration, which for us includes scoring the new "
-        "model. Probabilities and fitted transitions agree to 1e-8, and paths at 99.9% of the steps or "
-        "more, since ties occur.",
+        "model. Probabilities, fitted transitions and the weights of the best paths agree.",
         ["states", "emissions", "sequences x steps", "smoothing", "Viterbi", "Baum-Welch iteration"],
     )
     for size, (long, short) in LENGTHS.items():
@@ -91,8 +99,9 @@ def run() -> list[Table]:
                 cells = []
                 for name, (our_job, peer_job) in jobs(model, sequences).items():
                     (ours, result), (theirs, expected) = timed(our_job, BUDGET), faster_implementation(peer_job, size)
-                    close = np.abs(np.ravel(result) - np.ravel(expected)) < 1e-8
-                    assert close.mean() >= (0.999 if name == "Viterbi" else 1), (size, kind, count, name)
+                    if name == "Viterbi":
+                        result, expected = (log_weights(model, sequences, paths) for paths in (result, expected))
+                    assert np.allclose(result, expected, rtol=1e-12, atol=1e-8), (size, kind, count, name)
                     ratios[count].append(theirs / ours)
                     cells.append(f"{duration(ours)} ({times(theirs / ours)})")
                 table.rows.append([size, kind, f"{count:,} x {steps:,}", *cells])
