@@ -15,6 +15,7 @@ import typer
 from bridge.cli import models, queries
 from bridge.cli.output import in_shell_words, tell
 from bridge.core.errors import BridgeError
+from bridge.formats.faults import FileNotice
 
 BAD_INPUT = 2
 
@@ -55,7 +56,7 @@ def _overview(
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("always", module=r"bridge\.formats")
+        warnings.simplefilter("always", FileNotice)
         warnings.showwarning = lambda message, *place: tell(f"Note: {in_shell_words(str(message))}")
         try:
             _run_and_flush(arguments)
