@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from bridge.models.variables import Variables
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
+
+#: What a user passes as evidence: a mapping, a sequence, a DataFrame or None. Each kind of spec checks its own.
+Evidence: TypeAlias = object
 
 
 class Frozen(dict[Key, Item]):
@@ -71,7 +74,7 @@ class Spec(Value, Displayed, ABC):
     reads_sequences: ClassVar[bool] = False
 
     @abstractmethod
-    def given(self, evidence: Any = None) -> "Problem":
+    def given(self, evidence: Evidence = None) -> "Problem":
         """This model with a user's evidence, checked against it."""
 
     def named(self, name: str) -> Self:
@@ -159,7 +162,7 @@ class NetworkSpec(Spec):
         """The discrete variables, and then the measurements."""
         return Names([*self.numbered.names, *(measurement.name for measurement in self.measurements)])
 
-    def given(self, evidence: Any = None) -> NetworkProblem:
+    def given(self, evidence: Evidence = None) -> NetworkProblem:
         known, count = known_by_position(self.names, evidence), len(self.numbered)
         findings = tuple(finding(self.numbered, v, known[v]) for v in known if v < count)
         measured = tuple(each.at(known[v]) if v in known else each for v, each in enumerate(self.measurements, count))
