@@ -168,3 +168,11 @@ def test_a_prior_with_labels_follows_the_states():
     model = bridge.HMM(["low", "high"], [0.5, 0.5], np.full((2, 2), 0.5), bridge.Poisson([3, 20]))
     priors = Priors(BaumWelch(model, [[3, 20]], (), 0), {"rates": (pd.Series({"high": 20, "low": 3}), 1)})
     assert priors.numeric["rates"].centre.tolist() == [[3], [20]]
+
+
+def test_the_em_fit_in_a_comparison_leaves_room_for_another_start():
+    data = [[0.1, -0.3, 0.2, 5.1, 4.8, 5.3, 0.0, 0.4, 4.9, 5.2]]
+    alone = bridge.fit(TWO, data, seed=0)
+    beside = bridge.compare_fits(TWO, data, methods=["em", "nuts"], seed=0, chains=1, draws=5, tune=5).fits["em"]
+    assert beside.model.start.min() > 0.1
+    assert (beside.model.start, beside.log_likelihood) == (approx(alone.model.start), approx(alone.log_likelihood))

@@ -36,6 +36,9 @@ FEWEST_DRAWS, MOST_DRAWS = 120_000, 2_000_000
 #: From this many evaluations in a run, compiling the log density saves more time than it takes.
 WORTH_COMPILING = 400_000
 
+#: The copies of a trace that `pm.sample` holds at its peak.
+COPIES = 3
+
 #: The draws of each chain that are discarded.
 WARM_UP = 200
 
@@ -55,7 +58,7 @@ def single_site(
     binary, wider = scan_of(problem)
     offers, sizes = FLIP_CHANCE * len(binary) + len(wider), problem.variables.sizes.tolist()
     work = offers + 0.5 * len(wider)  # choosing among several states takes half as long as an evaluation
-    budget = _budget(problem, "single-site", work, chains, time_limit, draws or max_draws)
+    budget = _budget(problem, "single-site", work, chains, draws or max_draws, time_limit, memory_limit)
 
     def stock_steps(model: pm.Model, compile_kwargs: dict[str, Any]) -> Step:
         # A stock step scans the whole vector. Each is given its share, and observed variables go to neither.
@@ -112,7 +115,7 @@ def metropolis(
         offer = partial(_redraw, problem.variables.sizes, redraw_chances(problem))
     else:
         offer = partial(_by_name, problem.variables, checked_proposal(proposal))
-    budget = _budget(problem, "metropolis", 1, chains, time_limit, draws or max_draws)
+    budget = _budget(problem, "metropolis", 1, chains, draws or max_draws, time_limit, memory_limit)
 
     def step(model: pm.Model, compile_kwargs: dict[str, Any]) -> Step:
         return MetropolisHastings(model.value_vars, offer=offer, model=model, compile_kwargs=compile_kwargs)
@@ -152,7 +155,15 @@ def _by_name(variables: Variables, proposal: Proposal, state: Ints, rng: np.rand
     return offered, log_ratio
 
 
-def _budget(problem: Discrete, name: str, evaluations: float, chains: int, time_limit: float, asked: int | None) -> int:
+def _budget(
+    problem: Discrete,
+    name: str,
+    evaluations: float,
+    chains: int,
+    asked: int | None,
+    time_limit: float,
+    memory_limit: float | None,
+) -> int:
     """The most draws a chain by default, where a draw evaluates the log density that many times."""
     seconds = DRAW_TIME + evaluations * (EVALUATION_TIME + TABLE_TIME * (len(problem.scopes) + len(problem.variables)))
     if asked is None and FEWEST_DRAWS * seconds > time_limit:
@@ -161,7 +172,8 @@ def _budget(problem: Discrete, name: str, evaluations: float, chains: int, time_
             f"{in_seconds(FEWEST_DRAWS * seconds)} for {len(free_variables(problem)):,} unobserved variables; the "
             f'limit is {in_seconds(time_limit)}. Try method="gibbs", raise `time_limit`, or give `draws`.'
         )
-    fitting = TRACE_BYTES / (8 * len(problem.variables))  # PyMC keeps 8 bytes for each variable
+    room = TRACE_BYTES if memory_limit is None else min(TRACE_BYTES, max(memory_limit, ALWAYS_AFFORDABLE) / COPIES)
+    fitting = room / (8 * len(problem.variables))  # PyMC keeps 8 bytes for each variable
     return max(int(min(time_limit / seconds, MOST_DRAWS, fitting) / chains), 1)
 
 
@@ -192,7 +204,7 @@ class _Run:
 
     def sample(self, count: int) -> tuple[Ints, Any]:
         """The next draws as [variable, chain, count], and the trace that holds them."""
-        needed = 3 * self.draw_bytes * (self.rounds.tune + count)  # PyMC copies its trace twice
+        needed = COPIES * self.draw_bytes * (self.rounds.tune + count)
         if needed > ALWAYS_AFFORDABLE:  # as in the run loop, so that a low limit can rule out exact methods alone
             require_memory(needed, f"{count:,} draws a chain", "Take fewer.", self.memory_limit)
         before, self.made = self.made, self.made + self.evaluations * count

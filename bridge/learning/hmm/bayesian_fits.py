@@ -63,7 +63,7 @@ def by_nuts(
     labels: Any = None,
     emissions: Any = None,
     fixed: Any = (),
-    priors: Any = 0.0,
+    priors: Any = None,
     seed: int | None = None,
     restarts: int | None = None,
     memory_limit: float | None = None,
@@ -94,7 +94,7 @@ def by_advi(
     labels: Any = None,
     emissions: Any = None,
     fixed: Any = (),
-    priors: Any = 0.0,
+    priors: Any = None,
     seed: int | None = None,
     restarts: int | None = None,
     memory_limit: float | None = None,
@@ -135,9 +135,10 @@ class _Posterior:
         needed = draws * (1000 + 64 * size)  # PyMC's statistics, and the copies made on the way to a summary
         require_memory(needed, f"{draws:,} draws of {size:,} parameters", "Take fewer.", memory_limit)
         em = run_em(self.problem, guess, seed=seed, restarts=restarts, memory_limit=memory_limit)
-        point = parts_of(em.model)
-        self.em = replace(em, model=with_parts(guess, relabelled(point, self.priors.best_order(point))))
-        self.density = LogPosterior(self.priors, self.em.model)
+        point = parts_of(self.problem.generalized(em.model))
+        estimate = with_parts(guess, relabelled(point, self.priors.best_order(point)))
+        self.em = replace(em, model=estimate, log_likelihood=self.problem.log_likelihood(estimate))
+        self.density = LogPosterior(self.priors, estimate)
 
     def summarized(self, method: str, points: Floats, doubt: str | None, traces: Sequence[Any] = ()) -> BayesianFit:
         """`points` is [chain, draw, size], and `traces` has what `pm.sample` returned, if it ran."""
