@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
-from bridge.answers.traces import as_trace, scalar_draws
+from bridge.answers.traces import Draws, as_trace, scalar_draws
+from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
@@ -39,7 +39,7 @@ class SampledAnswer(Answer):
     acceptance_rate: float
     variables: Variables | None = None
 
-    def indicator(self, event: Mapping[Name, Name | None]) -> NDArray[Any]:
+    def indicator(self, event: Mapping[Name, Name | None]) -> Floats:
         """[chain, draw]: 1 where every variable of the event has its state, and 0 elsewhere.
 
         A continuous variable has None for a state, and counts with its value.
@@ -75,7 +75,7 @@ class SampledAnswer(Answer):
 
             return az.summary(as_trace(series)["posterior"], **options)
 
-    def _indicators(self, variables: Variables, names: list[Name], draws: Mapping[str, Any]) -> dict[str, Any]:
+    def _indicators(self, variables: Variables, names: list[Name], draws: Mapping[str, Draws]) -> dict[str, Floats]:
         positions = [variables.names.position(name) for name in names]
         count = int(variables.sizes[positions].sum())
         require_memory(
@@ -88,7 +88,7 @@ class SampledAnswer(Answer):
         }
 
 
-def _draws_of(draws: Mapping[str, NDArray[Any]], name: Name) -> NDArray[Any]:
+def _draws_of(draws: Mapping[str, Draws], name: Name) -> Draws:
     if str(name) not in draws:
         raise OptionError(f"There are no draws of {name!r}: it is observed, a measurement, or not in the model.")
     return draws[str(name)]

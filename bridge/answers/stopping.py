@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from bridge.answers.events import Events, frequencies_of
 from bridge.answers.marginals import Marginals, Probabilities
 from bridge.answers.moments import moments_of_draws
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.traces import Draws, as_trace, divergent_share, draw_type
+from bridge.answers.traces import Draws, Trace, as_trace, divergent_share, draw_type
 from bridge.core.limits import ALWAYS_AFFORDABLE, require_memory
 from bridge.core.options import whole
 from bridge.core.progress import progress
@@ -55,7 +55,7 @@ class Stretch(NamedTuple):
 
     draws: Draws
     acceptance_rate: float = 1.0
-    trace: Any = None
+    trace: Trace = None
 
 
 class Chains(NamedTuple):
@@ -165,9 +165,9 @@ def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
 class _Run:
     """The draws of some chains so far, and the traces that came with them."""
 
-    def __init__(self, chains: Chains, variables: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, chains: Chains, variables: int, dtype: np.dtype[np.number]) -> None:
         self.chains, self.draws = chains, np.empty((variables, chains.count, 0), dtype)
-        self.traces: list[Any] = []
+        self.traces: list[Trace] = []
         self.accepted = 0.0
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,19 @@ from bridge.core.errors import EvidenceError
 from bridge.core.quiet import quiet
 from bridge.models.variables import Variables
 
-#: [variable, chain, draw]: the model's state positions, or the values of continuous variables.
+#: An array of draws, usually [variable, chain, draw]: state positions, or the values of continuous variables.
 Draws = NDArray[Any]
 
+#: What ArviZ calls a trace: an InferenceData in version 0, and an xarray DataTree in version 1.
+Trace: TypeAlias = Any
 
-def draw_type(variables: Variables) -> np.dtype[Any]:
+
+def draw_type(variables: Variables) -> np.dtype[np.signedinteger]:
     """The smallest integer type for state positions, with room for the sums that histograms take of them."""
     return np.min_scalar_type(-2 * int(variables.sizes.max()))
 
 
-def as_trace(draws: Mapping[Any, NDArray[Any]] | None, traces: Sequence[Any] = ()) -> Any:
+def as_trace(draws: Mapping[Any, Draws] | None, traces: Sequence[Trace] = ()) -> Trace:
     """A trace whose `["posterior"][str(name)]` is the array `draws[name]`, of shape [chain, draw].
 
     `traces` are what `pm.sample` returned for successive stretches of the same chains. Their other groups, such as
@@ -60,7 +63,7 @@ def _joined(parts: list[Any]) -> Any:
     return joined.assign_coords(draw=np.arange(joined.sizes["draw"]))
 
 
-def draws_in(trace: Any) -> Mapping[Any, Any]:
+def draws_in(trace: object) -> Mapping[Any, Any]:
     """{variable: draws[chain, draw, ...]}, from a trace of either ArviZ, an xarray Dataset, or such a mapping."""
     posterior = _posterior(trace)
     if _is_labelled(posterior):
@@ -68,7 +71,7 @@ def draws_in(trace: Any) -> Mapping[Any, Any]:
     return dict(posterior)
 
 
-def scalar_draws(trace: Any) -> dict[Any, Any]:
+def scalar_draws(trace: object) -> dict[Any, Any]:
     """As `draws_in`, with each element of an array on its own, named as ArviZ names it: "theta[0]", or "w[a, 2]"."""
     posterior, scalars = _posterior(trace), {}
     for name, values in draws_in(posterior).items():
@@ -84,20 +87,20 @@ def scalar_draws(trace: Any) -> dict[Any, Any]:
     return scalars
 
 
-def holds_positions(trace: Any) -> bool:
+def holds_positions(trace: object) -> bool:
     """Whether this is the trace of one of our samplers of discrete variables, which numbers their states from 0."""
     posterior = _posterior(trace)
     return _is_labelled(posterior) and posterior.attrs.get("states") == "positions"
 
 
-def divergent_share(trace: Any) -> float:
+def divergent_share(trace: object) -> float:
     """The share of draws whose trajectory diverged, or 0 where the trace does not say."""
     if not isinstance(trace, Mapping) or "sample_stats" not in trace or "diverging" not in trace["sample_stats"]:
         return 0.0
     return float(np.asarray(trace["sample_stats"]["diverging"]).mean())
 
 
-def _posterior(trace: Any) -> Any:
+def _posterior(trace: object) -> Any:
     if not isinstance(trace, Mapping):
         raise EvidenceError(
             "Give the draws as a DataFrame, as an ArviZ trace such as `answer.trace`, or as a mapping from each "
@@ -106,7 +109,7 @@ def _posterior(trace: Any) -> Any:
     return trace["posterior"] if "posterior" in trace and isinstance(trace["posterior"], Mapping) else trace
 
 
-def _is_labelled(posterior: Any) -> bool:
+def _is_labelled(posterior: object) -> bool:
     import xarray as xr
 
     return isinstance(posterior, xr.Dataset | xr.DataTree)

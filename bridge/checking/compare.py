@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
 from copy import deepcopy
 from dataclasses import replace
 from itertools import permutations
-from typing import Any
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import Approximation
@@ -19,7 +18,7 @@ from bridge.core.errors import OptionError
 from bridge.core.options import refuse_unknown
 from bridge.engines import pgmpy
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
-from bridge.models.spec import Discrete, Problem, Spec, discrete
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, run_verb, spec_of
 from bridge.queries.most_probable import RUNNERS as BEST_STATE_RUNNERS
 
@@ -36,11 +35,11 @@ CONTINUOUS_SECONDS: Mapping[Engine, float] = {"PyMC": 20.0}
 
 def compare(
     model: Spec,
-    evidence: Any = None,
+    evidence: Evidence = None,
     methods: Iterable[str] | str | None = None,
     *,
     seed: int | None = None,
-    **options: Any,
+    **options: object,
 ) -> Comparison:
     """Run the methods, by default the usual ones that apply, and say of each how far it can be trusted.
 
@@ -80,7 +79,7 @@ def compare(
     )
 
 
-def _own_copy(evidence: Any) -> Any:
+def _own_copy(evidence: Evidence) -> Evidence:
     """Evidence that the caller's later changes cannot reach."""
     if isinstance(evidence, Mapping):
         return {name: _own_copy(known) for name, known in evidence.items()}
@@ -101,11 +100,11 @@ def _named_methods(methods: Iterable[str] | str) -> list[Method]:
 
 
 def _shares(
-    problem: Problem, methods: list[Method], options: Mapping[str, Any], *, limited: bool
-) -> dict[str, dict[str, Any]]:
+    problem: Problem, methods: list[Method], options: Mapping[str, object], *, limited: bool
+) -> dict[str, dict[str, object]]:
     """For each method, its own options among those given, and its default time limit if the run is `limited`."""
     own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
-    shares: dict[str, dict[str, Any]] = {}
+    shares: dict[str, dict[str, object]] = {}
     seconds = DEFAULT_SECONDS if isinstance(problem, Discrete) else CONTINUOUS_SECONDS
     known = {*COMMON_OPTIONS, "methods"}
     for method in methods:

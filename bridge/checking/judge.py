@@ -1,16 +1,16 @@
 """A verdict on anyone's draws: reading them in the forms that people have them, and handing them to the tests."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from bridge.answers.answer import Answer
 from bridge.answers.convergence import divergence_doubt
 from bridge.answers.moments import ProfiledAnswer
-from bridge.answers.traces import divergent_share, draw_type, draws_in, holds_positions, scalar_draws
+from bridge.answers.traces import Draws, divergent_share, draw_type, draws_in, holds_positions, scalar_draws
 from bridge.checking.frequencies import DiscreteSample
 from bridge.checking.ladder import Sample, judge_sample
 from bridge.checking.moment_checks import ContinuousSample
@@ -20,7 +20,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, listing
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Discrete, Problem, Spec, discrete
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.models.timeline import is_pandas
 from bridge.models.variables import Variables
 from bridge.queries.infer import checked_options, explaining_clashes, problem_of
@@ -33,7 +33,12 @@ STATE = "state"
 
 
 def judge(
-    model: Spec, evidence: Any, draws: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+    model: Spec,
+    evidence: Evidence,
+    draws: object,
+    *,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
 ) -> Verdict:
     """Test draws against the exact posterior or, where that is past the limits, against the model itself.
 
@@ -59,7 +64,7 @@ def judge(
     return verdict
 
 
-def sample_of(reference: Reference, trace: Any, *, named: bool = False) -> Sample:
+def sample_of(reference: Reference, trace: object, *, named: bool = False) -> Sample:
     """The checked draws of a trace. `named` says that numbers in it are the names of states, not their positions."""
     problem = reference.problem
     if isinstance(problem, Continuous):
@@ -86,7 +91,7 @@ def sample_of(reference: Reference, trace: Any, *, named: bool = False) -> Sampl
     return DiscreteSample(problem, draws, reference.probabilities, measured)
 
 
-def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Any, NDArray[Any]]:
+def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Hashable, Draws]:
     """{column: array[chain, draw]}. "chain" and "draw" may be columns or levels of the index."""
     frame = table.to_frame() if table.ndim == 1 else table
     if frame.index.names == ["sequence", "step"]:  # as `sample` gives for a dynamic network
@@ -112,7 +117,7 @@ def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Any, ND
     return {label: column[order].reshape(len(lengths), -1) for label, column in columns.items()}
 
 
-def _by_position(names: Names, draws: Mapping[Any, Any], needed: list[int]) -> dict[int, NDArray[Any]]:
+def _by_position(names: Names, draws: Mapping[Name, ArrayLike], needed: list[int]) -> dict[int, Draws]:
     """Arrays [chain, draw] of one shape. Names that the model lacks are other things that the sampler recorded."""
     positions, given = {name: names.find(name) for name in draws}, {}
     for name, v in positions.items():
@@ -131,7 +136,7 @@ def _by_position(names: Names, draws: Mapping[Any, Any], needed: list[int]) -> d
     return given
 
 
-def _by_chain(name: Name, values: Any) -> NDArray[Any]:
+def _by_chain(name: Name, values: ArrayLike) -> Draws:
     """A flat array is one chain."""
     try:
         array = np.atleast_2d(np.asarray(values))
@@ -142,7 +147,7 @@ def _by_chain(name: Name, values: Any) -> NDArray[Any]:
     return array
 
 
-def _numbers(name: Name, array: NDArray[Any]) -> Floats:
+def _numbers(name: Name, array: Draws) -> Floats:
     try:
         values = array.astype(np.float64, copy=False)
     except (TypeError, ValueError):
@@ -152,7 +157,7 @@ def _numbers(name: Name, array: NDArray[Any]) -> Floats:
     return values
 
 
-def _positions(variables: Variables, v: int, array: NDArray[Any], named: bool) -> NDArray[Any]:
+def _positions(variables: Variables, v: int, array: Draws, named: bool) -> Draws:
     name, states = variables.names[v], variables.states[v]
     if named or array.dtype.kind in "UO":
         import pandas as pd

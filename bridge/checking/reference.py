@@ -40,7 +40,7 @@ class Reference:
     """The exact answer that others are held against, and the engines that gave it. Without one, `lack` says why."""
 
     problem: Problem
-    limits: Mapping[str, Any]
+    limits: Mapping[str, float]
     answer: Answer | None = None
     engines: tuple[Engine, ...] = ()
     lack: str = "No exact answer is affordable."
@@ -83,7 +83,7 @@ class Poll:
     errors: dict[str, Exception] = field(default_factory=dict)
 
     @property
-    def limits(self) -> dict[str, Any]:
+    def limits(self) -> dict[str, float]:
         return {name: self.common[name] for name in ("memory_limit", "time_limit") if name in self.common}
 
     @property
@@ -91,7 +91,7 @@ class Poll:
         most = min(CHEAP_STATES, self.common.get("time_limit", np.inf) / SECONDS_PER_STATE)
         return isinstance(self.problem, Discrete) and enumeration.joint_states(self.problem) <= most
 
-    def ask(self, name: str, **options: Any) -> None:
+    def ask(self, name: str, **options: object) -> None:
         """Run a method, unless it has run. A common option overrides the one given here."""
         if name in self.answers or name in self.errors:
             return
@@ -180,7 +180,7 @@ class _Ballot:
         return Verdict("disagrees", reason, gap, EXACT_TOLERANCE, flaw.blamed, other)
 
 
-def exact_or_none(problem: Problem, **limits: Any) -> Answer | None:
+def exact_or_none(problem: Problem, **limits: float | None) -> Answer | None:
     """The built-in exact answer, where it is affordable and has no doubt."""
     try:
         exact = run(METHODS["exact"], problem, **limits)

@@ -8,7 +8,7 @@ from bridge.answers.answer import Answer
 from bridge.core.display import Displayed, Reported
 from bridge.core.errors import BridgeError, NotApplicable, TooLarge
 from bridge.core.names import Name
-from bridge.models.spec import Problem, Spec
+from bridge.models.spec import Evidence, Problem, Spec
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +60,7 @@ class Comparison(Reported):
     """
 
     model: Spec
-    evidence: Any
+    evidence: Evidence
     problem: Problem
     seed: int
     options: Mapping[str, Any]

@@ -7,6 +7,7 @@ import bridge
 from benchmarks.networks import ising
 from bridge.chapter import asia, field, sprinkler, weather
 from bridge.engines.methods import Method
+from tests.dynamic_cases import pump
 
 EXACT = ["exact", "enumeration", "elimination", "propagation"]
 
@@ -211,26 +212,16 @@ def test_verdicts_cover_measurements(tamper):
 
 
 def test_verdicts_cover_dynamic_networks():
-    pump = bridge.DynamicNetwork(
-        variables={"wear": ["ok", "worn"], "alarm": ["off", "on"], "heat": float},
-        previous={"wear": ["wear"]},
-        parents={"alarm": ["wear"], "heat": ["wear"]},
-        start={"wear": [0.9, 0.1]},
-        tables={
-            "wear": [[0.8, 0.2], [0.1, 0.9]],
-            "alarm": [[0.9, 0.1], [0.3, 0.7]],
-            "heat": bridge.Gaussian([60, 65], [4, 9]),
-        },
-    )
-    log = {"alarm": ["off", None, "on", None], "heat": [61, None, None, 63]}
-    result = bridge.compare(pump, log, [*EXACT, "gibbs", "mean-field"], seed=0)
+    model = pump()
+    log = {"alarm": ["off", None, "on", None], "heat": [61, None, None, 66]}
+    result = bridge.compare(model, log, [*EXACT, "gibbs", "mean-field"], seed=0)
     assert statuses(result) == dict.fromkeys([*EXACT, "gibbs"], "agrees") | {"mean-field": "biased"}
     assert result.best_state.status == "agrees"
     series = result.answers["gibbs"].indicator(result.verdicts["mean-field"].blamed)
     ((name, state),) = result.verdicts["mean-field"].blamed.items()
     assert series.mean() == pytest.approx(result.answers["gibbs"][name][state])
-    assert bridge.judge(pump, log, bridge.sample(pump, 20_000, log, seed=0)).status == "agrees"
-    assert statuses(bridge.compare(pump, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "unchecked"}
+    assert bridge.judge(model, log, bridge.sample(model, 20_000, log, seed=0)).status == "agrees"
+    assert statuses(bridge.compare(model, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "unchecked"}
 
 
 def test_a_sampler_honours_the_memory_limit():
