@@ -1,6 +1,6 @@
 """One HMM fitted by EM, NUTS and ADVI, with the estimates side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class FitComparison(Displayed):
         """A row for each parameter that was learnt: each method's estimate, and the Bayesian methods' sds."""
         import pandas as pd
 
-        columns: dict[str, Any] = {}
+        columns: dict[str, pd.Series] = {}
         for method, fitted in self.fits.items():
             if isinstance(fitted, BayesianFit):
                 columns |= {method: fitted.summary["mean"], f"{method} sd": fitted.summary["sd"]}
@@ -53,17 +53,17 @@ class FitComparison(Displayed):
 
 def compare_fits(
     template: HMM | int,
-    data: Any,
-    labels: Any = None,
+    data: object,
+    labels: object = None,
     *,
-    methods: Sequence[str] = HMM_METHODS,
+    methods: list[str] | tuple[str, ...] | str = HMM_METHODS,
     seed: int | None = None,
     **options: Any,
 ) -> FitComparison:
     """Fit by each method, with those of `fit`'s options that it takes. One method's failure keeps the others' fits."""
     if isinstance(template, Spec) and not isinstance(template, HMM):
         raise NotApplicable(f"compare_fits takes an HMM, not a {type(template).__name__}. Use bridge.fit.")
-    listed: Any = methods if isinstance(methods, list | tuple) else [methods]
+    listed = methods if isinstance(methods, list | tuple) else [methods]
     taken = {
         name: options_of(function) - _PER_METHOD for name, function in (fitter(template, method) for method in listed)
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from bridge.engines import builtin, pymc
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.pymc.log_tables import log_tables_of, log_weights
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import Discrete, Spec, discrete
+from bridge.models.spec import Discrete, Evidence, Spec, discrete
 from bridge.queries.infer import explaining_clashes, problem_of
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class TransitionMatrix(Displayed):
 
 def transition_matrix(
     model: Spec,
-    evidence: Any = None,
+    evidence: Evidence = None,
     method: str = "gibbs",
     *,
     scan: str = "ordered",

@@ -6,7 +6,7 @@ fits gathers around the best q. Logits would do too, but their gradient vanishes
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -181,7 +181,7 @@ def _climb(all_entries: Entries, allowed: Bools, first: Floats, schedule: Schedu
     return Climb(marginals, bounds, np.array(history).T, fit.doubt)
 
 
-def _objective(entries: Entries, amplitudes: Any) -> tuple[Any, Any, Any, Any]:
+def _objective(entries: Entries, amplitudes: pt.TensorVariable) -> tuple[pt.TensorVariable, ...]:
     """From amplitudes [flat state, start]: q, each start's ELBO, each variable's sum of a^2 less 1, and the scores.
 
     ELBO = sum over entries of (the log weight times the product of q over the entry's states) - sum q log q. A
@@ -198,7 +198,7 @@ def _objective(entries: Entries, amplitudes: Any) -> tuple[Any, Any, Any, Any]:
     return q, expected - (q * log_q).sum(axis=0), lengths - 1, pt.grad(expected.sum(), q)
 
 
-def _times(matrix: sparse.csr_matrix, columns: Any) -> Any:
+def _times(matrix: sparse.csr_matrix, columns: pt.TensorVariable) -> pt.TensorVariable:
     return pytensor.sparse.structured_dot(pytensor.sparse.as_sparse_variable(matrix), columns)
 
 

@@ -60,7 +60,7 @@ def single_site(
     work = offers + 0.5 * len(wider)  # choosing among several states takes half as long as an evaluation
     budget = _budget(problem, "single-site", work, chains, draws or max_draws, time_limit, memory_limit)
 
-    def stock_steps(model: pm.Model, compile_kwargs: dict[str, Any]) -> Step:
+    def stock_steps(model: pm.Model, compile_kwargs: dict[str, object]) -> Step:
         # A stock step scans the whole vector. Each is given its share, and observed variables go to neither.
         options = {"order": list(range(len(sizes))), "model": model, "compile_kwargs": compile_kwargs}
         steps = []
@@ -117,7 +117,7 @@ def metropolis(
         offer = partial(_by_name, problem.variables, checked_proposal(proposal))
     budget = _budget(problem, "metropolis", 1, chains, draws or max_draws, time_limit, memory_limit)
 
-    def step(model: pm.Model, compile_kwargs: dict[str, Any]) -> Step:
+    def step(model: pm.Model, compile_kwargs: dict[str, object]) -> Step:
         return MetropolisHastings(model.value_vars, offer=offer, model=model, compile_kwargs=compile_kwargs)
 
     run = _Run(problem, "metropolis", step, 1, starts, chains, seed, memory_limit)
@@ -187,7 +187,7 @@ class _Run:
         self,
         problem: Discrete,
         name: str,
-        make_step: Callable[[pm.Model, dict[str, Any]], Step],
+        make_step: Callable[[pm.Model, dict[str, object]], Step],
         evaluations: float,
         starts: Starts,
         chains: int,

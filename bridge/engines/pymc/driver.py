@@ -13,6 +13,7 @@ with using_pytensor():
     import pymc as pm
     import pytensor
     from pymc.backends.ndarray import NDArray as ArrayTrace
+    from pymc.sampling.parallel import Draw
     from pymc.step_methods.compound import BlockedStep, CompoundStep
     from pytensor.compile import Mode
 
@@ -76,7 +77,7 @@ def pymc_sample(
     tune: int = 0,
     description: str = "Sampling",
     recorded: Collection[str] | None = None,
-    **options: Any,
+    **options: object,
 ) -> Any:
     """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output.
 
@@ -85,7 +86,7 @@ def pymc_sample(
     length, made = tune + draws, 0
     with using_pytensor(), progress(description, len(starts) * length) as advance:
 
-        def count_draw(trace: object, draw: Any) -> None:
+        def count_draw(trace: object, draw: Draw) -> None:
             nonlocal made
             # After Ctrl-C, pm.sample goes on to the next chain, and then returns the draws so far as if they were all.
             if made != draw.chain * length + draw.draw_idx:

@@ -1,13 +1,24 @@
-"""Running ADVI in `pm.fit`: Adam with a decaying rate, until the approximation stops moving."""
+"""Running ADVI in `pm.fit`: Adam with a decaying rate, until the approximation stops moving.
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+Importing this loads PyMC.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.progress import progress
 from bridge.core.quiet import using_pytensor
+from bridge.engines.pymc.driver import Start
+
+with using_pytensor():
+    import pymc as pm
+    import pytensor
+    from pymc.variational import Approximation
+    from pytensor.compile import Mode
+    from pytensor.tensor import TensorVariable
 
 
 class Schedule(NamedTuple):
@@ -30,7 +41,7 @@ class Schedule(NamedTuple):
 class Fit(NamedTuple):
     """PyMC's approximation, with the `mean` and `sd` of its flat, unconstrained variables, and each step's loss."""
 
-    approximation: Any
+    approximation: Approximation
     mean: Floats
     sd: Floats
     losses: Floats
@@ -38,16 +49,16 @@ class Fit(NamedTuple):
 
 
 def pymc_fit(
-    model: Any,
+    model: pm.Model,
     rng: np.random.Generator,
     schedule: Schedule,
     *,
-    start: Mapping[str, Any] | None = None,
+    start: Start | None = None,
     start_sd: float | Floats = 0.1,
     full_rank: bool = False,
     gap: Callable[[Floats], float] | None = None,
     watch: Callable[[Floats], None] = lambda mean: None,
-    mode: Any = None,
+    mode: Mode | None = None,
 ) -> Fit:
     """Fit a Gaussian to a PyMC model. An overflow or a spent budget gives the last finite fit, with a doubt.
 
@@ -55,8 +66,6 @@ def pymc_fit(
     an sd since the window before, in sds. `watch(mean)` is called after each step. `mode` is PyTensor's.
     """
     with using_pytensor(), np.errstate(all="ignore"), progress("ADVI") as advance:
-        import pymc as pm
-
         family = pm.FullRankADVI if full_rank else pm.ADVI
         inference = family(model=model, start=start, random_seed=int(rng.integers(2**30)))
         descent = _Descent(inference.approx, schedule, start_sd, full_rank, gap, advance)
@@ -87,15 +96,13 @@ class _Descent:
 
     def __init__(
         self,
-        approximation: Any,
+        approximation: Approximation,
         schedule: Schedule,
         start_sd: float | Floats,
         full_rank: bool,
         gap: Callable[[Floats], float] | None,
         advance: Callable[[float], None],
     ) -> None:
-        import pytensor
-
         self.schedule, self.gap, self.advance = schedule, gap, advance
         self.shared = sorted(approximation.params, key=lambda parameter: parameter.name != "mu")
         mean = self.shared[0].get_value()
@@ -119,16 +126,16 @@ class _Descent:
         mean, factor = np.split(flat, [self.size])
         return mean, np.sqrt(np.bincount(self.rows, np.where(self.diagonal, np.logaddexp(0, factor), factor) ** 2))
 
-    def adam(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
-        import pymc as pm
-
+    def adam(
+        self, gradients: list[TensorVariable], parameters: list[TensorVariable]
+    ) -> dict[TensorVariable, TensorVariable]:
         updates = {}
         for gradient, parameter in zip(gradients, parameters, strict=True):
             rates = self.rates[parameter is not self.shared[0]]
             updates.update(pm.adam([gradient], [parameter], learning_rate=rates, beta2=self.memory, epsilon=1e-30))
         return updates
 
-    def after_step(self, approximation: Any, losses: Floats, step: int) -> None:
+    def after_step(self, approximation: Approximation, losses: Floats, step: int) -> None:
         flat = np.concatenate([parameter.get_value(borrow=True) for parameter in self.shared])
         if not np.isfinite(losses[-1] + flat @ flat):
             raise FloatingPointError

@@ -15,8 +15,9 @@ from bridge.core.quiet import using_pytensor
 
 with using_pytensor():
     import pymc as pm
-    from pymc.blocking import RaveledVars
+    from pymc.blocking import RaveledVars, StatsType
     from pymc.step_methods.arraystep import ArrayStep, metrop_select
+    from pytensor.tensor import TensorVariable
 
 #: A user's proposal: from {variable: state} to the new states, and log q(new to old) - log q(old to new).
 Proposal = Callable[[dict[Name, Any], np.random.Generator], tuple[Mapping[Name, Any], float]]
@@ -37,17 +38,17 @@ class MetropolisHastings(ArrayStep):
 
     def __init__(
         self,
-        vars: list[Any],
+        vars: list[TensorVariable],
         *,
         offer: Offer,
         model: pm.Model,
-        compile_kwargs: Mapping[str, Any] | None = None,
+        compile_kwargs: Mapping[str, object] | None = None,
         blocked: bool = True,
     ) -> None:
         super().__init__(vars, [model.compile_logp(**(compile_kwargs or {}))], blocked=blocked)
         self.offer, self.last_point, self.last_logp = offer, b"", 0.0
 
-    def astep(self, point: RaveledVars, *functions: Any) -> tuple[RaveledVars, list[dict[str, Any]]]:
+    def astep(self, point: RaveledVars, *functions: Callable[[RaveledVars], float]) -> tuple[RaveledVars, StatsType]:
         (logp,) = functions
         if point.data.tobytes() != self.last_point:
             self.last_logp = float(logp(point))

@@ -1,7 +1,7 @@
 """A discrete problem as a PyMC model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bridge.models.spec import Discrete
 
 if TYPE_CHECKING:
     import pymc as pm
+    from pytensor.tensor import TensorVariable
 
 #: The one random variable of a discrete model, and its potential.
 STATE, LOG_WEIGHTS = "state", "log_weights"
@@ -54,7 +55,7 @@ def discrete_model(problem: Discrete, starts: Ints, memory_limit: float | None =
     return model
 
 
-def _entries_at(log_tables: Sequence[LogTables], widest: int, state: Any) -> Any:
+def _entries_at(log_tables: Sequence[LogTables], widest: int, state: "TensorVariable") -> "TensorVariable":
     """Each table's entry at the state, by three gathers and a sum, so that the graph does not grow with the model.
 
     All tables lie in one flat array. An entry's place there is a sum with a part for each variable of its table:

@@ -3,7 +3,7 @@
 Importing this loads PyMC.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -113,14 +113,16 @@ class _ValueAndGradient(Op):
     def __init__(self, evaluate: LogPosterior) -> None:
         self.evaluate = evaluate
 
-    def make_node(self, point: Any) -> Apply:
+    def make_node(self, point: pt.TensorVariable) -> Apply:
         return Apply(self, [point], [pt.dscalar(), point.type()])
 
-    def perform(self, node: Apply, inputs: list[Floats], outputs: list[list[Any]]) -> None:
+    def perform(self, node: Apply, inputs: list[Floats], outputs: list[list[Floats]]) -> None:
         value, outputs[1][0] = self.evaluate(inputs[0])
         outputs[0][0] = np.asarray(value)
 
-    def pullback(self, inputs: list[Any], outputs: list[Any], gradients: list[Any]) -> list[Any]:
+    def pullback(
+        self, inputs: list[pt.TensorVariable], outputs: list[pt.TensorVariable], gradients: list[pt.TensorVariable]
+    ) -> list[pt.TensorVariable]:
         return [gradients[0] * outputs[1]]
 
     L_op = pullback  # its name before PyTensor 3

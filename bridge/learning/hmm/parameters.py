@@ -52,7 +52,7 @@ def entries(model: HMM, marked: Mapping[str, Bools]) -> Iterator[tuple[str, str,
             yield f"{part}[{', '.join(map(str, labels))}]", part, tuple(index)
 
 
-def pseudo_counts(template: HMM, priors: Any) -> Any:
+def pseudo_counts(template: HMM, priors: object) -> object:
     """The share of a user's priors that EM takes too: that on tables of probabilities."""
     if not isinstance(priors, Mapping):
         return priors
@@ -69,15 +69,15 @@ class Priors:
     gamma or a normal prior in `numeric`, with a mean and an sd for each entry.
     """
 
-    def __init__(self, problem: BaumWelch, given: Any) -> None:
+    def __init__(self, problem: BaumWelch, given: object) -> None:
         self.template, self.problem = parts_of(problem.template), problem
-        given = given if isinstance(given, Mapping) else {}
+        named = given if isinstance(given, Mapping) else {}
         tables = {"start": problem.start, "transitions": problem.transitions, **problem.emissions.tables}
         movable = {part: table.free & (table.free.sum(axis=-1, keepdims=True) > 1) for part, table in tables.items()}
         self.free = {part: movable[part] if part in tables else problem.emissions.free[part] for part in self.template}
         self.concentrations = {part: (1 + table.pseudo_counts) * movable[part] for part, table in tables.items()}
         self.numeric = {
-            part: _checked(part, given.get(part, (weak.centre, weak.spread)), weak.positive, problem.template)
+            part: _checked(part, named.get(part, (weak.centre, weak.spread)), weak.positive, problem.template)
             for part, weak in problem.emissions.priors().items()
         }
 
