@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import stats
 
 import bridge
-from bridge.learning.hmm import bayesian_fits
+from bridge.engines.pymc import driver
 from bridge.learning.hmm.baum_welch import BaumWelch
 from bridge.learning.hmm.log_posterior import LogPosterior
 from bridge.learning.hmm.parameters import Priors, parts_of, relabelled, with_parts
@@ -126,8 +126,8 @@ def test_divergences_are_in_the_trace_and_have_the_limit_of_a_density(divergent,
         trace["sample_stats"]["diverging"].values[:] = np.arange(120) < divergent  # between 0.1% and 1%
         return trace
 
-    pymc_sample = bayesian_fits.pymc_sample
-    monkeypatch.setattr(bayesian_fits, "pymc_sample", sample)
+    pymc_sample = driver.pymc_sample
+    monkeypatch.setattr(driver, "pymc_sample", sample)
     options = {"fixed": ["start", "transitions", "covariances"], "chains": 1, "draws": 120, "tune": 20, "restarts": 0}
     fitted = bridge.fit(TWO, [2.0, 9.5, 8.1, 1.2], method="nuts", seed=0, **options)
     assert ("0.8% of the trajectories diverged" in fitted.doubt) == doubted

@@ -1,4 +1,4 @@
-"""Bayesian fits of an HMM, by NUTS and by ADVI."""
+"""Bayesian fits of an HMM, by NUTS and by ADVI. PyMC is loaded only when a fit runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,18 +14,12 @@ from bridge.core.errors import OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import number, whole
 from bridge.core.quiet import using_pytensor
-from bridge.engines.pymc.driver import NUMPY, pymc_sample
-from bridge.engines.pymc.fitting import Schedule, pymc_fit
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import BaumWelch
-from bridge.learning.hmm.log_posterior import POINT, LogPosterior
 from bridge.learning.hmm.parameters import Parts, Priors, entries, parts_of, pseudo_counts, relabelled, with_parts
 from bridge.learning.hmm.templates import template_and_sequences
 from bridge.models.hmm import HMM
-
-with using_pytensor():
-    import pymc as pm
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,12 +67,17 @@ def by_nuts(
     target_accept: float = 0.9,
 ) -> BayesianFit:
     """A higher `target_accept` takes smaller steps, which diverge less."""
+    from bridge.engines.pymc.driver import NUMPY, pymc_sample
+    from bridge.learning.hmm.log_posterior import POINT
+
     chains, draws, tune = whole("chains", chains, 1), whole("draws", draws, 1), whole("tune", tune)
     target_accept = number("target_accept", target_accept, 0.01, 0.999)
     kept = chains * (tune + draws)
     posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, memory_limit, kept)
     model, rng = posterior.density.to_pymc(), posterior.rng
     with using_pytensor():
+        import pymc as pm
+
         step = pm.NUTS(model=model, target_accept=target_accept, compile_kwargs={"mode": NUMPY})
     starts = [{POINT: rng.normal(size=posterior.density.size)} for _ in range(chains)]
     trace, doubt = pymc_sample(model, step, starts, draws, rng, tune=tune, description="NUTS"), None
@@ -101,6 +100,9 @@ def by_advi(
     draws: int = 4000,
     max_iterations: int = 50_000,
 ) -> BayesianFit:
+    from bridge.engines.pymc.driver import NUMPY
+    from bridge.engines.pymc.fitting import Schedule, pymc_fit
+
     draws, most = whole("draws", draws, 1), whole("max_iterations", max_iterations, 1)
     posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, memory_limit, draws)
     rng, schedule = posterior.rng, Schedule(last_window=2000, tolerance=0.15, most=most)
@@ -124,6 +126,8 @@ class _Posterior:
         memory_limit: float | None,
         draws: int,
     ) -> None:
+        from bridge.learning.hmm.log_posterior import LogPosterior
+
         self.rng = np.random.default_rng(None if seed is None else whole("seed", seed))
         guess, sequences = template_and_sequences(template, data, labels, emissions, self.rng, memory_limit)
         named = isinstance(template, HMM)
