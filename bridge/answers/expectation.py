@@ -40,7 +40,7 @@ class Unset(BaseException):
 class LazyState(Mapping[Name, Any]):
     """The {variable: state} that f sees. `value_of(position)` is called on demand, and None raises Unset."""
 
-    def __init__(self, names: Names, value_of: Callable[[int], Any]) -> None:
+    def __init__(self, names: Names, value_of: Callable[[int], object]) -> None:
         self._names, self._value_of = names, value_of
 
     def __getitem__(self, name: Name) -> Any:
@@ -56,7 +56,7 @@ class LazyState(Mapping[Name, Any]):
         return len(self._names)
 
 
-def checked_value(value: Any) -> float:
+def checked_value(value: object) -> float:
     """What the user's f returned, as a float."""
     number = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, Real | np.bool_) or not math.isfinite(number):

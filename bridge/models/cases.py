@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -56,13 +56,13 @@ class Cases(NamedTuple):
         return network.numbered.only(filled).named(self.positions[case, filled]) | measured
 
 
-def as_frame(cases: Any) -> "pd.DataFrame":
+def as_frame(cases: object) -> "pd.DataFrame":
     """A DataFrame, from one, from a list of {variable: state}, or from {variable: column}."""
     import pandas as pd
 
     rows = isinstance(cases, list | tuple) and all(isinstance(case, Mapping) for case in cases)
-    columns = isinstance(cases, Mapping) and all(np.ndim(column) == 1 for column in cases.values())
-    if rows or (columns and len({len(column) for column in cases.values()}) == 1):
+    columns = list(cases.values()) if isinstance(cases, Mapping) else []
+    if rows or (all(np.ndim(column) == 1 for column in columns) and len(set(map(len, columns))) == 1):
         cases = pd.DataFrame(cases, dtype=object)
     if not isinstance(cases, pd.DataFrame):
         raise EvidenceError(
@@ -74,7 +74,7 @@ def as_frame(cases: Any) -> "pd.DataFrame":
     return cases
 
 
-def read_cases(network: NetworkSpec, cases: Any) -> Cases:
+def read_cases(network: NetworkSpec, cases: object) -> Cases:
     """Whatever a user passed as cases, with raw numbers put in their bins."""
     return _read(network.numbered, network.measurements, network.names, as_frame(cases))
 

@@ -1,20 +1,19 @@
 """What exact inference would cost, and the limits that a user sets on that."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from bridge.core.names import Name
 from bridge.core.options import number
 from bridge.engines.builtin.junction_tree import plan_for
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.plan import Plan
-from bridge.models.spec import Spec, discrete
+from bridge.models.spec import Evidence, Spec, discrete
 from bridge.queries.infer import discrete_targets, explaining_clashes, positions_of, problem_of
 
 
 def plan(
     model: Spec,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     targets: Iterable[Name] | Name | None = None,
     memory_limit: float | None = None,

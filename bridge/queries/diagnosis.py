@@ -1,7 +1,7 @@
 """Explaining a diagnosis: what each finding contributed, and which observation would tell most next."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bridge.core.names import Name
 from bridge.engines.builtin.junction_tree import joints_with, marginals_without
 from bridge.engines.builtin.lowering import graph_of
 from bridge.models.evidence import Finding, Measurement
-from bridge.models.spec import Discrete, Spec, discrete
+from bridge.models.spec import Discrete, Evidence, Spec, discrete
 from bridge.queries.cost import checked_limits
 from bridge.queries.infer import explaining_clashes, problem_of
 
@@ -27,7 +27,7 @@ BIN_REACH, MAX_BINS, MIN_BINS = 7.0, 2000, 50
 def impact(
     model: Spec,
     target: Name,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     memory_limit: float | None = None,
     time_limit: float | None = None,
@@ -53,7 +53,7 @@ def impact(
 def next_test(
     model: Spec,
     target: Name,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     memory_limit: float | None = None,
     time_limit: float | None = None,
@@ -81,7 +81,7 @@ def next_test(
     return pd.DataFrame(bits[order, None], index, ["bits"])
 
 
-def _question(model: Spec, target: Name, evidence: Any, verb: str) -> tuple[Discrete, int]:
+def _question(model: Spec, target: Name, evidence: Evidence, verb: str) -> tuple[Discrete, int]:
     if isinstance(target, list | set | Mapping):
         raise OptionError(f"`{verb}` takes the name of one target, and then the evidence, not {target!r}.")
     problem = discrete(problem_of(model, evidence))

@@ -12,17 +12,18 @@ from bridge.answers.traces import draw_type, draws_in
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError, TooLarge
 from bridge.core.limits import require_memory
+from bridge.core.names import Name
 from bridge.core.options import choice, refuse_unknown, takes
 from bridge.engines import builtin
 from bridge.engines.builtin.junction_tree import draw_states, joint_tables
 from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Discrete, Problem, Spec, discrete
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
 from bridge.queries.sample import draw_measurements
 
-Function = Callable[[Any], Any]
+Function = Callable[[Mapping[Name, Any]], object]
 
 #: The most joint states on which an exact expectation calls f.
 MOST_CALLS = 2**21
@@ -33,7 +34,7 @@ INDEPENDENT_DRAWS = 10_000
 Rows = NDArray[Any]
 
 
-def expect(model: Spec, f: Function, evidence: Any = None, method: str = "exact", **options: Any) -> Expectation:
+def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "exact", **options: Any) -> Expectation:
     """E[f({variable: state})] under the posterior, with its standard error.
 
     `method` is "exact", "independent" (exact, independent draws) or a sampler, whose `options` are those of `infer`.
@@ -112,7 +113,7 @@ def _summed(problem: Discrete, f: Function, memory_limit: float | None, time_lim
             )
 
 
-def _rows_in(problem: Problem, draws: Mapping[Any, Any], memory_limit: float | None) -> Rows:
+def _rows_in(problem: Problem, draws: Mapping[str, Rows], memory_limit: float | None) -> Rows:
     """[chain, draw, variable] from a sampler's trace, with the observed variables filled in."""
     if isinstance(problem, Continuous):
         columns = problem.elements(draws)

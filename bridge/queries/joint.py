@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
@@ -12,7 +12,7 @@ from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
 from bridge.engines.builtin.junction_tree import joint_tables
 from bridge.engines.builtin.lowering import graph_of
-from bridge.models.spec import Spec, discrete
+from bridge.models.spec import Evidence, Spec, discrete
 from bridge.models.variables import Variables
 from bridge.queries.cost import checked_limits
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
@@ -41,7 +41,7 @@ class Joint(Displayed):
     def states(self) -> tuple[tuple[Name, ...], ...]:
         return tuple(self.axes.states)
 
-    def __getitem__(self, states: Any) -> float:
+    def __getitem__(self, states: object) -> float:
         if isinstance(states, Mapping):
             states = tuple(states.get(name) for name in self.variables)
         states = states if isinstance(states, tuple) else (states,)
@@ -63,7 +63,7 @@ class Joint(Displayed):
 def joint(
     model: Spec,
     variables: Iterable[Name],
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     memory_limit: float | None = None,
     time_limit: float | None = None,

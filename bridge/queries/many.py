@@ -1,7 +1,6 @@
 """Exact answers for many cases or sequences in one call."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from bridge.answers.batch import Batch
 from bridge.core.errors import NotApplicable, OptionError
@@ -17,7 +16,7 @@ from bridge.queries.infer import explaining_clashes, positions_of, spec_of
 
 def infer_many(
     model: Spec,
-    cases: Any,
+    cases: object,
     *,
     targets: Iterable[Name] | Name | None = None,
     memory_limit: float | None = None,
@@ -41,7 +40,7 @@ def infer_many(
 
 
 def most_probable_many(
-    model: Spec, cases: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+    model: Spec, cases: object, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Batch:
     """The most probable joint state for each case, or the best path for each sequence."""
     limits = checked_limits(memory_limit, time_limit)

@@ -1,7 +1,6 @@
 """The most probable joint state, and the next best ones."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from bridge.answers.best import Best
 from bridge.core.errors import NotApplicable
@@ -12,7 +11,7 @@ from bridge.engines.methods import Runners
 from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Discrete, Spec
+from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.queries.infer import problem_of, run_verb
 
 RUNNERS: Runners[Best] = {
@@ -25,7 +24,7 @@ RUNNERS: Runners[Best] = {
 
 def most_probable(
     model: Spec,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     targets: Iterable[Name] | Name | None = None,
     memory_limit: float | None = None,
@@ -43,7 +42,7 @@ def most_probable(
 def explanations(
     model: Spec,
     count: int,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     targets: Iterable[Name] | Name | None = None,
     memory_limit: float | None = None,

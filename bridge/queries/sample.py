@@ -1,6 +1,6 @@
 """Independent draws from a model, or from its posterior."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,14 @@ from bridge.models.cases import frame_of
 from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Discrete, Spec
+from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.queries.cost import checked_limits
 from bridge.queries.infer import problem_of, run_verb
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bridge.answers.steps import Sequences
 
 RUNNERS: "Runners[pd.DataFrame]" = {
     Discrete: lambda: draw_frame,
@@ -33,13 +35,13 @@ RUNNERS: "Runners[pd.DataFrame]" = {
 def sample(
     model: Spec,
     count: int,
-    evidence: Any = None,
+    evidence: Evidence = None,
     *,
     steps: int | None = None,
     seed: int | None = None,
     memory_limit: float | None = None,
     time_limit: float | None = None,
-) -> Any:
+) -> "pd.DataFrame | Sequences":
     """`count` exact, independent draws.
 
     A network gives a DataFrame with a column for each variable. A chain gives sequences of `steps` steps, in
@@ -74,7 +76,7 @@ def draw_frame(
     return frame[list(problem.spec.variables)] if isinstance(problem.spec, BayesianNetwork) else frame
 
 
-def draw_measurements(problem: Discrete, states: Ints, rng: np.random.Generator) -> list[NDArray[Any]]:
+def draw_measurements(problem: Discrete, states: Ints, rng: np.random.Generator) -> list[NDArray[np.number]]:
     """For each measurement, its observed value or else a draw of it, in each of `states[draw, variable]`."""
     columns = []
     for measurement in problem.measurements:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.batch import Batch
@@ -88,7 +89,7 @@ class CaseBests(CaseBatch):
     def _item(self, case: int) -> Best:
         return Best(self.network.numbered.named(self.states[case]), float(self.log_z[case]))
 
-    def to_numpy(self) -> Any:
+    def to_numpy(self) -> NDArray[np.object_]:
         """Cases x discrete variables: the names of the best states, and None for an impossible case."""
         names = frame_of(self.network.numbered, self.states).to_numpy(dtype=object)
         return np.where(self.possible[:, None], names, np.array(None))
@@ -243,7 +244,7 @@ def best_cases(
 
 
 def log_likelihood(
-    network: NetworkSpec, cases: Any, memory_limit: float | None = None, time_limit: float | None = None
+    network: NetworkSpec, cases: object, memory_limit: float | None = None, time_limit: float | None = None
 ) -> float:
     """log P(all the cases), with blank cells summed out. It is -inf if a case is impossible."""
     if isinstance(cases, Mapping) and not any(np.ndim(cell) for cell in cases.values()):

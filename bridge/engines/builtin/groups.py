@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from bridge.engines.builtin.kernels.coordinate_ascent import Groups
 from bridge.engines.builtin.kernels.factors import Factors, pack, unpack
 
 
-def checked_groups(names: Names, groups: Any) -> list[list[int]]:
+def checked_groups(names: Names, groups: object) -> list[list[int]]:
     """The positions of the variables in each of a user's groups."""
 
-    def listed(value: Any) -> list[Any]:
+    def listed(value: object) -> list[object]:
         if isinstance(value, str) or not isinstance(value, Iterable):
             raise OptionError("Give `groups` as a list of lists of variables, such as [['a', 'b'], ['c', 'd']].")
         return list(value)

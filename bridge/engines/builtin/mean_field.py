@@ -1,15 +1,15 @@
 """Mean field: coordinate ascent on the ELBO, from several starts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import call
-from typing import Any
 
 import numpy as np
 
 from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats
+from bridge.core.names import Name
 from bridge.core.options import number, whole
 from bridge.core.parallel import in_parallel
 from bridge.core.progress import progress
@@ -77,7 +77,7 @@ class Ascent:
 def on_discrete(
     problem: Discrete,
     *,
-    groups: Any = (),
+    groups: Iterable[Iterable[Name]] = (),
     restarts: int | None = None,
     max_iterations: int = 20_000,
     tolerance: float = 1e-9,
