@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bridge.formats.sequence_files import Loaded
-    from bridge.models.spec import Spec
+    from bridge.models.spec import Evidence, Spec
 
 
-def model_called(name: str, encoding: str | None = None) -> tuple["Spec", Any]:
+def model_called(name: str, encoding: str | None = None) -> tuple["Spec", "Evidence"]:
     """A model and its default evidence. A name with no suffix is an example's."""
     if Path(name).suffix or Path(name).name != name:
         return bridge.load(name, encoding=encoding), None
@@ -77,7 +77,7 @@ class Posed(NamedTuple):
     """`is_example` says that the evidence came with a built-in model, of which the reader must be told."""
 
     model: "Spec"
-    evidence: Any
+    evidence: "Evidence"
     is_example: bool = False
 
 
@@ -98,7 +98,7 @@ class Question:
     def files(self) -> tuple[str, Path | None]:
         return self.model, self.evidence
 
-    def _loaded(self) -> tuple["Spec", Any]:
+    def _loaded(self) -> tuple["Spec", "Evidence"]:
         from bridge.cli.typed import intervened
 
         model, default = model_called(self.model, self.reading.encoding)
@@ -128,5 +128,5 @@ class Question:
         elif self.pins or self.steps:
             raise OptionError("--pin and --steps are for chains. On a network, observe a variable with -e VAR=STATE.")
         elif self.findings:
-            evidence = (evidence or {}) | on_network(model, self.findings)
+            evidence = (evidence if isinstance(evidence, dict) else {}) | on_network(model, self.findings)
         return Posed(model, evidence, default is not None)

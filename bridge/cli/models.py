@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
@@ -11,6 +11,9 @@ from bridge.cli.arguments import Encoding, Json, MemoryLimit, Seed, grouped, opt
 from bridge.cli.inputs import Posed, Reading, model_called
 from bridge.cli.output import Destination, check_writable, described
 from bridge.core.errors import OptionError
+
+if TYPE_CHECKING:
+    from bridge.models.spec import Spec
 
 Arrows = list[str] | None
 
@@ -78,7 +81,7 @@ def fit(
     Destination(json=json).deliver(fitted, Posed(fitted.model.named(""), None), always_show=True)
 
 
-def _template(name: str, encoding: str | None) -> Any:
+def _template(name: str, encoding: str | None) -> "Spec | int | str":
     if name.isdecimal():
         return int(name[:18])
     if name.lower() == "network":
@@ -103,7 +106,9 @@ def _arrows(texts: Arrows) -> list[tuple[str, str]] | None:
     return [(text.partition(":")[0], text.partition(":")[2]) for text in texts] if texts else None
 
 
-def _with_data(template: Any, path: Path, reading: Reading, labels: str | None) -> tuple[Any, Any, Any]:
+def _with_data(
+    template: "Spec | int | str", path: Path, reading: Reading, labels: str | None
+) -> tuple["Spec | int | str", object, object]:
     """The template, the cases or sequences, and their labels if there are any. An HMM learns its columns' titles."""
     import pandas as pd
 

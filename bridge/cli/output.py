@@ -2,10 +2,9 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import bridge
 from bridge.cli.arguments import Json, Output
@@ -56,7 +55,7 @@ class Destination:
                 check_suffix(self.output)
             check_writable(self.output, *inputs)
 
-    def deliver(self, result: Any, posed: Posed, *, view: Any = None, always_show: bool = False) -> None:
+    def deliver(self, result: object, posed: Posed, *, view: object = None, always_show: bool = False) -> None:
         """`view` is what to display, for a result that has no view of its own."""
         title = posed.model.title
         if self.output is not None:
@@ -72,7 +71,7 @@ class Destination:
             if not self.json and isinstance(result, bridge.Answer) and result.doubt:
                 tell(f"Warning: {in_shell_words(result.doubt)}")
 
-    def deliver_rows(self, result: Any, posed: Posed) -> None:
+    def deliver_rows(self, result: object, posed: Posed) -> None:
         """The same for a table of data, which is printed as CSV."""
         if self.json or self.output is not None:
             return self.deliver(result, posed)
@@ -82,7 +81,7 @@ class Destination:
         return _print_data(csv_of(result))
 
 
-def _save(result: Any, path: Path, title: str) -> None:
+def _save(result: object, path: Path, title: str) -> None:
     from bridge.formats.disk import suffix_of, write_text
     from bridge.formats.results import json_of
 
@@ -92,7 +91,7 @@ def _save(result: Any, path: Path, title: str) -> None:
         bridge.save(result, path)
 
 
-def _show(result: Any, posed: Posed, whole: bool) -> None:
+def _show(result: object, posed: Posed, whole: bool) -> None:
     from bridge.report.sheet import Sheet
     from bridge.report.terminal import show
     from bridge.report.views import sheet_of
@@ -119,11 +118,11 @@ def _print_data(text: str) -> None:
     sys.stdout.flush()
 
 
-def described(evidence: Any) -> str:
+def described(evidence: object) -> str:
     if isinstance(evidence, Mapping):
         return ", ".join(f"{name}={state}" for name, state in evidence.items()) or "none"
     if isinstance(evidence, bridge.Observed):
         return f"{described(evidence.observations)}; known states {described(evidence.states)}"
     from bridge.report.sheet import joined
 
-    return "none" if evidence is None else joined("?" if step is None else step for step in evidence)
+    return joined("?" if step is None else step for step in evidence) if isinstance(evidence, Iterable) else "none"

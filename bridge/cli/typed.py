@@ -1,7 +1,6 @@
 """Evidence as it is typed after -e, --pin and --do."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence, Sized
 
 from bridge.cli.arguments import MOST_STEPS
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
@@ -13,7 +12,7 @@ from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM, Observed
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Discrete, Spec
+from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.models.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
 from bridge.models.variables import Variables
 
@@ -45,7 +44,7 @@ def intervened(model: Spec, texts: Sequence[str]) -> BayesianNetwork:
     return model.intervene({model.names[v]: state for v, state in _assignments(texts, model.names).items()})
 
 
-def on_network(model: Spec, texts: Sequence[str]) -> dict[Name, Any]:
+def on_network(model: Spec, texts: Sequence[str]) -> dict[Name, object]:
     problem = model.given()
     names, variables = problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ())
     return {
@@ -54,7 +53,7 @@ def on_network(model: Spec, texts: Sequence[str]) -> dict[Name, Any]:
     }
 
 
-def _known(variables: Variables, v: int, text: str) -> Any:
+def _known(variables: Variables, v: int, text: str) -> object:
     """A state, "A,B" for one of them, or "A:0.8,B:0.2" for a likelihood."""
     states = Names(variables.states[v])
     parts = [text] if states.find(text) is not None else text.split(",")
@@ -72,7 +71,9 @@ def _known(variables: Variables, v: int, text: str) -> Any:
     return named if len(named) > 1 else named[0]
 
 
-def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence[str], steps: int | None) -> Any:
+def on_sequence(
+    model: Spec, evidence: Evidence, texts: Sequence[str], pins: Sequence[str], steps: int | None
+) -> Evidence:
     """The evidence with some steps replaced. It grows to `steps`, or else to the last step that is named."""
     if not (texts or pins or steps):
         if evidence is None:
@@ -80,7 +81,7 @@ def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence
         return evidence
     if pins and not isinstance(model, HMM):
         raise NotApplicable("--pin fixes a hidden state of an HMM.")
-    rows = evidence.observations if isinstance(evidence, Observed) else [] if evidence is None else evidence
+    rows: Any = evidence.observations if isinstance(evidence, Observed) else [] if evidence is None else evidence
     if steps is not None and steps < len(rows):
         raise OptionError(f"--steps is {steps}, but the evidence already has {len(rows):,}.")
     timeline = _timeline(rows, steps)
@@ -91,7 +92,7 @@ def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence
     known = dict(states if isinstance(states, Mapping) else enumerate(states))
     given, pinned = _assignments(texts, timeline, "step"), _assignments(pins, timeline, "step")
     observations = rows.to_numpy(object).tolist() if is_pandas(rows) else list(rows)
-    blank: Any = [] if isinstance(model, CRF) else None
+    blank: object = [] if isinstance(model, CRF) else None
     observations += [blank] * ((steps or max((*given, *pinned)) + 1) - len(observations))
     symbols = [Names(each) for each in column_symbols(model)]
     for step, text in given.items():
@@ -106,13 +107,13 @@ def on_sequence(model: Spec, evidence: Any, texts: Sequence[str], pins: Sequence
     return Observed(sequence, known | pinned) if known or pinned else sequence
 
 
-def _timeline(rows: Any, steps: int | None) -> Timeline:
+def _timeline(rows: Sized, steps: int | None) -> Timeline:
     """The steps that may be named. Dates go on past the evidence, if they are evenly spaced."""
     labels = Timeline(len(rows), labels_of_steps(rows)).extended(steps - len(rows) if steps else 0)
     return Timeline(steps or MOST_STEPS) if labels is None else Timeline(len(labels), labels)
 
 
-def _labelled(observations: list[Any], timeline: Timeline, width: int) -> Any:
+def _labelled(observations: list[object], timeline: Timeline, width: int) -> Evidence:
     import pandas as pd
 
     rows = [row if isinstance(row, list) else [row] * width for row in observations]
@@ -126,10 +127,10 @@ def _features(model: CRF, text: str) -> list[str]:
     return text.split(",")
 
 
-def _observation(text: str, symbols: Sequence[Names], step: int) -> Any:
+def _observation(text: str, symbols: Sequence[Names], step: int) -> object:
     """A symbol or number, or one for each column with commas between them. A ? or nothing marks one as missing."""
 
-    def value(part: str, own: Names) -> Any:
+    def value(part: str, own: Names) -> object:
         if (position := own.find(part)) is not None:
             return own[position]
         return None if part in ("", "?") else part if own else _number(part, f"step {step}")
@@ -142,7 +143,9 @@ def _observation(text: str, symbols: Sequence[Names], step: int) -> Any:
     return list(map(value, parts, symbols))
 
 
-def _on_log(model: DynamicNetwork, rows: Any, texts: Sequence[str], timeline: Timeline, steps: int | None) -> Any:
+def _on_log(
+    model: DynamicNetwork, rows: Sized, texts: Sequence[str], timeline: Timeline, steps: int | None
+) -> Evidence:
     import pandas as pd
 
     names = Unrolled(model.names, len(model.numbered), timeline)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,7 @@ def _without_model(sheet: Sheet, numbers: bool, keep_blanks: bool) -> pd.DataFra
             notice(f"Column {position} has no name, and is left out.")
     numeric = [at for at in named if numbers and cells.holds_numbers(sheet.sample(row + 1, at))]
     body = _cases(sheet, row, sheet.body(row + 1, header, Types(numeric, set(named) - set(numeric))), keep_blanks)
-    columns = {}
+    columns: dict[Name, NDArray[np.generic]] = {}
     for at in named:
         column, title = body.column(at), column_called(header, at)
         columns[header[at]] = column.as_floats(title) if at in numeric else column.as_categories(title, cells.MISSING)
@@ -140,9 +140,10 @@ class VariableColumns(NamedTuple):
         count, bins = len(self.variables), self.variables.bins
         return [at for v, at in self.positions.items() if v >= count or (v in bins and is_raw(v, at))]
 
-    def read(self, body: Body, numeric: list[int], keep_unknown: bool = False) -> dict[Name, NDArray[Any]]:
+    def read(self, body: Body, numeric: list[int], keep_unknown: bool = False) -> dict[Name, NDArray[np.generic]]:
         """The states of each variable, in the model's order; a measurement's numbers."""
-        columns, variables = {}, self.variables
+        columns: dict[Name, NDArray[np.generic]] = {}
+        variables = self.variables
         for v, at in sorted(self.positions.items()):
             name, column = self.names[v], body.column(at)
             if at not in numeric:
@@ -172,7 +173,7 @@ def matched(header: list[str], names: Names) -> dict[int, int]:
     return position_of
 
 
-def as_frame(columns: Mapping[Any, NDArray[Any]], index: pd.Index) -> pd.DataFrame:
+def as_frame(columns: Mapping[Name, NDArray[np.generic]], index: pd.Index) -> pd.DataFrame:
     """Names stay the objects that they are, with None for a blank; pandas would make a type of its own of them."""
     series = {name: pd.Series(column, dtype=column.dtype, copy=False) for name, column in columns.items()}
     return pd.DataFrame(series, index=pd.RangeIndex(len(index)), copy=False).set_axis(index)

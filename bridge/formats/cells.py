@@ -56,11 +56,11 @@ class Column:
     cells: "pd.Series"
     lines: Ints
 
-    def meanings(self, meaning: Callable[[str], Any], dtype: type = object) -> NDArray[Any]:
+    def meanings(self, meaning: Callable[[str], object], dtype: type = object) -> NDArray[Any]:
         """What each cell means. `meaning` is asked once for each spelling, and an error in it gets the line."""
         is_coded = self.cells.dtype == "category"
         codes, spellings = (self.cells.array.codes, self.cells.array.categories) if is_coded else self.cells.factorize()
-        found: list[Any] = []
+        found: list[object] = []
         try:
             found.extend(map(meaning, map(plain, spellings.tolist())))
         except (Fault, EvidenceError):
@@ -70,7 +70,7 @@ class Column:
 
     def as_states(
         self, states: Sequence[Name], kind: str, bins: Floats | None = None, keep_unknown: bool = False
-    ) -> NDArray[Any]:
+    ) -> NDArray[np.object_]:
         """The model's own names, and None for what is missing. `kind` reads as "state of 'rain'"."""
         names = Names(states)
 
@@ -84,11 +84,11 @@ class Column:
 
         return self.meanings(state)
 
-    def as_words(self) -> NDArray[Any]:
+    def as_words(self) -> NDArray[np.object_]:
         """The words of a text, in which only a blank is missing."""
         return self.meanings(lambda cell: cell or None)
 
-    def as_categories(self, title: str, missing: frozenset[str]) -> NDArray[Any]:
+    def as_categories(self, title: str, missing: frozenset[str]) -> NDArray[np.object_]:
         """Names that no model lists, and None for what is missing."""
         spellings: dict[str, set[str]] = {}
 

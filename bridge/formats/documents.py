@@ -41,12 +41,12 @@ def located(text: str) -> Iterator[None]:
         raise
 
 
-def from_yaml(text: str, bare: type[str] = str) -> Any:
+def from_yaml(text: str, bare: type[str] = str) -> object:
     """Text that stood without quotes is of the type `bare`, for a reader to whom that matters."""
     return _Builder((), bare).run(text).value
 
 
-def from_json(text: str, bare: type[str] = str) -> Any:
+def from_json(text: str, bare: type[str] = str) -> object:
     try:
         value = json.loads(text, parse_float=bare, parse_constant=bare, object_pairs_hook=_distinct)
     except json.JSONDecodeError as error:
@@ -62,7 +62,7 @@ def from_json(text: str, bare: type[str] = str) -> Any:
     return value
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         raise Fault(f"The key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice.")
@@ -99,11 +99,11 @@ class _Builder:
 
     sought: tuple[str, ...]
     bare: type[str] = str
-    value: Any = None
+    value: object = None
     line: int | None = None
     count: int = 0
     aliased: int = 0
-    anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)
+    anchors: dict[str, tuple[object, int]] = field(default_factory=dict)
     open: list[_Open] = field(default_factory=lambda: [_Open([])])
 
     def run(self, text: str) -> "_Builder":
@@ -128,7 +128,7 @@ class _Builder:
         if getattr(event, "tag", None):
             raise Fault(f"Tags, such as {event.tag!r}, are not read. Put a name in quotes to make it text.")
         if type(event) is yaml.ScalarEvent:
-            value: Any = event.value
+            value = event.value
             if not event.style:
                 value = int(value) if INTEGER.fullmatch(value) else self.bare(value) or None
             self._add(value, event)
@@ -146,7 +146,7 @@ class _Builder:
         elif isinstance(event, yaml.AliasEvent):
             self._add(self._aliased(str(event.anchor)), event)
 
-    def _aliased(self, anchor: str) -> Any:
+    def _aliased(self, anchor: str) -> object:
         if anchor not in self.anchors:
             raise Fault(f"No finished anchor is called {anchor!r}. If this is a name, put it in quotes.")
         value, size = self.anchors[anchor]
@@ -156,7 +156,7 @@ class _Builder:
             raise Fault(f"Aliases stand for more than {MOST_ALIASED:,} values, which is the limit.")
         return value
 
-    def _add(self, value: Any, event: Any) -> bool:
+    def _add(self, value: object, event: Any) -> bool:
         """Put a value in the innermost open part, and say whether it is on the way to what is sought."""
         self.count += 1
         holder = self.open[-1]
@@ -174,7 +174,7 @@ class _Builder:
         holder.key = value
         return self._passes(value, event)
 
-    def _passes(self, key: Any, event: Any) -> bool:
+    def _passes(self, key: object, event: Any) -> bool:
         depth = len(self.open) - 2
         passes = depth < 0 or (self.open[-1].on_the_way and self.sought[depth : depth + 1] == (str(key),))
         if passes and event and depth >= 0:
@@ -189,7 +189,7 @@ def _is_row(value: Any) -> bool:
     return _NESTING.isdisjoint(map(type, value))
 
 
-def as_yaml(value: Any) -> str:
+def as_yaml(value: object) -> str:
     opening, closing = (
         [yaml.StreamStartEvent(), yaml.DocumentStartEvent()],
         [yaml.DocumentEndEvent(), yaml.StreamEndEvent()],
@@ -216,7 +216,7 @@ def _events(value: Any) -> Iterator[yaml.Event]:
         yield _scalar(value)
 
 
-def _scalar(value: Any) -> yaml.ScalarEvent:
+def _scalar(value: object) -> yaml.ScalarEvent:
     """Text is quoted wherever we, or another YAML reader, would take it for something else."""
     plain = not isinstance(value, str) or (
         not INTEGER.fullmatch(value) and _RESOLVER.resolve(yaml.ScalarNode, value, (True, False)).endswith(":str")

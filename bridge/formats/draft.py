@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -44,7 +43,7 @@ class Draft:
     def __init__(self) -> None:
         self.variables: dict[Name, Sequence[Name]] = {}
         self.parents: dict[Name, Sequence[Name]] = {}
-        self.tables: dict[Name, Any] = {}
+        self.tables: dict[Name, Floats] = {}
         #: For tables written a row at a time: from the number of a row to its line. Called only for an error.
         self.row_lines: dict[Name, Callable[[int], int | None]] = {}
         self._lines: dict[Name | None, int | None] = {}

@@ -17,7 +17,7 @@ from bridge.models.dynamic import DynamicNetwork
 from bridge.models.evidence import finding
 from bridge.models.hmm import HMM, Observed
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import Discrete, Spec, checked_spec
+from bridge.models.spec import Discrete, Evidence, Spec, checked_spec
 from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class _Bare(str):
     """Text that stood without quotes, so that as a feature's value it may be a number or a truth value."""
 
 
-def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, **layout: Any) -> Any:
+def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, **layout: Any) -> Evidence:
     """Read evidence for a model, from YAML, JSON, CSV, TSV, Excel or a UAI evidence file.
 
     For a chain or a dynamic network the file holds one sequence, and `layout` takes the options of `load_sequences`.
@@ -58,7 +58,7 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
         return evidence
 
 
-def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[str, Any]) -> Any:
+def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[str, Any]) -> Evidence:
     from bridge.formats.sequence_files import Layout, load_sequences
 
     refuse_unknown(layout, {field.name for field in fields(Layout)} - {"labels"}, "load_evidence")
@@ -71,7 +71,7 @@ def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[st
     return sequences[0]
 
 
-def _from_document(data: Any, model: Spec) -> Any:
+def _from_document(data: object, model: Spec) -> Evidence:
     if isinstance(model, DynamicNetwork):
         return _log(data, model)
     if model.reads_sequences:
@@ -80,14 +80,14 @@ def _from_document(data: Any, model: Spec) -> Any:
     return _findings(data, problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ()))
 
 
-def _is_null(value: Any, names: Sequence[Name] = ()) -> bool:
+def _is_null(value: object, names: Sequence[Name] = ()) -> bool:
     """YAML's words for nothing stay text when parsed, since they may be names."""
     return value is None or (value in ("null", "~") and value not in names)
 
 
-def _findings(data: Any, names: Names, variables: Variables) -> dict[Name, Any]:
+def _findings(data: object, names: Names, variables: Variables) -> dict[Name, object]:
     """`names` lists the discrete `variables`, and then those that are numbers."""
-    evidence: dict[Name, Any] = {}
+    evidence: dict[Name, object] = {}
     for key, known in mapping(data, "the evidence").items():
         with within(key):
             v = names.position(key)
@@ -100,7 +100,7 @@ def _findings(data: Any, names: Names, variables: Variables) -> dict[Name, Any]:
     return {name: known for name, known in evidence.items() if known is not None}
 
 
-def _finding(known: Any, variables: Variables, v: int) -> Any:
+def _finding(known: object, variables: Variables, v: int) -> object:
     """A state, a list of states or a likelihood, with the model's own names."""
     states = variables.states[v]
     if _is_null(known, states):
@@ -114,7 +114,7 @@ def _finding(known: Any, variables: Variables, v: int) -> Any:
     return states[variables.state_position(v, known)]
 
 
-def _log(data: Any, model: DynamicNetwork) -> list[dict[Name, Any]]:
+def _log(data: object, model: DynamicNetwork) -> list[dict[Name, object]]:
     if not isinstance(data, list):
         raise Fault("Write a log as a list with a mapping `variable: state` for each step, and null for a blank one.")
     steps = []
@@ -124,13 +124,13 @@ def _log(data: Any, model: DynamicNetwork) -> list[dict[Name, Any]]:
     return steps
 
 
-def _sequence(data: Any, model: Spec) -> Any:
+def _sequence(data: object, model: Spec) -> object:
     """A list of steps, or `observations` with the `states` that are known."""
     if isinstance(data, dict):
         with_keys(data, "a chain's evidence", ["observations"], ["states"])
         known, names = data.get("states") or {}, model.states if isinstance(model, HMM) else ()
 
-        def state(name: Any) -> Any:
+        def state(name: object) -> object:
             return None if _is_null(name, names) else str(name) if isinstance(name, str) else name
 
         if isinstance(known, dict | list):
@@ -152,14 +152,14 @@ def _sequence(data: Any, model: Spec) -> Any:
     return steps
 
 
-def _observation(value: Any, symbols: Names) -> Any:
+def _observation(value: object, symbols: Names) -> object:
     """A symbol, or a number where there are no symbols."""
     if value is not None and (position := symbols.find(value)) is not None:
         return symbols[position]
     return None if _is_null(value) else value if symbols else read_number(value)
 
 
-def _features(value: Any) -> Any:
+def _features(value: object) -> object:
     """A step of a CRF's input, or a value within it, as Python would write it."""
     if isinstance(value, dict):
         return {str(feature): _features(part) for feature, part in value.items()}
@@ -170,7 +170,7 @@ def _features(value: Any) -> Any:
     return value
 
 
-def _one_case(sheet: "Sheet", names: Names, variables: Variables) -> dict[Name, Any]:
+def _one_case(sheet: "Sheet", names: Names, variables: Variables) -> dict[Name, object]:
     """Variables across the top and one row of states, or a row `variable, state` for each observation."""
     from bridge.formats.case_files import cases_in
 
@@ -185,8 +185,8 @@ def _one_case(sheet: "Sheet", names: Names, variables: Variables) -> dict[Name, 
     return {name: known for name, known in cases.to_dict("records")[0].items() if not is_missing(known)}
 
 
-def _listed(rows: list[tuple[list[str], int]], names: Names, variables: Variables) -> dict[Name, Any]:
-    evidence: dict[Name, Any] = {}
+def _listed(rows: list[tuple[list[str], int]], names: Names, variables: Variables) -> dict[Name, object]:
+    evidence: dict[Name, object] = {}
     for row, line in rows:
         with at_line(line):
             if len(row) != 2:
@@ -194,7 +194,7 @@ def _listed(rows: list[tuple[list[str], int]], names: Names, variables: Variable
             v, cell = names.position(row[0]), row[1]
             if v < len(variables):
                 states, kind = Names(variables.states[v]), f"state of {names[v]!r}"
-                known: Any = cells.state_called(cell, states, kind, variables.bins.get(v))
+                known: object = cells.state_called(cell, states, kind, variables.bins.get(v))
             else:
                 known = None if cells.is_missing(cell) else read_number(cell)
             if known is not None and evidence.setdefault(names[v], known) != known:

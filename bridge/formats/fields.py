@@ -19,14 +19,14 @@ from bridge.models import checks
 from bridge.models.emissions import FAMILIES, Emissions
 
 
-def mapping(data: Any, what: str) -> dict[Any, Any]:
+def mapping(data: object, what: str) -> dict[Any, Any]:
     """A key with nothing after it holds an empty mapping."""
     if data is not None and not isinstance(data, dict):
         raise Fault(f"Write {what} as a mapping, with a line such as `key: value` for each entry.")
     return data or {}
 
 
-def named_parts(data: Any, what: str) -> dict[Any, Any]:
+def named_parts(data: object, what: str) -> dict[Any, Any]:
     """A mapping, or a list of [name, part] pairs, which is how JSON keeps a name an integer."""
     if isinstance(data, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in data):
         checks.checked_names([name for name, _ in data], what)
@@ -34,7 +34,7 @@ def named_parts(data: Any, what: str) -> dict[Any, Any]:
     return mapping(data, what)
 
 
-def with_keys(data: Any, what: str, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
+def with_keys(data: object, what: str, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
     """A mapping that has all of the `required` keys, and no others but `optional` ones."""
     given, known = mapping(data, what), [*required, *optional]
     for key in given:
@@ -76,7 +76,7 @@ def read_table(data: Any, axes: Sequence[Axis], *, deeper: bool = False) -> Any:
     if not axes:
         if not (deeper and isinstance(data, list)):
             return read_number(data)
-        keys: Sequence[Any] = range(len(data))
+        keys: Sequence[Name] = range(len(data))
     else:
         keys = _keys(data, axes[0])
     rows, key = [], None
@@ -90,14 +90,14 @@ def read_table(data: Any, axes: Sequence[Axis], *, deeper: bool = False) -> Any:
     return rows
 
 
-def read_number(data: Any) -> float:
+def read_number(data: object) -> float:
     if (isinstance(data, str) or type(data) is int) and is_number(str(data)):
         return float(str(data))
     found = "nothing" if data is None else excerpt(data) if isinstance(data, str) else f"a {type(data).__name__}"
     raise Fault(f"Expected a number here, but found {found}.")
 
 
-def _keys(data: Any, axis: Axis) -> Sequence[Any]:
+def _keys(data: object, axis: Axis) -> Sequence[Name]:
     """The keys or positions of `data`, in the order of the axis."""
     names, kind = axis
     if isinstance(data, list) and len(data) == len(names):
@@ -105,7 +105,7 @@ def _keys(data: Any, axis: Axis) -> Sequence[Any]:
     if not isinstance(data, dict):
         found = f"{len(data)} entries" if isinstance(data, list) else "no list or mapping"
         raise Fault(f"Expected an entry for each {kind} ({listing(names)}), but found {found}.")
-    keys: dict[int, Any] = {}
+    keys: dict[int, Name] = {}
     for key in data:
         position = names.find(key)
         if position is None or position in keys:
@@ -120,7 +120,7 @@ def _keys(data: Any, axis: Axis) -> Sequence[Any]:
     return [keys[position] for position in range(len(names))]
 
 
-def keys_of_row(data: Any, axes: Sequence[Axis], row: int | None) -> list[Any]:
+def keys_of_row(data: Any, axes: Sequence[Axis], row: int | None) -> list[Name]:
     """The way to a row, counted in C order over these axes, of a table that has been read."""
     keys = []
     for axis, position in zip(axes, np.unravel_index(row or 0, [len(axis.names) for axis in axes] or 1), strict=False):
@@ -129,7 +129,7 @@ def keys_of_row(data: Any, axes: Sequence[Axis], row: int | None) -> list[Any]:
     return [] if row is None else keys
 
 
-def named_rows(table: Floats, axes: Sequence[Sequence[Any]]) -> Any:
+def named_rows(table: Floats, axes: Sequence[Sequence[Name]]) -> object:
     """Mappings along the first axes, from these names, and lists along the rest."""
     if not axes:
         return np.asarray(table).tolist()
@@ -179,7 +179,7 @@ class _FamilyReader:
         return families
 
 
-def read_family(data: Any, axes: Sequence[Axis]) -> Emissions:
+def read_family(data: object, axes: Sequence[Axis]) -> Emissions:
     """A `kind`, and the fields of that family."""
     if not isinstance(data, dict):
         raise Fault(f"Write this as a mapping with a `kind`, one of {', '.join(FAMILIES)}, and its numbers.")
@@ -189,11 +189,11 @@ def read_family(data: Any, axes: Sequence[Axis]) -> Emissions:
         return FAMILIES[kind].from_fields(_FamilyReader(data, axes))
 
 
-def write_family(family: Emissions, axes: Sequence[Sequence[Name]]) -> dict[str, Any]:
+def write_family(family: Emissions, axes: Sequence[Sequence[Name]]) -> dict[str, object]:
     kind = type(family).__name__
     if FAMILIES.get(kind) is not type(family):
         raise Fault(f"Emissions of the class {kind} are code, which no file can hold.")
-    written: dict[str, Any] = {"kind": kind}
+    written: dict[str, object] = {"kind": kind}
     for key in _field_names(type(family)):
         value = getattr(family, key)
         if isinstance(value, np.ndarray):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bridge.core.names import Names
+from bridge.core.names import Name, Names
 from bridge.formats import network_fields
 from bridge.formats.documents import as_json, as_yaml, from_json, from_yaml, located
 from bridge.formats.draft import Allowance
@@ -60,7 +60,7 @@ def write_json(model: Spec) -> str:
     return as_json(document) + "\n"
 
 
-def _spec(document: Any) -> Spec:
+def _spec(document: object) -> Spec:
     if not isinstance(document, dict) or "version" not in document:
         raise Fault("A model's file is a mapping with `version: 1` and a `kind`, such as BayesianNetwork.")
     if not any(document["version"] in (version, str(version), f"{version}.0") for version in VERSIONS):
@@ -70,7 +70,7 @@ def _spec(document: Any) -> Spec:
     return kind.read({key: part for key, part in document.items() if key not in ("version", "kind")})
 
 
-def _document(model: Spec) -> dict[str, Any]:
+def _document(model: Spec) -> dict[str, object]:
     kind = next((parent.__name__ for parent in type(model).__mro__ if parent.__name__ in KINDS), None)
     if kind is None:
         raise Fault(f"A {type(model).__name__} is made of functions, which no file can hold.")
@@ -96,13 +96,13 @@ def _dynamics(data: dict[str, Any]) -> tuple[Axis, Any, Any]:
     return states, _table(data, "start", states), _table(data, "transitions", states, states)
 
 
-def _read_markov_chain(data: Any) -> MarkovChain:
+def _read_markov_chain(data: dict[str, Any]) -> MarkovChain:
     states, start, transitions = _dynamics(with_keys(data, "a MarkovChain", ["states", "start", "transitions"]))
     with pointing_at_rows(data, [states]):
         return MarkovChain(states.names, start, transitions)
 
 
-def _read_hmm(data: Any) -> HMM:
+def _read_hmm(data: dict[str, Any]) -> HMM:
     with_keys(data, "an HMM", ["states", "start", "transitions", "emissions"], ["columns"])
     states, start, transitions = _dynamics(data)
     columns = names_under(data, "columns", "the columns") if "columns" in data else ()
@@ -112,7 +112,7 @@ def _read_hmm(data: Any) -> HMM:
         return HMM(states.names, start, transitions, emissions, columns)
 
 
-def _read_crf(data: Any) -> CRF:
+def _read_crf(data: dict[str, Any]) -> CRF:
     with_keys(data, "a CRF", ["labels"], ["weights", "transitions"])
     labels = Axis(Names(names_under(data, "labels", "the labels") if data["labels"] != [] else ()), "label")
     weights = {}
@@ -131,24 +131,24 @@ def _read_crf(data: Any) -> CRF:
     return CRF(labels.names[:], weights, _table(data, "transitions", labels, labels) if "transitions" in data else None)
 
 
-def _write_markov_chain(model: MarkovChain | HMM) -> dict[str, Any]:
+def _write_markov_chain(model: MarkovChain | HMM) -> dict[str, object]:
     transitions = named_rows(model.transitions, [model.states])
     return {"states": model.states, "start": model.start.tolist(), "transitions": transitions}
 
 
-def _write_hmm(model: HMM) -> dict[str, Any]:
+def _write_hmm(model: HMM) -> dict[str, object]:
     columns = {"columns": model.columns} if model.columns else {}
     return _write_markov_chain(model) | columns | {"emissions": write_family(model.emissions, [model.states])}
 
 
-def _write_crf(model: CRF) -> dict[str, Any]:
+def _write_crf(model: CRF) -> dict[str, object]:
     if model.has_functions:
         raise Fault("This CRF has feature functions, which no file can hold. Give it features by name instead.")
     weights = {feature: dict(row) for feature, row in model.weights.items()}
     return {"labels": model.labels, "transitions": named_rows(model.transitions, [model.labels]), "weights": weights}
 
 
-def _read_field(data: Any) -> "GaussianField":
+def _read_field(data: dict[str, Any]) -> "GaussianField":
     from bridge.models.gaussian_field import GaussianField
 
     with_keys(data, "a GaussianField", ["variables", "mean", "precision"])
@@ -177,11 +177,11 @@ def _sparse(rows: dict[Any, Any], names: Names) -> Any:
     return sparse.coo_array((list(entries.values()), tuple(places.T)), shape=(len(names),) * 2)
 
 
-def _write_field(model: "GaussianField") -> dict[str, Any]:
+def _write_field(model: "GaussianField") -> dict[str, object]:
     from scipy import sparse
 
     names, entries = model.variables, sparse.coo_array(model.precision)
-    rows: dict[Any, dict[Any, float]] = {name: {} for name in names}
+    rows: dict[Name, dict[Name, float]] = {name: {} for name in names}
     for row, column, entry in zip(entries.row.tolist(), entries.col.tolist(), entries.data.tolist(), strict=True):
         rows[names[row]][names[column]] = entry
     return {"variables": names, "mean": model.mean.tolist(), "precision": rows}
@@ -189,7 +189,7 @@ def _write_field(model: "GaussianField") -> dict[str, Any]:
 
 class Kind(NamedTuple):
     read: Callable[[dict[str, Any]], Spec]
-    write: Callable[[Any], dict[str, Any]]
+    write: Callable[[Any], dict[str, object]]
 
 
 #: By the name of the spec's class.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names
 from bridge.formats.draft import Allowance
@@ -32,7 +33,7 @@ from bridge.models.markov import MarkovNetwork
 class _Variables:
     """The variables of a file, against which its scopes and tables are read."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: object) -> None:
         with within("variables"):
             data = named_parts(data, "the variables")
             self.states: dict[Name, Any] = {
@@ -44,14 +45,14 @@ class _Variables:
         self._axes = {name: Axis(Names(states), f"state of {name!r}") for name, states in discrete.items()}
         self._allowance = Allowance()
 
-    def scope(self, data: Any, what: str) -> list[Name]:
+    def scope(self, data: object, what: str) -> list[Name]:
         if not isinstance(data, list | None) or any(isinstance(name, list | dict) for name in data or ()):
             raise Fault(f"Write {what} as a list of variables, such as [a] or [a, b].")
         return [self.names[v] for v in checks.checked_scope(self.names, data or [], what)]
 
-    def keys(self, data: dict[str, Any], part: str) -> dict[Name, Any]:
+    def keys(self, data: dict[str, Any], part: str) -> dict[Name, Name]:
         """For each variable that is a key of `data[part]`, that key as it was typed."""
-        keys: dict[Name, Any] = {}
+        keys: dict[Name, Name] = {}
         with within(part):
             for key in mapping(data.get(part), f"`{part}`"):
                 with within(key):
@@ -66,7 +67,7 @@ class _Variables:
                 raise Fault(f"{name!r} is a measurement, which can only be a leaf of a Bayesian or dynamic network.")
         return [self._axes[name] for name in scope]
 
-    def table(self, data: Any, scope: Sequence[Name]) -> Any:
+    def table(self, data: object, scope: Sequence[Name]) -> object:
         axes = self.axes(scope)
         shape = [len(axis.names) for axis in axes]
         self._allowance.take(shape, "This table")
@@ -82,7 +83,7 @@ class _Variables:
                 arrows[name] = self.scope(data[part][key], f"the parents of {name!r}")
         return arrows
 
-    def tables(self, data: dict[str, Any], part: str, parents: Mapping[Name, Sequence[Name]]) -> dict[Name, Any]:
+    def tables(self, data: dict[str, Any], part: str, parents: Mapping[Name, Sequence[Name]]) -> dict[Name, object]:
         """The tables in `data[part]`. The word `uniform` stands for those of all the variables in `parents`."""
         if data.get(part) == checks.UNIFORM:
             data[part] = dict.fromkeys(parents, checks.UNIFORM)
@@ -98,7 +99,7 @@ class _Variables:
 
     def place(
         self, error: ModelError, data: dict[str, Any], part: str, parents: Mapping[Any, Sequence[Name]]
-    ) -> list[Any]:
+    ) -> list[object]:
         """The keys of what a network's error is about: a row of a table in `data[part]`, or a variable."""
         keys, name = self.keys(data, part), error.variable
         if name in keys and name in self._axes and error.row is not None:
@@ -107,7 +108,7 @@ class _Variables:
         return [next(iter(parts), "variables"), name]
 
 
-def read_bayesian(data: Any) -> BayesianNetwork:
+def read_bayesian(data: dict[str, Any]) -> BayesianNetwork:
     with_keys(data, "a BayesianNetwork", ["variables", "tables"], ["parents", "bins"])
     variables, bins = _Variables(data["variables"]), {}
     parents = {name: list[Name]() for name in variables.names} | variables.arrows(data, "parents")
@@ -122,7 +123,7 @@ def read_bayesian(data: Any) -> BayesianNetwork:
             raise
 
 
-def read_dynamic(data: Any) -> DynamicNetwork:
+def read_dynamic(data: dict[str, Any]) -> DynamicNetwork:
     with_keys(data, "a DynamicNetwork", ["variables", "tables"], ["previous", "parents", "start"])
     variables = _Variables(data["variables"])
     previous, parents = variables.arrows(data, "previous"), variables.arrows(data, "parents")
@@ -150,7 +151,7 @@ def _in_the_table_of(name: Name) -> Iterator[None]:
         raise
 
 
-def read_markov(data: Any) -> MarkovNetwork:
+def read_markov(data: dict[str, Any]) -> MarkovNetwork:
     with_keys(data, "a MarkovNetwork", ["variables"], ["factors"])
     variables, factors = _Variables(data["variables"]), []
     with within("variables"):
@@ -171,7 +172,7 @@ def read_markov(data: Any) -> MarkovNetwork:
             raise
 
 
-def _declared(model: BayesianNetwork | DynamicNetwork) -> dict[Name, Any]:
+def _declared(model: BayesianNetwork | DynamicNetwork) -> dict[Name, object]:
     return {name: "float" if states is float else states for name, states in model.variables.items()}
 
 
@@ -179,18 +180,18 @@ def _arrows(parents: Mapping[Name, Sequence[Name]]) -> dict[Name, Sequence[Name]
     return {name: own for name, own in parents.items() if own}
 
 
-def _rows(variables: Mapping[Name, Any], parents: Sequence[Name], table: Any) -> Any:
+def _rows(variables: Mapping[Name, Any], parents: Sequence[Name], table: Floats | Emissions) -> object:
     axes = [variables[name] for name in parents]
     return write_family(table, axes) if isinstance(table, Emissions) else named_rows(table, axes)
 
 
-def write_bayesian(model: BayesianNetwork) -> dict[str, Any]:
+def write_bayesian(model: BayesianNetwork) -> dict[str, object]:
     tables = {name: _rows(model.variables, model.parents[name], table) for name, table in model.tables.items()}
     bins = {"bins": dict(model.bins)} if model.bins else {}
     return {"variables": _declared(model), **bins, "parents": _arrows(model.parents), "tables": tables}
 
 
-def write_dynamic(model: DynamicNetwork) -> dict[str, Any]:
+def write_dynamic(model: DynamicNetwork) -> dict[str, object]:
     states, previous, parents = model.variables, model.previous, model.parents
     return {
         "variables": _declared(model),
@@ -201,6 +202,6 @@ def write_dynamic(model: DynamicNetwork) -> dict[str, Any]:
     }
 
 
-def write_markov(model: MarkovNetwork) -> dict[str, Any]:
+def write_markov(model: MarkovNetwork) -> dict[str, object]:
     factors = [{"scope": scope, "table": _rows(model.variables, scope[:-1], table)} for scope, table in model.factors]
     return {"variables": dict(model.variables), "factors": factors}

@@ -44,7 +44,7 @@ class _Tabular(Protocol):
 
 @runtime_checkable
 class _Traced(Protocol):
-    trace: Any
+    trace: object
 
 
 def save(value: object, path: PathLike, *, numbered: bool = False) -> None:
@@ -133,11 +133,11 @@ def _data(result: object) -> Any:
     return [dict(zip(titles, map(_cell, row), strict=True)) for row in rows]
 
 
-def _titled(title: str) -> dict[str, Any]:
+def _titled(title: str) -> dict[str, object]:
     return {"model": title} if title else {}
 
 
-def _answered(answer: Answer) -> dict[str, Any]:
+def _answered(answer: Answer) -> dict[str, object]:
     known = {"elbo": answer.elbo, "doubt": answer.doubt}
     if isinstance(answer, SampledAnswer):
         known |= {name: getattr(answer, name) for name in _SAMPLER}
@@ -151,12 +151,12 @@ def _answered(answer: Answer) -> dict[str, Any]:
     return {"log_z": answer.log_z, **given, **index, "marginals": marginals}
 
 
-def _index_of(labels: "pd.Index | None") -> dict[str, Any]:
+def _index_of(labels: "pd.Index | None") -> dict[str, object]:
     """The date or other label of each step, where the steps have any."""
     return {} if labels is None else {"index": list(map(_cell, labels.tolist()))}
 
 
-def _judged(comparison: Comparison, method: str) -> dict[str, Any]:
+def _judged(comparison: Comparison, method: str) -> dict[str, object]:
     verdict, answer = _data(comparison.verdicts[method]), comparison.answers.get(method)
     if answer is None:
         return verdict | {"seconds": None, "marginals": None}

@@ -31,7 +31,7 @@ from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM, Observed
 from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Spec, checked_spec
+from bridge.models.spec import Evidence, Spec, checked_spec
 
 
 def load_sequences(
@@ -47,7 +47,7 @@ def load_sequences(
     decimal: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
-) -> list[Any]:
+) -> list[Evidence]:
     """A list of sequences, each in the form that `model` takes as evidence, with None or NaN for a blank.
 
     `columns` (titles, or positions from 0) hold the observations. Rows with the same value in the column `by` form a
