@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import bridge
 from bridge.core.quiet import quiet
+from tests.scenario_runs import run_scenario
 
 with quiet():
     import pymc as pm
@@ -200,6 +201,14 @@ def test_pymcs_own_draws_of_the_non_centred_schools_pass():
     with pytest.raises(bridge.EvidenceError, match="its own shape"):
         bridge.judge(model, None, draws | {"z": draws["z"][..., :7]})
     assert bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]}).status == "disagrees"
+
+
+def test_the_eight_schools_scenario():
+    found = run_scenario("eight_schools").globals
+    assert found["funnel"].verdicts["nuts"].status == "unconverged"
+    assert [verdict.status for verdict in found["result"].verdicts.values()] == ["unchecked", "biased"]
+    for name in ("mu", "tau"):
+        assert found["result"].answers["nuts"][name] == pytest.approx(found["exact"][name], abs=0.25)
 
 
 def test_advi_is_biased_on_a_regression_with_an_uncentred_predictor():
