@@ -16,7 +16,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, TooLarge
 from bridge.core.names import Name, Names
-from bridge.models.spec import Problem, Spec
+from bridge.models.spec import Evidence, Problem, Spec
 
 if TYPE_CHECKING:
     from bridge.models.gaussian_field import GaussianField
@@ -99,7 +99,7 @@ class Continuous(Problem):
     #: Whether the density is known to have one mode, so that there is no need to look for others.
     unimodal: ClassVar[bool] = False
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Cached functions cannot be pickled, so a copy works them out again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -238,7 +238,7 @@ class FieldProblem(Continuous):
         return 10.0 * self.spec.matrix.nnz
 
 
-def observed_values(names: Names, evidence: Any) -> Floats:
+def observed_values(names: Names, evidence: Evidence) -> Floats:
     """Check a user's {variable: number}. A variable that is absent, or mapped to None or NaN, gets NaN."""
     values = np.full(len(names), np.nan)
     if evidence is not None and not hasattr(evidence, "items"):

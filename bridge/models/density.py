@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from bridge.core.options import takes
 from bridge.core.quiet import using_pytensor
 from bridge.models import checks
 from bridge.models.continuous import Bounds, Continuous, observed_values
-from bridge.models.spec import Frozen, Spec
+from bridge.models.spec import Evidence, Frozen, Spec
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,8 +32,8 @@ class Density(Spec):
     log_density: Callable[..., Any]
     bounds: Mapping[Name, tuple[Any, Any]]
     #: The log density is the PyTensor scalar `expression` of the scalars `symbols`, one for each variable.
-    symbols: tuple[Any, ...] = field(init=False)
-    expression: Any = field(init=False)
+    symbols: tuple["TensorVariable", ...] = field(init=False)
+    expression: "TensorVariable" = field(init=False)
 
     def __post_init__(self) -> None:
         if not callable(self.log_density):
@@ -49,7 +52,7 @@ class Density(Spec):
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.bounds)
 
-    def given(self, evidence: Any = None) -> "DensityProblem":
+    def given(self, evidence: Evidence = None) -> "DensityProblem":
         names = Names(self.variables)
         values, (low, high) = observed_values(names, evidence), np.array(list(self.bounds.values())).T
         for v in np.flatnonzero((values < low) | (values > high))[:1]:
@@ -100,7 +103,7 @@ class DensityProblem(Continuous):
         with using_pytensor():
             return on_points(free, [expression, *gradient_of(expression, free)])
 
-    def _conditioned(self) -> tuple[list[Any], Any]:
+    def _conditioned(self) -> tuple[list["TensorVariable"], "TensorVariable"]:
         """The symbols of the free variables, and a copy of the expression with the observed values put in."""
         with using_pytensor():
             import pytensor.tensor as pt
@@ -125,7 +128,9 @@ def _checked_bounds(name: Name, given: Any) -> tuple[float, float]:
     return low, high
 
 
-def _traced(function: Callable[..., Any], names: tuple[Name, ...]) -> tuple[tuple[Any, ...], Any]:
+def _traced(
+    function: Callable[..., Any], names: tuple[Name, ...]
+) -> tuple[tuple["TensorVariable", ...], "TensorVariable"]:
     """A symbolic argument for each variable, and the function's expression in them."""
     with using_pytensor():
         import pytensor.tensor as pt

@@ -16,7 +16,7 @@ from bridge.core.names import Name, Names, listing
 from bridge.models import checks
 from bridge.models.continuous import Bounds, FieldProblem, observed_values
 from bridge.models.labelled import aligned
-from bridge.models.spec import Spec
+from bridge.models.spec import Evidence, Spec
 
 #: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.
 ASYMMETRY = 1e-8
@@ -53,10 +53,10 @@ class GaussianField(Spec):
     def __repr__(self) -> str:
         return f"<GaussianField over {listing(self.variables)}>"
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[object, ...]:
         return self.variables, self.mean, self.matrix.indptr, self.matrix.indices, self.matrix.data
 
-    def given(self, evidence: Any = None) -> FieldProblem:
+    def given(self, evidence: Evidence = None) -> FieldProblem:
         names = Names(self.variables)
         values = observed_values(names, evidence)
         endless = np.full(np.isnan(values).sum(), np.inf)

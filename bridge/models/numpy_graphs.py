@@ -17,10 +17,11 @@ from pytensor import scalar
 from pytensor.compile import Mode
 from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import Constant, node_rewriter, rewrite_graph
+from pytensor.graph import Apply, Constant, FunctionGraph, node_rewriter, rewrite_graph
 from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
@@ -36,7 +37,7 @@ BATCH_WORK = 2e6
 NO_GRADIENT = (NullTypeGradError, NotImplementedError)
 
 
-def on_points(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+def on_points(inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]) -> Callable[[Floats], list[Floats]]:
     """A function from `points[point, :]` to each of the outputs, as [point, ...].
 
     The `inputs` are tensors of known shapes, and a point holds their elements one after another.
@@ -56,7 +57,9 @@ def on_points(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats
     return evaluate
 
 
-def _side_by_side(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+def _side_by_side(
+    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
+) -> Callable[[Floats], list[Floats]]:
     points = pt.dmatrix()
     function = _interpreted(points, vectorize_graph(list(outputs), _pieces(points, inputs)))
 
@@ -67,13 +70,15 @@ def _side_by_side(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Fl
     return evaluate
 
 
-def _one_by_one(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+def _one_by_one(
+    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
+) -> Callable[[Floats], list[Floats]]:
     point = pt.dvector()
     function = _interpreted(point, clone_replace(list(outputs), _pieces(point, inputs)))
     return lambda batch: [np.array(each) for each in zip(*map(function, batch), strict=True)]
 
 
-def _pieces(points: Any, inputs: Sequence[Any]) -> dict[Any, Any]:
+def _pieces(points: TensorVariable, inputs: Sequence[TensorVariable]) -> dict[TensorVariable, TensorVariable]:
     """Each input as its part of `points[..., :]`."""
     pieces, first, leading = {}, 0, tuple(points.shape)[:-1]
     for variable in inputs:
@@ -84,7 +89,7 @@ def _pieces(points: Any, inputs: Sequence[Any]) -> dict[Any, Any]:
     return pieces
 
 
-def _interpreted(points: Any, outputs: list[Any]) -> Any:
+def _interpreted(points: TensorVariable, outputs: list[TensorVariable]) -> Callable[[Floats], list[Floats]]:
     plain = rewrite_graph(stabilized(outputs), include=(), custom_rewrite=in2out(_spelt_out, ignore_newtrees=False))
     return pytensor.function([points], plain, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
 
@@ -94,12 +99,12 @@ def stabilized(expressions: Any) -> Any:
     return rewrite_graph(expressions, include=("canonicalize", "stabilize"))
 
 
-def unchecked(expression: Any) -> Any:
+def unchecked(expression: TensorVariable) -> TensorVariable:
     """In `pm.logp`, a parameter out of range then means density zero, as it does when PyMC samples."""
     return rewrite_graph(expression, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
 
 
-def gradient_of(expression: Any, arguments: Sequence[Any]) -> list[Any]:
+def gradient_of(expression: TensorVariable, arguments: Sequence[TensorVariable]) -> list[TensorVariable]:
     try:
         return list(pt.grad(stabilized(expression), list(arguments), disconnected_inputs="ignore"))
     except NO_GRADIENT as error:
@@ -110,20 +115,20 @@ def lacking_gradient(error: Exception) -> NotApplicable:
     return NotApplicable(f'This needs the gradient of the log density ({error}). Try method="single-site".')
 
 
-def constants_in(expressions: Sequence[Any]) -> list[Floats]:
+def constants_in(expressions: Sequence[TensorVariable]) -> list[Floats]:
     """The numbers that appear in a graph, as flat arrays."""
     held = (node for node in ancestors(expressions) if isinstance(node, Constant | pt.sharedvar.TensorSharedVariable))
     arrays = [np.asarray(node.data if isinstance(node, Constant) else node.get_value(borrow=True)) for node in held]
     return [array.astype(np.float64).ravel() for array in arrays if array.dtype.kind in "iuf"]
 
 
-def work_of(expressions: Sequence[Any]) -> float:
+def work_of(expressions: Sequence[TensorVariable]) -> float:
     """Roughly the operations that a graph costs on one point."""
     return len(list(ancestors(expressions))) + 5.0 * sum(map(len, constants_in(expressions)))
 
 
 @node_rewriter(None)
-def _spelt_out(graph: Any, node: Any) -> list[Any] | None:
+def _spelt_out(graph: FunctionGraph, node: Apply) -> list[TensorVariable] | None:
     inner, operation, inputs = getattr(node.op, "core_op", node.op), getattr(node.op, "scalar_op", None), node.inputs
     if isinstance(inner, OpFromGraph):
         body = inner.fgraph.unfreeze() if hasattr(inner.fgraph, "unfreeze") else inner.fgraph  # frozen in PyTensor 3

@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints, concatenated, starts_of
-from bridge.core.errors import EvidenceError, NotApplicable
+from bridge.core.errors import EvidenceError, ImpossibleEvidence, ModelError, NotApplicable
 from bridge.core.names import Name, Names, listing
 from bridge.core.quiet import using_pytensor
 from bridge.models.continuous import Bounds, Continuous, observed_values
-from bridge.models.spec import Spec
+from bridge.models.spec import Evidence, Spec
 
 with using_pytensor():
     import pymc as pm
     import pytensor.tensor as pt
     from pymc.logprob.utils import replace_rvs_by_values
+    from pymc.model.core import ValueGradFunction
     from pymc.pytensorf import find_rng_nodes
     from pytensor.graph.replace import clone_replace
+    from pytensor.tensor import TensorVariable
 
     from bridge.models import numpy_graphs
 
@@ -45,7 +47,7 @@ class PyMCModel(Spec):
     """A `pymc.Model` whose free variables are all continuous. `from_pymc` makes one.
 
     Its variables are the elements of the free variables and then those of the Deterministics. Evidence gives values
-    to whole free variables. The model is not copied, so each query sees its current data.
+    to whole free variables.
     """
 
     pymc_model: pm.Model
@@ -57,7 +59,7 @@ class PyMCModel(Spec):
     def variables(self) -> tuple[Name, ...]:
         return tuple(self.given().names)
 
-    def given(self, evidence: Any = None) -> "PyMCProblem":
+    def given(self, evidence: Evidence = None) -> "PyMCProblem":
         with using_pytensor():
             maps = Maps(self.pymc_model)
             names = Names([element for block in maps.blocks + maps.computed_blocks for element in block.elements])
@@ -78,6 +80,7 @@ class Maps:
 
     def __init__(self, model: pm.Model, computed: Sequence[str] | None = None) -> None:
         self.model, self.start = model, model.initial_point(0)
+        self.expression = model.logp(jacobian=False)
         self.y_sizes = [self.start[value.name].size for value in model.value_vars]
         transforms = [model.rvs_to_transforms[rv] for rv in model.free_RVs]
         self.transform_names = [None if how is None else str(how.name) for how in transforms]
@@ -95,7 +98,7 @@ class Maps:
         self.bounds, self.coupled = self._bounds()
         self.computed_blocks = self._computed_blocks(computed)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Maps, (self.model, [block.name for block in self.computed_blocks])
 
     def backward(self, y: Floats) -> Floats:
@@ -116,11 +119,11 @@ class Maps:
         """From `full` to the log density on the user's scale."""
         with using_pytensor():
             values = dict(zip(self.model.value_vars, self._value_expressions(), strict=True))
-            expression = numpy_graphs.unchecked(clone_replace(self.model.logp(jacobian=False), values))
+            expression = numpy_graphs.unchecked(clone_replace(self.expression, values))
         return numpy_graphs.on_points(self.symbols, [expression])
 
     @cached_property
-    def logp_and_gradient(self) -> Any:
+    def logp_and_gradient(self) -> ValueGradFunction:
         """PyMC's compiled function of one y, which its NUTS also calls."""
         try:
             return self._compiled(compute_grads=True)
@@ -128,14 +131,14 @@ class Maps:
             raise numpy_graphs.lacking_gradient(error) from error
 
     @cached_property
-    def logp(self) -> Any:
+    def logp(self) -> ValueGradFunction:
         """The same function, to save compiling another, unless the model has no gradient."""
         try:
             return self.logp_and_gradient
         except NotApplicable:
             return self._compiled(compute_grads=False)
 
-    def _compiled(self, compute_grads: bool) -> Any:
+    def _compiled(self, compute_grads: bool) -> ValueGradFunction:
         with using_pytensor():
             function = self.model.logp_dlogp_function(
                 ravel_inputs=True, initial_point=self.start, compute_grads=compute_grads
@@ -143,16 +146,16 @@ class Maps:
         function.set_extra_values({})
         return function
 
-    def _in_symbols(self, expressions: Sequence[Any]) -> list[Any]:
+    def _in_symbols(self, expressions: Sequence[TensorVariable]) -> list[TensorVariable]:
         """The same with our symbols for the free random variables, and the data for the observed ones."""
         free = {rv: symbol.astype(rv.dtype) for rv, symbol in zip(self.model.free_RVs, self.symbols, strict=True)}
         with using_pytensor():
             return list(replace_rvs_by_values(expressions, rvs_to_values=self.model.rvs_to_values | free))
 
-    def _function_of(self, expressions: Sequence[Any]) -> Callable[[Floats], list[Floats]]:
+    def _function_of(self, expressions: Sequence[TensorVariable]) -> Callable[[Floats], list[Floats]]:
         return numpy_graphs.on_points(self.symbols, self._in_symbols(expressions))
 
-    def _value_expressions(self) -> list[Any]:
+    def _value_expressions(self) -> list[TensorVariable]:
         transforms = [(rv, self.model.rvs_to_transforms[rv]) for rv in self.model.free_RVs]
         with using_pytensor():
             return self._in_symbols(
@@ -270,19 +273,14 @@ class PyMCProblem(Continuous):
 
     @cached_property
     def landmarks(self) -> Floats:
-        numbers = concatenated(numpy_graphs.constants_in(self._expressions))
+        numbers = concatenated(numpy_graphs.constants_in([self.maps.expression]))
         return np.unique(numbers[np.isfinite(numbers)])
 
     @cached_property
     def work(self) -> float:
-        return numpy_graphs.work_of(self._expressions) + 20.0 * len(self.free)
+        return numpy_graphs.work_of([self.maps.expression]) + 20.0 * len(self.free)
 
-    @cached_property
-    def _expressions(self) -> list[Any]:
-        with using_pytensor():
-            return [self.maps.model.logp()]
-
-    def _one_by_one(self, function: Any, y: Floats) -> tuple[Floats, Floats]:
+    def _one_by_one(self, function: ValueGradFunction, y: Floats) -> tuple[Floats, Floats]:
         """A compiled log density at each point, and its gradient if it gives one. An angle gets one turn only."""
         logs, gradients = np.full(len(y), -np.inf), np.full(y.shape, np.nan)
         angles = np.repeat([how == "circular" for how in self.maps.transform_names], self.maps.y_sizes)
@@ -300,6 +298,21 @@ class PyMCProblem(Continuous):
         return full
 
 
+def copied(model: pm.Model, observed: Mapping[str, Floats] | None = None) -> pm.Model:
+    """A copy that has its own data, and in which these free variables are observed."""
+    # PyMC copies no model that has initial values, so it is shown one without them, and numeric ones are put back.
+    bare = object.__new__(type(model))
+    bare.__dict__.update(model.__dict__, rvs_to_initial_values=dict.fromkeys(model.free_RVs))
+    try:
+        copy = pm.observe(bare, dict(observed or {}))
+    except (NotImplementedError, ValueError) as error:
+        raise ModelError(f"PyMC cannot copy this model ({error}). Write its data in as plain arrays.") from error
+    for rv in copy.free_RVs:
+        if not isinstance(start := model.rvs_to_initial_values[model[rv.name]], TensorVariable):
+            copy.set_initval(rv, start)
+    return copy
+
+
 def block_of(model: pm.Model, name: str, shape: tuple[int, ...]) -> Block:
     """Elements are named as ArviZ names them: by the coordinates of the variable's dimensions, or else by number."""
     dims = model.named_vars_to_dims.get(name) or (None,) * len(shape)
@@ -314,7 +327,7 @@ def _side_by_side(arrays: Sequence[Floats]) -> Floats:
     return np.hstack([array.reshape(len(array), int(np.prod(array.shape[1:]))) for array in arrays])
 
 
-def _by_element(blocks: Sequence[Block], evidence: Any) -> Any:
+def _by_element(blocks: Sequence[Block], evidence: Evidence) -> Evidence:
     """The evidence, with an array for a whole variable spread over its elements."""
     if not isinstance(evidence, Mapping):
         return evidence
@@ -330,7 +343,9 @@ def _by_element(blocks: Sequence[Block], evidence: Any) -> Any:
 
 def _observing(maps: Maps, names: Names, values: Floats) -> pm.Model:
     """A copy of the model in which the variables that have values are observed."""
-    observed = {}
+    observed, (low, high) = {}, maps.bounds
+    for v in np.flatnonzero((values[: len(low)] < low) | (values[: len(low)] > high))[:1]:
+        raise ImpossibleEvidence(f"{names[v]} = {values[v]:g} lies outside its bounds, {low[v]:g} to {high[v]:g}.")
     for block in maps.blocks + maps.computed_blocks:
         given = values[[names.position(element) for element in block.elements]]
         if np.isnan(given).all():
@@ -342,7 +357,4 @@ def _observing(maps: Maps, names: Names, values: Floats) -> pm.Model:
         observed[block.name] = given.reshape(block.shape)
     if len(observed) == len(maps.blocks):
         raise EvidenceError("The evidence gives a value for every variable. Leave at least one unobserved.")
-    try:
-        return pm.observe(maps.model, observed)
-    except (NotImplementedError, ValueError) as error:
-        raise EvidenceError(f"PyMC cannot add evidence to this model ({error}). Use `observed=` in it.") from error
+    return copied(maps.model, observed)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from bridge.models.gaussian_field import GaussianField
 if TYPE_CHECKING:
     import pandas as pd
 
-Function = Callable[[Mapping[Name, float]], Any]
+Function = Callable[[Mapping[Name, float]], object]
 
 
 def independent_draws(
@@ -69,7 +69,7 @@ def exact_expectation(problem: Continuous, f: Function) -> Expectation:
     return _integrated(problem, lambda x: f(problem.named(x)))
 
 
-def _integrated(problem: Continuous, f: Callable[[Floats], Any]) -> Expectation:
+def _integrated(problem: Continuous, f: Callable[[Floats], object]) -> Expectation:
     integral = Integral(problem)
     value, size, error = integral.expectation(lambda x: checked_value(f(x)))
     doubt = integral.doubt or unresolved(error) or (None if size else NEVER_VARIED)
@@ -81,7 +81,7 @@ def _of_field(problem: FieldProblem, f: Function) -> Expectation:
     values, read = problem.values.copy(), list[int]()
     state = LazyState(problem.names, lambda v: None if math.isnan(value := values.item(v)) else value)
 
-    def at(x: Floats) -> Any:
+    def at(x: Floats) -> object:
         values[read] = x
         return f(state)
 

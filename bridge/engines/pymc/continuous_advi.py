@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import GaussianFit, moments_of
 from bridge.core.arrays import Floats
-from bridge.core.errors import OptionError
+from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.options import number, whole
 from bridge.core.quiet import quiet, using_pytensor
 from bridge.engines.pymc.continuous_models import density_model, needing_gradient, start_at
@@ -18,6 +18,7 @@ from bridge.engines.pymc.driver import NUMPY
 from bridge.engines.pymc.fitting import Schedule, pymc_fit
 from bridge.engines.pymc.mode_search import Mode, find_modes, separate_modes
 from bridge.models.continuous import Continuous
+from bridge.models.pymc_model import PyMCProblem
 
 SCHEDULE = Schedule()
 
@@ -32,6 +33,11 @@ DRAWS, MOST_NUMBERS = 8192, 2**22
 
 #: Above this Pareto k, importance sampling from the fit fails (Yao and others, 2018).
 LARGEST_K = 0.7
+
+#: The first entries of the history average this many steps.
+FIRST_WINDOW = 100
+
+NO_ELBO = "The fit has weight where the density is zero, so it has no ELBO. Put sharp edges into the bounds."
 
 
 class _Fitted(NamedTuple):
@@ -62,6 +68,9 @@ def on_density(
     """
     if not isinstance(full_rank, bool | np.bool_):
         raise OptionError(f"`full_rank` must be True or False, not {full_rank!r}.")
+    if isinstance(problem, PyMCProblem) and "circular" in problem.maps.transform_names:
+        angle = problem.maps.blocks[problem.maps.transform_names.index("circular")].name
+        raise NotApplicable(f'{angle!r} is an angle, which a Gaussian cannot fit. Try method="nuts".')
     problem = problem.within_limit(MOST_FULL_RANK) if full_rank else problem.within_limit()
     most = whole("max_iterations", max_iterations, 1)
     schedule = SCHEDULE._replace(most=most, tolerance=number("tolerance", tolerance))
@@ -83,9 +92,6 @@ def on_density(
     )
 
 
-NO_ELBO = "The fit has weight where the density is zero, so it has no ELBO. Put sharp edges into the bounds."
-
-
 def _fitted(problem: Continuous, mode: Mode, schedule: Schedule, full_rank: bool, rng: np.random.Generator) -> _Fitted:
     model = density_model(problem, named=False)
     with needing_gradient():
@@ -103,9 +109,13 @@ def _fitted(problem: Continuous, mode: Mode, schedule: Schedule, full_rank: bool
 
 
 def _smoothed(estimates: Floats) -> Floats:
-    """Each step estimates the ELBO from one draw. The history is their mean over the later half of the steps."""
-    ends, sums = np.arange(1, len(estimates) + 1), np.concatenate([[0], np.cumsum(estimates, dtype=np.longdouble)])
-    return np.asarray((sums[ends] - sums[ends // 2]) / (ends - ends // 2), dtype=np.float64)
+    """Each step estimates the ELBO from one draw. The history is their mean over the later half of the steps.
+
+    The first entries look ahead to step FIRST_WINDOW, because the mean of a few estimates can lie far above log Z.
+    """
+    steps, sums = np.arange(1, len(estimates) + 1), np.concatenate([[0], np.cumsum(estimates, dtype=np.longdouble)])
+    ends = np.maximum(steps, min(FIRST_WINDOW, len(steps)))
+    return np.asarray((sums[ends] - sums[steps // 2]) / (ends - steps // 2), dtype=np.float64)
 
 
 def _disagreement(problem: Continuous, best: _Fitted, fits: list[_Fitted]) -> str | None:

@@ -20,6 +20,7 @@ with using_pytensor():
     import pytensor.tensor as pt
     from pymc.distributions.transforms import Interval
     from pytensor.graph.replace import graph_replace
+    from pytensor.tensor import TensorVariable
 
     from bridge.models.numpy_graphs import NO_GRADIENT, lacking_gradient
 
@@ -43,7 +44,7 @@ def density_model(problem: Continuous, *, named: bool = True) -> pm.Model:
     return model
 
 
-def _field_density(problem: FieldProblem, x: Any) -> Any:
+def _field_density(problem: FieldProblem, x: TensorVariable) -> TensorVariable:
     """The log density of the whole field, with x in the places of the free variables.
 
     The numbers are shared variables, so that PyTensor compiles one function for all fields.
@@ -65,14 +66,14 @@ def _field_density(problem: FieldProblem, x: Any) -> Any:
     return log_normalizer - (deviations[rows] * precisions * deviations[columns]).sum() / 2
 
 
-def _formula(problem: DensityProblem, free: list[Any]) -> Any:
+def _formula(problem: DensityProblem, free: list[TensorVariable]) -> TensorVariable:
     arguments = [pt.constant(value) for value in problem.values]
     for v, variable in zip(problem.free, free, strict=True):
         arguments[v] = variable
     return graph_replace(problem.spec.expression, dict(zip(problem.spec.symbols, arguments, strict=True)), strict=False)
 
 
-def _flat(name: str, low: float, high: float) -> Any:
+def _flat(name: str, low: float, high: float) -> TensorVariable:
     if "/" in name or name == LOG_WEIGHTS or name.startswith(":") or name.endswith(":"):
         raise NotApplicable(f"The PyMC model cannot have a variable called {name!r}. Rename it.")
     if np.isinf(low) and np.isinf(high):

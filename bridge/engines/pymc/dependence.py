@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.core.arrays import Floats
 from bridge.core.quiet import using_pytensor
 
 with using_pytensor():
     import pytensor
     import pytensor.tensor as pt
     from pytensor import scalar
+    from pytensor.graph import Apply
     from pytensor.graph.traversal import explicit_graph_inputs, io_toposort
+    from pytensor.tensor import TensorVariable
     from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
     from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
     from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
@@ -31,7 +34,7 @@ Sets = NDArray[np.object_]
 ARRANGING = (DimShuffle, Reshape, SpecifyShape, pt.basic.Alloc, Subtensor, AdvancedSubtensor)
 
 
-def dependence(expression: Any, example: Mapping[Any, NDArray[Any]]) -> Sets:
+def dependence(expression: TensorVariable, example: Mapping[TensorVariable, Floats]) -> Sets:
     """The set for each element of the expression. `example` has a value for each input, whose elements count from 0."""
     nodes = io_toposort(list(example), [expression])
     held = list({each for node in nodes for each in (*node.inputs, *node.outputs)} | {expression})
@@ -50,7 +53,7 @@ def dependence(expression: Any, example: Mapping[Any, NDArray[Any]]) -> Sets:
     return sets.get(expression, np.zeros(np.shape(values[expression]), object))
 
 
-def summands(expression: Any) -> list[Any]:
+def summands(expression: TensorVariable) -> list[TensorVariable]:
     """Arrays whose elements add up to the sum of the expression's, with sums taken apart where they are plain."""
     node = expression.owner
     if node is not None and isinstance(node.op, pt.math.Sum):
@@ -72,7 +75,15 @@ def summands(expression: Any) -> list[Any]:
     return [expression]
 
 
-def _through(node: Any, sets: list[Sets], values: list[Any]) -> Any:
+def conjuncts(condition: TensorVariable) -> list[TensorVariable]:
+    """Arrays whose elements are all true just when the condition's are."""
+    node = condition.owner
+    if node is not None and isinstance(node.op, pt.math.All | pt.basic.MakeVector | pt.basic.ScalarFromTensor):
+        return [part for each in node.inputs for part in conjuncts(each)]
+    return [condition]
+
+
+def _through(node: Apply, sets: list[Sets], values: list[Any]) -> Any:
     """The sets of a node's result, up to broadcasting, from those of its inputs."""
     op, moved = node.op, [each.any() for each in sets]
     if isinstance(op, Elemwise):
@@ -96,7 +107,7 @@ def _through(node: Any, sets: list[Sets], values: list[Any]) -> Any:
     return _union(np.array([_union(each, None) for each in sets], object), None)
 
 
-def _picks_leading_axes(node: Any, numbered: NDArray[Any], indices: tuple[Any, ...]) -> bool:
+def _picks_leading_axes(node: Apply, numbered: Floats, indices: tuple[Any, ...]) -> bool:
     """Whether the node computes `array[i, j, ...]`, as opposed to such as `array[:, i]`."""
     try:
         return np.array_equal(_performed(node, [numbered, *indices]), numbered[indices])
@@ -104,7 +115,7 @@ def _picks_leading_axes(node: Any, numbered: NDArray[Any], indices: tuple[Any, .
         return False
 
 
-def _performed(node: Any, inputs: list[Any]) -> NDArray[Any]:
+def _performed(node: Apply, inputs: list[Any]) -> NDArray[Any]:
     storage: list[list[Any]] = [[None]]
     node.op.perform(node, inputs, storage)
     return np.asarray(storage[0][0])

@@ -101,7 +101,8 @@ def separate_modes(problem: Continuous, one: Floats, other: Floats) -> str:
     x = problem.to_constrained(np.array([one, other]))
     sizes = np.abs(x[0] - x[1])
     v = int((sizes / (np.abs(x).sum(axis=0) + 0.01 * sizes.max() + 1e-300)).argmax())
-    places = f"{problem.free_names[v]} is near {x[0, v]:.4g} in one, and near {x[1, v]:.4g} in another"
+    first, second = x[:, v].round(2 - int(np.floor(np.log10(sizes[v] or 1)))) + 0.0
+    places = f"{problem.free_names[v]} is near {first:.12g} in one, and near {second:.12g} in another"
     return f"The density has more than one mode: {places}."
 
 

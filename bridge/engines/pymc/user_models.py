@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ModelError, TooLarge
 from bridge.core.names import Name, listing
 from bridge.core.quiet import using_pytensor
-from bridge.engines.pymc.dependence import dependence, summands
+from bridge.engines.pymc.dependence import conjuncts, dependence, summands
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
-from bridge.models.pymc_model import PyMCModel, block_of
+from bridge.models.pymc_model import PyMCModel, block_of, copied
 from bridge.models.spec import Spec
 
 with using_pytensor():
@@ -22,16 +22,18 @@ with using_pytensor():
     import pytensor.tensor as pt
     from pymc.distributions.censored import CensoredRV
     from pymc.distributions.truncated import TruncatedRV
-    from pymc.logprob.utils import local_remove_check_parameter
+    from pymc.logprob.utils import CheckParameterValue, local_remove_check_parameter
     from pymc.pytensorf import find_rng_nodes
     from pytensor.graph import rewrite_graph
     from pytensor.graph.replace import clone_replace
     from pytensor.graph.rewriting.basic import in2out
+    from pytensor.graph.traversal import ancestors, explicit_graph_inputs
+    from pytensor.tensor import TensorVariable
 
     from bridge.models.numpy_graphs import INTERPRETED, on_points, unchecked
 
 #: For each finite distribution, its lowest and highest value as functions of its parameters.
-SUPPORTS: dict[type, Callable[..., tuple[Any, Any]]] = {
+SUPPORTS: dict[type, Callable[..., tuple[TensorVariable | float, TensorVariable | float]]] = {
     pm.Bernoulli: lambda p: (0, 1),
     pm.Categorical: lambda p: (0, p.shape[-1] - 1),
     pm.Binomial: lambda n, p: (0, n),
@@ -48,7 +50,7 @@ MOST_ENTRIES, BATCH = 2**20, 2**22
 CHECKS = 20
 
 
-def from_pymc(model: Any) -> Spec:
+def from_pymc(model: object) -> Spec:
     """A `pymc.Model` as a spec. The elements of a vector are named as ArviZ names them, such as "theta[0]".
 
     If all free variables are continuous, PyMC samples the model itself. If all have finitely many values, it becomes
@@ -62,7 +64,7 @@ def from_pymc(model: Any) -> Spec:
         _require_log_density(model)
         discrete = [rv for rv in model.free_RVs if np.dtype(rv.dtype).kind in "biu"]
         if not discrete:
-            return PyMCModel(model)
+            return PyMCModel(copied(model) if model.data_vars else model)
         if len(discrete) < len(model.free_RVs):
             continuous = next(rv.name for rv in model.free_RVs if rv not in discrete)
             raise ModelError(
@@ -75,7 +77,7 @@ def from_pymc(model: Any) -> Spec:
 
 def _require_log_density(model: pm.Model) -> None:
     for variable in model.basic_RVs + model.potentials:
-        if not isinstance(variable, pt.TensorVariable):
+        if not isinstance(variable, TensorVariable):
             raise ModelError(f"{variable.name!r} comes from pymc.dims, which is not supported.", variable=variable.name)
     for rv in model.free_RVs:
         components = [each for each in rv.owner.inputs if each.owner and each not in model.basic_RVs]
@@ -94,7 +96,7 @@ def _require_log_density(model: pm.Model) -> None:
         )
 
 
-def _lacks_log_density(model: pm.Model, variables: Sequence[Any] | None) -> bool:
+def _lacks_log_density(model: pm.Model, variables: Sequence[TensorVariable] | None) -> bool:
     try:
         return bool(find_rng_nodes([model.logp(variables)]))
     except (NotImplementedError, RuntimeError, ValueError):
@@ -117,12 +119,14 @@ def _network(model: pm.Model) -> BayesianNetwork | MarkovNetwork:
     ]
     _check(model, elements, tables)
     variables = {name: states.tolist() for name, states in zip(elements.names, elements.states, strict=True)}
-    flat, parents, rows = [table for each in tables for table in each], {}, {}
-    for v, (name, (scope, values)) in enumerate(zip(elements.names, flat, strict=False)):
-        parents[name] = [elements.names[u] for u in scope if u != v]
-        rows[name] = np.moveaxis(np.exp(values), scope.index(v), -1)
-    if len(flat) == len(rows) and all(np.allclose(each.sum(axis=-1), 1, 0, 1e-6) for each in rows.values()):
-        return BayesianNetwork(variables, parents, rows)
+    flat = [table for each in tables for table in each]
+    if len(flat) == len(variables) and all(v in table.scope for v, table in enumerate(flat)):
+        parents, rows = {}, {}
+        for v, (name, (scope, values)) in enumerate(zip(elements.names, flat, strict=True)):
+            parents[name] = [elements.names[u] for u in scope if u != v]
+            rows[name] = np.moveaxis(np.exp(values), scope.index(v), -1)
+        if all(np.allclose(each.sum(axis=-1), 1, 0, 1e-6) for each in rows.values()):
+            return BayesianNetwork(variables, parents, rows)
     return MarkovNetwork.from_energies(variables, [([elements.names[v] for v in scope], -logs) for scope, logs in flat])
 
 
@@ -143,7 +147,7 @@ class _Elements:
             self.own[rv.name] = range(len(self.names), len(self.names) + len(names))
             self.names += names
 
-    def log_tables(self, term: Any, name: str, is_free: bool) -> list[Table]:
+    def log_tables(self, term: TensorVariable, name: str, is_free: bool) -> list[Table]:
         """A free variable gets a table for each element. Other terms get one for each set of elements read."""
         if is_free:
             tables = self._tables(self._in_symbols(term), name, self.own[name])
@@ -151,14 +155,35 @@ class _Elements:
             tables = [table for part in summands(self._in_symbols(term)) for table in self._tables(part, name)]
         if any((table.values == np.inf).any() for table in tables):
             raise ModelError(f"The log density of {name!r} is infinite at some states.", variable=name)
-        return [Table(scope, np.where(np.isnan(values), -np.inf, values)) for scope, values in tables]
+        tables = [Table(scope, np.where(np.isnan(values), -np.inf, values)) for scope, values in tables]
+        return tables + self._ruled_out(term, name)
 
-    def _in_symbols(self, expression: Any) -> Any:
+    def _ruled_out(self, term: TensorVariable, name: str) -> list[Table]:
+        """Tables that are -inf where a parameter is out of range, as PyMC's log density is.
+
+        Only the outermost check is known to cover the whole term, so a failure of any other is refused.
+        """
+        tables, outermost = [], term
+        while outermost.owner and isinstance(outermost.owner.op, pt.basic.Alloc):  # which only broadcasts
+            outermost = outermost.owner.inputs[0]
+        for checked in (
+            each for each in ancestors([term]) if each.owner and type(each.owner.op) is CheckParameterValue
+        ):
+            conditions = [part for each in checked.owner.inputs[1:] for part in conjuncts(each)]
+            for condition in (each for each in conditions if list(explicit_graph_inputs([each]))):
+                logs = self._tables(self._in_symbols(pt.switch(condition, 0.0, -np.inf)), name)
+                failing = [table for table in logs if table.values.min() < 0]
+                if failing and checked is not outermost:
+                    raise ModelError(f"{name!r} has a parameter out of range at some states.", variable=name)
+                tables += failing
+        return tables
+
+    def _in_symbols(self, expression: TensorVariable) -> TensorVariable:
         """Without PyMC's checks of parameters, since one check reads all elements."""
         typed = clone_replace(expression, {value: symbol.astype(value.dtype) for value, symbol in self.symbols.items()})
         return rewrite_graph(typed, include=(), custom_rewrite=in2out(local_remove_check_parameter))
 
-    def _states_of(self, model: pm.Model, rv: Any, shape: tuple[int, ...]) -> list[Ints]:
+    def _states_of(self, model: pm.Model, rv: TensorVariable, shape: tuple[int, ...]) -> list[Ints]:
         op, ends = rv.owner.op, (-np.inf, np.inf)
         if isinstance(op, TruncatedRV):
             ends = rv.owner.inputs[-2:]
@@ -174,15 +199,15 @@ class _Elements:
         self._require_small([float((high[1] - low[0]).max(initial=0)) + 1], rv.name)
         return [np.arange(math.ceil(first), math.floor(last) + 1) for first, last in zip(low[0], high[1], strict=True)]
 
-    def _extremes(self, model: pm.Model, limit: Any, shape: tuple[int, ...], name: str) -> Floats:
+    def _extremes(self, model: pm.Model, limit: TensorVariable | float, shape: tuple[int, ...], name: str) -> Floats:
         """[least or most, element] of a limit of the support, which may depend on earlier variables."""
-        if not isinstance(limit, pt.TensorVariable):
+        if not isinstance(limit, TensorVariable):
             return np.full((2, math.prod(shape)), float(limit))
         (expression,) = model.replace_rvs_by_values([pt.broadcast_to(limit, shape)])
         tables = self._tables(self._in_symbols(expression), name, [None] * math.prod(shape))
         return np.array([[table.values.min() for table in tables], [table.values.max() for table in tables]])
 
-    def _tables(self, expression: Any, name: str, owners: Sequence[int | None] | None = None) -> list[Table]:
+    def _tables(self, expression: TensorVariable, name: str, owners: Sequence[int | None] | None = None) -> list[Table]:
         """A table for each element of the expression, which has its owner in its scope.
 
         Without `owners`, the elements that have the same scope are added up.
@@ -243,6 +268,6 @@ def _check(model: pm.Model, elements: _Elements, tables: list[list[Table]]) -> N
             ours = sum(table.values[tuple(positions[list(table.scope)])] for table in own)
             if not np.isclose(ours, np.sum(term), rtol=1e-6, atol=1e-6):
                 raise ModelError(
-                    f"The log density of {source.name!r} has a parameter out of range at some states.",
+                    f"The log density of {source.name!r} could not be turned into tables.",
                     variable=source.name,
                 )

@@ -15,7 +15,7 @@ with quiet():
     import pymc as pm
     import pytensor.tensor as pt
 
-    from bridge.models.numpy_graphs import INTERPRETED
+    from bridge.models.numpy_graphs import INTERPRETED, unchecked
 
 
 def built(define, **options):
@@ -49,10 +49,15 @@ def far_data():
     pm.Normal("apart", observed=1.0)
 
 
+def rarely_out_of_range():
+    pm.Bernoulli("y", pm.Bernoulli("b", 0.5, shape=8).sum() / 7, observed=1)
+
+
 def brute_force(model, highest=4):
     """log Z and {element: probabilities of 0, 1, ...}, from PyMC's log density at every state."""
     with quiet(), np.errstate(all="ignore"):
-        logp, start = model.compile_logp(mode=INTERPRETED), model.initial_point()
+        start = model.initial_point()
+        logp = model.compile_fn(unchecked(model.logp()), inputs=model.value_vars, mode=INTERPRETED)
         ends = np.cumsum([value.size for value in start.values()])
         states = np.array(list(itertools.product(range(highest + 1), repeat=ends[-1])))
         logs = []
@@ -66,7 +71,9 @@ def brute_force(model, highest=4):
     return special.logsumexp(logs), [np.bincount(column, weights, highest + 1) for column in states.T]
 
 
-@pytest.mark.parametrize(("define", "highest"), [(sprinkler, 1), (counts, 4), (vectors, 2), (far_data, 1)])
+@pytest.mark.parametrize(
+    ("define", "highest"), [(sprinkler, 1), (counts, 4), (vectors, 2), (far_data, 1), (rarely_out_of_range, 1)]
+)
 def test_finite_models_get_exact_answers(define, highest):
     model = built(define)
     log_z, marginals = brute_force(model, highest)
@@ -113,7 +120,7 @@ def test_vectors_fall_apart_into_their_elements():
         (lambda: pm.Normal("y", observed=1.0), "no free variables"),
         (lambda: pm.CustomDist("box", random=lambda rng, size: rng.random(size)), "'box' has no fixed log density"),
         (lambda: pm.Normal("y", pm.Bernoulli("z", 0.5, shape=30).sum(), observed=3), "'y' needs a table"),
-        (lambda: pm.Bernoulli("odd", 0.6 + 0.6 * pm.Bernoulli("z", 0.5)), "'odd'"),
+        (lambda: pm.Potential("odd", 2 * pm.logp(pm.Bernoulli.dist(2 * pm.Bernoulli("z", 0.5)), 1)), "'odd' has a"),
         (lambda: pm.DiscreteUniform("wide", 0, 10**12), "'wide' needs a table"),
     ],
 )
@@ -162,6 +169,20 @@ def test_evidence_observes_whole_free_variables():
     for evidence, words in (({"x[0]": 1}, "all elements"), ({"total": 1}, "Deterministic"), ({"x": [1]}, "shape")):
         with pytest.raises(bridge.EvidenceError, match=words):
             bridge.infer(model, evidence)
+
+
+def test_a_spec_keeps_its_own_data():
+    model = built(lambda: pm.Normal("y", pm.Normal("mu", initval=1), pm.HalfNormal("s"), observed=pm.Data("seen", 3.0)))
+    spec = bridge.from_pymc(model)
+    pm.set_data({"seen": -8.0}, model=model)
+    assert [bridge.infer(each, {"s": 1})["mu"].mean for each in (spec, model)] == pytest.approx([1.5, -4])
+    with pytest.raises(bridge.ImpossibleEvidence, match="s = -3 lies outside"):
+        bridge.infer(spec, {"s": -3})
+
+
+def test_advi_refuses_an_angle():
+    with pytest.raises(bridge.NotApplicable, match="'wind' is an angle"):
+        bridge.infer(built(lambda: pm.VonMises("wind", 3, 4)), method="advi")
 
 
 def constrained():

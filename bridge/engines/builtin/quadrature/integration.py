@@ -28,9 +28,9 @@ F_CALLS, F_DEPTH = 1e6, 120.0
 def on_density(problem: Continuous) -> ProfiledAnswer:
     """`log_z` is the log of the integral over the free variables."""
     with progress("Quadrature"):
-        integral = Integral(problem)
+        integral = first = Integral(problem)
         if len(problem.computed):  # rough moments of these give the units in which a second pass resolves them
-            integral = Integral(problem, integral.moments())
+            integral = Integral(problem, first.moments())
     x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
     scores, (one, other) = (x - means) / sds, problem.pairs.T
     far_out = integral.at_edge[:, None] & np.isinf(np.where(scores > 0, problem.bounds.high, problem.bounds.low))
@@ -40,18 +40,21 @@ def on_density(problem: Continuous) -> ProfiledAnswer:
     shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
     profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]))
     moments = integral.moments()
-    doubt = integral.doubt or _without_moments(integral, moments)
+    doubt = first.doubt or (_unresolved_computed(integral, moments) if len(problem.computed) else None)
     return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile)
 
 
-def _without_moments(integral: "Integral", moments: Moments) -> str | None:
-    """The doubt where a computed variable owes its variance to the edge of what floats can reach."""
+def _unresolved_computed(integral: "Integral", moments: Moments) -> str | None:
+    """The doubt where a computed variable owes its variance to the edge of floats, or kept the boxes from settling."""
     problem, shares = integral.problem, np.zeros(len(integral.problem.computed))
-    for span, scores in computed_scores(problem, integral.points, moments) if len(shares) else ():
+    for span, scores in computed_scores(problem, integral.points, moments):
         extreme = integral.at_edge[span, None] | (np.abs(scores) * moments.sds[problem.computed] > 1e40)
         shares += integral.weights[span] @ (extreme * scores**2)
     for v in problem.computed[shares > 10 * ACCEPTABLE][:1]:
         return f"The tails of {problem.names[v]} are too heavy for it to have an sd. Take it out of the model."
+    if integral.doubt:
+        worst = problem.names[problem.computed[moments.sds[problem.computed].argmax()]]
+        return f"Quadrature did not settle on the Deterministics, of which {worst} varies most. It may have no sd."
     return None
 
 
