@@ -1,6 +1,7 @@
 """Evidence as it is typed after -e, --pin and --do."""
 
 from collections.abc import Mapping, Sequence, Sized
+from typing import Any
 
 from bridge.cli.arguments import MOST_STEPS
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError

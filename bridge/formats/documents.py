@@ -128,7 +128,7 @@ class _Builder:
         if getattr(event, "tag", None):
             raise Fault(f"Tags, such as {event.tag!r}, are not read. Put a name in quotes to make it text.")
         if type(event) is yaml.ScalarEvent:
-            value = event.value
+            value: Any = event.value
             if not event.style:
                 value = int(value) if INTEGER.fullmatch(value) else self.bare(value) or None
             self._add(value, event)
