@@ -23,7 +23,7 @@ def spelling(typed: object) -> str:
     return str(typed)
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """None, NaN, or the NA of pandas."""
     return (
         value is None or type(value).__name__ == "NAType" or (isinstance(value, float | np.floating) and value != value)

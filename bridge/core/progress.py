@@ -4,7 +4,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from bridge.core.arrays import Floats
 
 Result = TypeVar("Result")
 
@@ -33,7 +35,7 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         _on_screen.release()
 
 
-def watched(job: Callable[[], Result], description: str, total: float, meter: Any) -> Result:
+def watched(job: Callable[[], Result], description: str, total: float, meter: Floats) -> Result:
     """Run compiled code on another thread, so that this one can show progress and hear Ctrl-C.
 
     The job counts its work in `meter[0]`, and must return soon after `meter[1]` is set.

@@ -127,7 +127,7 @@ def checked_measurement(name: Name, variables: Variables, parents: Sequence[int]
     return Measurement(name, tuple(parents), family.ordered(states, ()))
 
 
-def _checked_variables(declared: Any) -> tuple[Sequence[Name], Variables, Names]:
+def _checked_variables(declared: object) -> tuple[Sequence[Name], Variables, Names]:
     """The names in the user's order; the discrete variables; and their names followed by the measurements'."""
     if not isinstance(declared, Mapping) or not any(map(is_measured, declared.values())):
         variables = checks.checked_variables(declared)
@@ -139,7 +139,7 @@ def _checked_variables(declared: Any) -> tuple[Sequence[Name], Variables, Names]
     return order, checks.checked_variables(states), Names([*states, *(name for name in order if name not in states)])
 
 
-def _checked_bins(variables: Variables, bins: Any) -> dict[int, Floats]:
+def _checked_bins(variables: Variables, bins: object) -> dict[int, Floats]:
     checked = {}
     for v, given in sorted(_by_position(variables.names, bins or {}, "bins").items()):
         name, states = variables.names[v], variables.states[v]
@@ -159,7 +159,7 @@ def _checked_bins(variables: Variables, bins: Any) -> dict[int, Floats]:
     return checked
 
 
-def _checked_scopes(names: Names, discrete_count: int, parents: Any) -> list[tuple[int, ...]]:
+def _checked_scopes(names: Names, discrete_count: int, parents: object) -> list[tuple[int, ...]]:
     """For each variable, its parents and then itself."""
     given, scopes = _by_position(names, parents, "parents"), []
     for v, name in enumerate(names):
@@ -190,7 +190,7 @@ def _checked_tables(variables: Variables, scopes: Sequence[Sequence[int]], given
     return checks.frozen_views(entries, [table.shape for table in tables], starts_of([table.size for table in tables]))
 
 
-def _by_position(names: Names, mapping: Any, what: str) -> dict[int, Any]:
+def _by_position(names: Names, mapping: object, what: str) -> dict[int, Any]:
     if not isinstance(mapping, Mapping):
         raise ModelError(f"Give `{what}` as a mapping from a variable's name to its {what.removesuffix('s')}(s).")
     positions = checks.checked_scope(names, list(mapping), f"the keys of `{what}`")

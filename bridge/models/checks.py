@@ -20,7 +20,7 @@ ROUNDING = 0.005
 UNIFORM = "uniform"
 
 
-def checked_names(names: Any, what: str, **place: Any) -> tuple[Name, ...]:
+def checked_names(names: object, what: str, **place: Any) -> tuple[Name, ...]:
     """One or more distinct names. `what` reads as "the states of 'rain'"."""
     if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
         raise ModelError(f"Give {what} as a list of names, in order, not as {names!r}.", **place)
@@ -45,7 +45,7 @@ def _as_name(value: object, what: str, place: Mapping[str, Any]) -> Name:
     raise ModelError(f"Among {what}, {value!r} is not a string or a number.", **place)
 
 
-def checked_variables(variables: Any) -> Variables:
+def checked_variables(variables: object) -> Variables:
     """From a mapping of each variable to its states."""
     if not isinstance(variables, Mapping):
         raise ModelError("Give the variables as a mapping from each name to its states: {'rain': ['no', 'yes']}.")
@@ -57,7 +57,7 @@ def checked_variables(variables: Any) -> Variables:
     return Variables(names, states)
 
 
-def checked_scope(names: Names, scope: Any, what: str, **place: Any) -> list[int]:
+def checked_scope(names: Names, scope: object, what: str, **place: Any) -> list[int]:
     """The positions of a list of distinct variables. `what` reads as "the parents of 'grass'"."""
     if isinstance(scope, str | set | frozenset) or not isinstance(scope, Iterable):
         example = f", such as [{scope!r}]" if isinstance(scope, str | int) else ""

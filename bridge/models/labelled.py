@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.names import Names, listing
+from bridge.core.names import Name, Names, listing
 
 
 def labels_of(table: Any) -> list[list[Any]]:
@@ -13,12 +13,12 @@ def labels_of(table: Any) -> list[list[Any]]:
     return [(axis.get_level_values(0) if axis.nlevels == 1 else axis).tolist() for axis in axes]
 
 
-def are_names(labels: Sequence[Any]) -> bool:
+def are_names(labels: Sequence[object]) -> bool:
     """Whether labels say more than the 0, 1, ... that pandas gives by default, and could be those of a model."""
     return all(type(label) in (str, int) for label in labels) and list(labels) != list(range(len(labels)))
 
 
-def order_of(labels: Sequence[Any], names: Sequence[Any], what: str, **place: Any) -> list[int]:
+def order_of(labels: Sequence[object], names: Sequence[Name], what: str, **place: Any) -> list[int]:
     """The position among the labels of each name. A wrong number of labels is left for the check on shapes."""
     found, unchanged = list(map(Names(names).find, labels)), list(range(len(labels)))
     if len(labels) == len(names) and set(found) == set(unchanged):
@@ -32,7 +32,7 @@ def order_of(labels: Sequence[Any], names: Sequence[Any], what: str, **place: An
     )
 
 
-def aligned(table: Any, axes: Sequence[Sequence[Any] | None], what: str, **place: Any) -> Any:
+def aligned(table: Any, axes: Sequence[Sequence[Name] | None], what: str, **place: Any) -> Any:
     """The table in the order of these names, where there are any. A table with fewer axes takes the last ones."""
     if type(table) in (list, tuple) and len(axes) > 1:
         if len(axes) == 2 and {list, tuple}.issuperset(map(type, table)):
@@ -44,7 +44,7 @@ def aligned(table: Any, axes: Sequence[Sequence[Any] | None], what: str, **place
     return table
 
 
-def named_columns(titles: Sequence[Any], columns: Sequence[Any]) -> list[int]:
+def named_columns(titles: Sequence[Name], columns: Sequence[object]) -> list[int]:
     """The positions of a model's `columns` among the titles of a table; empty if the table names none of them."""
     found = list(map(Names(titles).find, columns))
     absent = [name for name, position in zip(columns, found, strict=True) if position is None]
@@ -56,7 +56,7 @@ def named_columns(titles: Sequence[Any], columns: Sequence[Any]) -> list[int]:
     return [position for position in found if position is not None]
 
 
-def in_columns(observations: Any, columns: Sequence[Any]) -> Any:
+def in_columns(observations: Any, columns: Sequence[object]) -> Any:
     """Those columns of a DataFrame, if it has them. Anything else is left as it is."""
     positions = columns and hasattr(observations, "columns") and named_columns(list(observations.columns), columns)
     return observations[[observations.columns[at] for at in positions]] if positions else observations

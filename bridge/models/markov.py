@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import ModelError
@@ -30,7 +30,7 @@ class MarkovNetwork(NetworkSpec):
     """
 
     variables: Mapping[Name, Sequence[Name]]
-    factors: Sequence[tuple[Sequence[Name], Any]] = ()
+    factors: Sequence[tuple[Sequence[Name], ArrayLike]] = ()
 
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
@@ -58,7 +58,7 @@ class MarkovNetwork(NetworkSpec):
 
     @classmethod
     def from_energies(
-        cls, variables: Mapping[Name, Sequence[Name]], energies: Sequence[tuple[Sequence[Name], Any]]
+        cls, variables: Mapping[Name, Sequence[Name]], energies: Sequence[tuple[Sequence[Name], ArrayLike]]
     ) -> "MarkovNetwork":
         """The network whose potentials are exp(-energy), from pairs (scope, energies). `inf` forbids a state.
 
@@ -84,7 +84,7 @@ class MarkovNetwork(NetworkSpec):
         return f"<MarkovNetwork over {listing(self.variables)}>"
 
 
-def _checked_factors(variables: Variables, factors: Any) -> tuple[list[list[int]], list[Floats]]:
+def _checked_factors(variables: Variables, factors: object) -> tuple[list[list[int]], list[Floats]]:
     """The scopes, as positions, and the tables."""
     if isinstance(factors, Mapping | str) or not isinstance(factors, Iterable):
         raise ModelError("Give the factors as a list of (scope, table) pairs.")

@@ -30,7 +30,7 @@ Evidence: TypeAlias = object
 class Frozen(dict[Key, Item]):
     """A dict that cannot be changed. Unlike a mapping proxy, it pickles and prints as one."""
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("A spec cannot be changed. Build a new one, for example with dataclasses.replace.")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
@@ -42,7 +42,7 @@ class Frozen(dict[Key, Item]):
 class Value(Derives):
     """A frozen dataclass (declared with `eq=False`) that holds arrays, and equals another with the same content."""
 
-    def _settle(self, **checked: Any) -> None:
+    def _settle(self, **checked: object) -> None:
         """Replace arguments by their checked, immutable versions. For `__post_init__` only."""
         for name, value in checked.items():
             object.__setattr__(self, name, value)

@@ -40,7 +40,7 @@ def distributions(table: Floats, what: str, row_names: Sequence[Name] = ()) -> F
     return frozen(entries.reshape(table.shape))
 
 
-def checked_dynamics(states: Any, start: Any, transitions: Any) -> tuple[tuple[Name, ...], Floats, Floats]:
+def checked_dynamics(states: object, start: Any, transitions: Any) -> tuple[tuple[Name, ...], Floats, Floats]:
     """The states, start and transitions of a Markov chain."""
     names = checks.checked_names(states, "the states")
     first = of_shape(start, "start", [names], "a probability for each state")

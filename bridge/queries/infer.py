@@ -18,7 +18,7 @@ from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
 from bridge.engines import builtin, pymc
 from bridge.engines.methods import METHODS, Method, Result, Runners, method_called, options_of, runner_for
-from bridge.models.spec import Discrete, Problem, Spec, checked_spec, discrete
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, checked_spec, discrete
 
 #: Options that every method accepts, and ignores if it has no use for them.
 COMMON_OPTIONS = ("targets", "memory_limit", "time_limit", "seed", "chains", "draws")
@@ -29,7 +29,7 @@ KL_TIME_LIMIT = 2.0
 
 def infer(
     model: Spec,
-    evidence: Any = None,
+    evidence: Evidence = None,
     method: str = "exact",
     *,
     targets: Iterable[Name] | Name | None = None,
@@ -38,7 +38,7 @@ def infer(
     seed: int | None = None,
     chains: int | None = None,
     draws: int | None = None,
-    **options: Any,
+    **options: object,
 ) -> Answer:
     """The posterior marginal of every variable, or of `targets` only.
 
@@ -51,7 +51,7 @@ def infer(
     return run(method_called(method), problem_of(model, evidence), **options)
 
 
-def problem_of(model: object, evidence: Any = None) -> Problem:
+def problem_of(model: object, evidence: Evidence = None) -> Problem:
     """Whatever a user passed as a model, with the evidence."""
     return spec_of(model).given(evidence)
 
@@ -65,7 +65,7 @@ def spec_of(model: object) -> Spec:
     return checked_spec(model)
 
 
-def run(method: Method, problem: Problem, **options: Any) -> Answer:
+def run(method: Method, problem: Problem, **options: object) -> Answer:
     """Run a method on a problem. An option that is None takes the runner's default.
 
     A runner that takes `targets` gets their positions. It returns all variables, but may leave the others zero.
@@ -127,7 +127,7 @@ def _exact_log_z(problem: Problem) -> float | None:
     return None if exact.doubt else exact.log_z
 
 
-def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **options: Any) -> Result:
+def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **options: object) -> Result:
     """Call the runner that is listed for this problem, with those of the common options that it takes."""
     runner, given = runner_for(runners, problem), checked_options(problem, options)
     if runner is None:

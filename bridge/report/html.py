@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
@@ -11,7 +10,7 @@ from bridge.report.sheet import MOST_ROWS, literal
 from bridge.report.views import sheet_of
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 

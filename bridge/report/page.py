@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -104,7 +104,7 @@ def save_html(comparison: object, path: PathLike) -> None:
     write_text(path, page)
 
 
-def _method(result: Comparison, name: str) -> dict[str, Any]:
+def _method(result: Comparison, name: str) -> dict[str, object]:
     verdict, answer, method = result.verdicts[name], result.answers.get(name), METHODS[name]
     return {
         "name": name,
@@ -120,7 +120,7 @@ def _method(result: Comparison, name: str) -> dict[str, Any]:
     }
 
 
-def _table(result: Comparison) -> dict[str, Any]:
+def _table(result: Comparison) -> dict[str, object]:
     """Every row, or of very many those with the largest gaps."""
     parts = lineups(result.answers, result.reference)
     first = parts[0].first
@@ -151,8 +151,8 @@ def _rows(lined: Lineup, result: Comparison, most: int) -> Iterator[Row]:
         yield Row(first.title(first.owner(row)), first.label(row)[1], [*values, gap])
 
 
-def _pictures(result: Comparison) -> dict[str, Any]:
-    def those(*wanted: Callable[[Any], Figure]) -> list[Picture]:
+def _pictures(result: Comparison) -> dict[str, object]:
+    def those(*wanted: Callable[[Comparison], Figure]) -> list[Picture]:
         return [picture for plot in wanted if (picture := _picture(plot, result))]
 
     return {
@@ -180,7 +180,7 @@ def _sampler(result: Comparison, answer: SampledAnswer) -> Sampler:
     return Sampler(series.name, series.blamed, pictures, summary)
 
 
-def _picture(plot: Callable[[Any], Figure], source: Any) -> Picture | None:
+def _picture(plot: Callable[[Comparison], Figure], source: Comparison) -> Picture | None:
     """None where the plot does not apply. Text stays text, so the reader's browser finds a font for any script."""
     text, token = io.StringIO(), style.offscreen.set(True)
     try:

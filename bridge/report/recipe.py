@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from bridge.core.names import is_missing
 from bridge.formats.files import save_model
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.hmm import Observed
-from bridge.models.spec import NetworkSpec, Spec
+from bridge.models.spec import Evidence, NetworkSpec, Spec
+from bridge.models.timeline import is_pandas
 
 LIBRARIES = ("pgm-bridge", "pgmpy", "pymc", "arviz", "numpy", "numba")
 
@@ -77,23 +78,23 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _evidence(result: Comparison) -> Any:
+def _evidence(result: Comparison) -> Evidence:
     """A row of a DataFrame is evidence by name for a network, but a sequence for a chain."""
-    by_name = hasattr(result.evidence, "items") and not result.model.reads_sequences
-    return dict(result.evidence.items()) if by_name else result.evidence
+    evidence = result.evidence
+    return dict(evidence.items()) if is_pandas(evidence) and not result.model.reads_sequences else evidence
 
 
-def _argument(value: Any) -> str:
+def _argument(value: object) -> str:
     text = _source(value)
     return text if len(text) <= MOST_CHARACTERS else "..."
 
 
-def _source(value: Any) -> str:
+def _source(value: object) -> str:
     if isinstance(value, Observed):
         return f"bridge.Observed({_source(value.observations)}, states={_source(value.states)})"
     if isinstance(value, Mapping):
         return f"{{{', '.join(f'{_source(key)}: {_source(item)}' for key, item in value.items())}}}"
-    if hasattr(value, "columns"):
+    if is_pandas(value) and value.ndim == 2:
         return f"pd.DataFrame({_source(value.to_dict('list'))})"
     if hasattr(value, "__array__"):
         return _source(np.asanyarray(value).tolist())

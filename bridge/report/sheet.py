@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import singledispatch
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 #: Tables are cut to this many rows, unless all are asked for.
 MOST_ROWS = 40
@@ -26,8 +26,8 @@ class Cell(NamedTuple):
 class Table(NamedTuple):
     """`rows` may be a generator, so that a million steps cost nothing to show; `total` then says how many it has."""
 
-    columns: Sequence[Any]
-    rows: Iterable[Sequence[Any]]
+    columns: Sequence[object]
+    rows: Iterable[Sequence[object]]
     total: int | None = None
     caption: str = ""
 
@@ -64,7 +64,7 @@ def literal(name: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
 
 
-def cell(value: Any) -> Cell:
+def cell(value: object) -> Cell:
     """Floats are numbers; strings and integers are names; None is a blank."""
     if isinstance(value, Cell):
         return value._replace(text=literal(value.text))

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -148,7 +149,7 @@ def panel(ax: Axes | None, width: float = 6.4, height: float = 3.6) -> Iterator[
         raise OptionError(f"`ax` must be one Matplotlib Axes, not a {type(ax).__name__}.")
 
 
-def legend_below(ax: Axes, handles: Sequence[Any] | None = None) -> None:
+def legend_below(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     """A legend under the axis label, where it can hide nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     labels = [str(handle.get_label()) for handle in handles]

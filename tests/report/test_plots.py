@@ -16,7 +16,7 @@ from bridge.chapter import asia, weather
 from bridge.engines.methods import METHODS
 from bridge.report import style
 from bridge.report.plots.layout import layered, spread
-from tests import awkward
+from tests import awkward, dynamic_cases
 from tests.random_models import random_bayesian, seeds
 
 HMM, WEEK = weather()
@@ -198,17 +198,7 @@ def test_regimes_by_date_with_their_sds():
 
 
 def test_a_dynamic_network():
-    pump = bridge.DynamicNetwork(
-        variables={"wear": ["ok", "worn"], "alarm": ["off", "on"], "heat": float},
-        previous={"wear": ["wear"]},
-        parents={"alarm": ["wear"], "heat": ["wear"]},
-        start={"wear": [0.9, 0.1]},
-        tables={
-            "wear": [[0.95, 0.05], [0, 1]],
-            "alarm": [[0.9, 0.1], [0.3, 0.7]],
-            "heat": bridge.Gaussian([60, 75], [4, 9]),
-        },
-    )
+    pump = dynamic_cases.pump()
     log = pd.DataFrame({"alarm": ["off", None, "on", "on", "off", "on"], "heat": [60, 61, None, 74, 77, 75]})
     result = bridge.compare(pump, log, ["exact", "enumeration"])
     band = plots.chain(result).axes[0].patches[0].get_data().values

@@ -6,10 +6,10 @@ from bridge.report.plots.estimates import errors, marginals
 from bridge.report.plots.fitted_models import fits, history
 from bridge.report.plots.graph_cards import graph
 from bridge.report.plots.mechanics import monte_carlo_error, operations, running_estimates, transitions
+from bridge.report.plots.over_time import chain, regimes
 from bridge.report.plots.overview import comparison, sweep
 from bridge.report.plots.pictures import images, spreads
 from bridge.report.plots.sources import save
-from bridge.report.plots.steps import chain, regimes
 
 __all__ = [
     "arviz",

@@ -6,15 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import VariationalAnswer
+from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.options import number
 from bridge.engines.methods import METHODS
 from bridge.report.plots.diagnostics import drawn_in, samplers_in
-from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
+from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup
 from bridge.report.sheet import log_text
 from bridge.report.style import INK, MUTED, WIDTH, colour, figure_of, legend_below, marker, panel
@@ -26,7 +28,7 @@ CHECKPOINTS = 30
 FLOOR = 1e-5
 
 
-def convergence(result: Any, *, ax: Axes | None = None) -> Figure:
+def convergence(result: Comparison, *, ax: Axes | None = None) -> Figure:
     """Each sampler's largest error as its draws grow, beside the errors that approximations are left with."""
     samplers, lined = samplers_in(checked_comparison(result)), lineup_of(result)
     if lined.reference is None or not samplers:
@@ -60,7 +62,7 @@ def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
     for v, draws in drawn.items():
         span = exact.variables.span(v)
         truth, size = exact.values[span], span.stop - span.start
-        sums: Any
+        sums: NDArray[np.number]
         if exact.discrete:
             sums = np.bincount((stretch * size + draws).ravel(), minlength=len(lengths) * size).reshape(-1, size)
         else:
@@ -70,13 +72,13 @@ def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
     return chains * lengths, worst
 
 
-def variational_in(source: Any) -> dict[str, VariationalAnswer]:
+def variational_in(source: Source) -> dict[str, VariationalAnswer]:
     """The answers that record their ELBO."""
     answers = answers_in(source).items()
     return {method: each for method, each in answers if isinstance(each, VariationalAnswer) and len(each.history)}
 
 
-def elbo(source: Any, *, log_z: float | None = None, ax: Axes | None = None) -> Figure:
+def elbo(source: Source, *, log_z: float | None = None, ax: Axes | None = None) -> Figure:
     """The ELBO of each variational run, with the starts that lost drawn faintly. Its gap to log Z is KL(q, posterior).
 
     `log_z` defaults to that of a comparison's exact answer.
@@ -113,7 +115,7 @@ def elbo(source: Any, *, log_z: float | None = None, ax: Axes | None = None) -> 
         return figure_of(ax)
 
 
-def _thinned(history: Any) -> tuple[Ints, Floats]:
+def _thinned(history: Floats) -> tuple[Ints, Floats]:
     """Iterations from 1, evenly spaced on a logarithmic axis, and their values."""
     steps = np.unique(np.geomspace(1, max(len(history), 1), 150).round().astype(np.int64))[: len(history)]
-    return steps, np.asarray(history, dtype=float)[steps - 1]
+    return steps, history[steps - 1]

@@ -81,7 +81,9 @@ def draw_card(ax: Axes, card: Card, centre: Floats, width: float, scale: float) 
     return box
 
 
-def draw_edge(ax: Axes, points: list[Floats], boxes: Any, tallest: float, directed: bool, scale: float) -> None:
+def draw_edge(
+    ax: Axes, points: list[Floats], boxes: Sequence[FancyBboxPatch], tallest: float, directed: bool, scale: float
+) -> None:
     """An edge. An arrow that goes down leaves the bottom of a card and curves only in the gaps between layers."""
     look: dict[str, Any] = {"color": MUTED, "lw": 0.8 * scale, "mutation_scale": 8 * scale, "arrowstyle": "-|>"}
     if not directed:

@@ -6,25 +6,25 @@ those two panels get the event's share of each stretch of draws.
 """
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
-from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.traces import scalar_draws
+from bridge.answers.traces import Draws, scalar_draws
 from bridge.checking.verdict import Comparison, Event
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.core.options import choice
 from bridge.core.quiet import quiet
-from bridge.report.plots.sources import answers_in
+from bridge.report.plots.sources import Source, answers_in
 from bridge.report.readings import readings
 from bridge.report.sheet import counted, r_hat_text
 from bridge.report.style import (
@@ -37,6 +37,9 @@ from bridge.report.style import (
     label,
     panel,
 )
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Kind = Literal["trace", "rank", "autocorr", "ess"]
 
@@ -85,19 +88,19 @@ class Series(NamedTuple):
         return values + 1e-9 * self.discrete * np.random.default_rng(TIE_SEED).random(values.shape)
 
 
-def samplers_in(source: Any) -> dict[str, SampledAnswer]:
+def samplers_in(source: Source) -> dict[str, SampledAnswer]:
     """The answers that hold draws of some variable."""
     answers = answers_in(source).items()
     return {method: each for method, each in answers if isinstance(each, SampledAnswer) and drawn_in(each)}
 
 
-def drawn_in(answer: Answer) -> dict[int, NDArray[Any]]:
+def drawn_in(answer: Answer) -> dict[int, Draws]:
     """{position of a variable of the answer: its draws}, where there are enough to plot."""
     found = ((answer.marginals.names.find(name), draws) for name, draws in scalar_draws(answer.trace).items())
     return {v: draws for v, draws in found if v is not None and draws.shape[1] >= FEWEST_DRAWS}
 
 
-def series_of(source: Any, variable: Name | None = None, state: Name | None = None) -> Series:
+def series_of(source: Source, variable: Name | None = None, state: Name | None = None) -> Series:
     """By default the event that the sampler's verdict blames, or else its least certain estimate."""
     answer = next(iter(samplers_in(source).values()), None)
     if answer is None:
@@ -116,7 +119,7 @@ def series_of(source: Any, variable: Name | None = None, state: Name | None = No
     return Series(answer.method, text, answer.indicator(event), read.discrete, bool(blamed))
 
 
-def blamed_in(source: Any, answer: SampledAnswer) -> Event:
+def blamed_in(source: Source, answer: SampledAnswer) -> Event:
     """The part of the event at fault that the sampler has drawn."""
     blamed = source.verdicts[answer.method].blamed if isinstance(source, Comparison) else {}
     drawn = scalar_draws(answer.trace)
@@ -138,7 +141,7 @@ def _least_certain(answer: Answer, variable: Name | None, state: Name | None) ->
     return {variables.names[v]: variables.states[v][s]}
 
 
-def trace(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+def trace(source: Source, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
     """Each chain over time; for a state, its share of each stretch of draws. Healthy chains overlap and stay level."""
     series = series_of(source, variable, state)
     stretches, length = series.stretches(STRETCHES if series.discrete else 500)
@@ -153,7 +156,7 @@ def trace(source: Any, variable: Name | None = None, state: Name | None = None, 
         return figure_of(ax)
 
 
-def rank(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+def rank(source: Source, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
     """How each chain's draws rank among those of all chains. In a healthy run no chain keeps to the top or bottom."""
     series = series_of(source, variable, state)
     diagnostics = diagnose(series.values[None], "split" if series.discrete else "rank")
@@ -164,7 +167,7 @@ def rank(source: Any, variable: Name | None = None, state: Name | None = None, *
 
 
 def autocorrelation(
-    source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None
+    source: Source, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """How alike draws are, by their distance in a chain. The faster it falls to 0, the better."""
     series = series_of(source, variable, state)
@@ -183,7 +186,7 @@ def autocorrelation(
         return figure_of(ax)
 
 
-def ess(source: Any, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
+def ess(source: Source, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
     """The effective sample size as the run grows. It should rise in a straight line, well past the dashed one."""
     series = series_of(source, variable, state)
     points = min(ESS_POINTS, series.values.shape[1] // FEWEST_DRAWS)
@@ -199,7 +202,7 @@ def ess(source: Any, variable: Name | None = None, state: Name | None = None, *,
 PANELS = {"trace": trace, "rank": rank, "autocorr": autocorrelation, "ess": ess}
 
 
-def arviz(source: Any, kind: str = "trace", variable: Name | None = None, state: Name | None = None) -> Figure:
+def arviz(source: Source, kind: str = "trace", variable: Name | None = None, state: Name | None = None) -> Figure:
     """One of the four panels, by ArviZ's name for it: "trace", "rank", "autocorr" or "ess"."""
     return PANELS[choice("kind of plot", kind, list(PANELS))](source, variable, state)
 
@@ -220,7 +223,7 @@ def _draw(kind: Kind, values: Floats, ax: Axes, draws: Floats | None = None, **o
         text.set(size=SETTINGS["font.size"], color=MUTED)
 
 
-def _draw_with_arviz_1(kind: Kind, posterior: Any, ax: Axes, options: dict[str, int]) -> None:
+def _draw_with_arviz_1(kind: Kind, posterior: "xr.Dataset", ax: Axes, options: dict[str, int]) -> None:
     import arviz as az
     import xarray as xr
 
@@ -238,7 +241,7 @@ def _draw_with_arviz_1(kind: Kind, posterior: Any, ax: Axes, options: dict[str, 
         az.plot_ess_evolution(posterior, visuals=untitled | {"ess_tail": False, "ess_tail_line": False}, **common)
 
 
-def _draw_with_arviz_0(kind: Kind, posterior: Any, ax: Axes, options: dict[str, int]) -> None:
+def _draw_with_arviz_0(kind: Kind, posterior: "xr.Dataset", ax: Axes, options: dict[str, int]) -> None:
     import arviz as az
 
     if kind == "trace":  # it also draws a density, which goes to axes that nobody sees
@@ -256,6 +259,6 @@ def _draw_with_arviz_0(kind: Kind, posterior: Any, ax: Axes, options: dict[str, 
         ax.lines[1].remove()  # the ESS of the tails, which an indicator does not have
 
 
-def _in_thousands(axis: Any) -> None:
+def _in_thousands(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(EngFormatter(sep=""))

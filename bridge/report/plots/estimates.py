@@ -1,6 +1,6 @@
 """The marginals of several methods side by side, and their errors."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.options import whole
-from bridge.report.plots.sources import answers_in, checked_comparison, lineup_of
+from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineup_of
 from bridge.report.readings import Lineup, Readings
 from bridge.report.style import INK, WIDTH, colour, figure_of, inches, label, legend_below, marker, panel
 
@@ -20,17 +21,17 @@ REACH = 1.96
 MOST_ROWS = 10
 
 
-def marginals(source: Any, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
+def marginals(source: Source, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
     """Each method's marginals, with 95% error bars for samplers. Of many, the `most` on which they differ most."""
     return _alone(draw_marginals, source, most, ax)
 
 
-def errors(result: Any, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
+def errors(result: Comparison, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
     """Each method's marginals minus the exact ones, or with no exact answer minus the methods' median."""
     return _alone(draw_errors, checked_comparison(result), most, ax)
 
 
-def _alone(draw: Any, source: Any, most: int, ax: Axes | None) -> Figure:
+def _alone(draw: Callable[[Axes, Lineup, Ints], None], source: Source, most: int, ax: Axes | None) -> Figure:
     lined = lineup_of(source)
     rows = lined.worst(whole("most", most, 1))
     with panel(ax, WIDTH, height_for(lined, rows)) as ax:
@@ -43,14 +44,14 @@ def height_for(lined: Lineup, rows: Ints) -> float:
     return 1.8 + len(rows) * max(0.16 + 0.042 * len(lined.methods), 0.34)
 
 
-def keys(source: Any) -> list[Line2D]:
+def keys(source: Source) -> list[Line2D]:
     """A legend entry for each method, with its verdict."""
-    verdicts = getattr(source, "verdicts", {})
+    verdicts = source.verdicts if isinstance(source, Comparison) else {}
     entries = [
         Line2D([], [], ls="", color=colour(m), marker=marker(m), label=f"{m}: {verdicts[m].status}" if verdicts else m)
         for m in answers_in(source)
     ]
-    if getattr(source, "reference", None) is not None and "exact" not in verdicts:
+    if isinstance(source, Comparison) and source.reference is not None and "exact" not in verdicts:
         entries.insert(0, Line2D([], [], ls="", color=INK, marker="|", markersize=9, label="exact"))
     return entries
 

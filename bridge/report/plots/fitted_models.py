@@ -1,7 +1,5 @@
 """Plots of fits: the climb of the likelihood, and estimates side by side."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,6 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bridge.core.errors import NotApplicable
 from bridge.learning.fitted import Fitted
+from bridge.learning.hmm.bayesian_fits import BayesianFit
+from bridge.learning.side_by_side import FitComparison
 from bridge.report.style import (
     BLUE,
     MUTED,
@@ -47,9 +47,9 @@ def history(fitted: Fitted, *, ax: Axes | None = None) -> Figure:
         return figure_of(ax)
 
 
-def fits(comparison: Any) -> Figure:
+def fits(comparison: FitComparison) -> Figure:
     """The estimates of `bridge.compare_fits`: EM's points, and the posterior means with their 95% intervals."""
-    if not hasattr(comparison, "fits"):
+    if not isinstance(comparison, FitComparison):
         raise NotApplicable("This plot takes what bridge.compare_fits returns.")
     frame = comparison.to_frame()
     groups = dict(list(frame.groupby(lambda name: name.partition("[")[0], sort=False)))
@@ -63,7 +63,7 @@ def fits(comparison: Any) -> Figure:
                 y = np.arange(len(shown)) + offset
                 name = method if fitted.converged else f"{method} (unconverged)"
                 dots += ax.plot(shown[method], y, marker(method), color=colour(method), label=name)
-                if hasattr(fitted, "summary"):
+                if isinstance(fitted, BayesianFit):
                     ax.hlines(y, *fitted.summary.loc[shown.index, ["2.5%", "97.5%"]].to_numpy().T, color=colour(method))
             ax.set_yticks(range(len(shown)), [label(name[len(part) + 1 : -1]) for name in shown.index])
             cut = f": the first {len(shown)} of {len(rows):,}" if len(shown) < len(rows) else ""

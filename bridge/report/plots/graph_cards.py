@@ -1,6 +1,6 @@
 """The graph, with a card of posterior bars for each variable."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
+from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole
@@ -18,7 +19,7 @@ from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Problem
+from bridge.models.spec import Evidence, Problem, Spec
 from bridge.models.timeline import At
 from bridge.queries.infer import problem_of
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
@@ -31,10 +32,13 @@ from bridge.structure.graphs import graph_of
 
 MOST_STEPS, MOST_SLICES = 8, 4
 
+#: The part of a graph that is shown, where its nodes go, their cards, and words for the title.
+Drawing = tuple[nx.Graph, Layout, Mapping[Hashable, Card], str]
+
 
 def graph(
-    model: Any,
-    evidence: Any = None,
+    model: Spec | Comparison,
+    evidence: Evidence = None,
     *,
     answer: Answer | None = None,
     around: Name | None = None,
@@ -84,9 +88,7 @@ def graph(
         return figure_of(ax)
 
 
-def _network(
-    problem: Problem, full: nx.Graph, read: list[Readings], around: Name | None, most: int
-) -> tuple[Any, Layout, Any, str]:
+def _network(problem: Problem, full: nx.Graph, read: list[Readings], around: Name | None, most: int) -> Drawing:
     observed = observed_in(problem)
     centre = problem.names[problem.names.position(around)] if around is not None else (*observed, problem.names[0])[0]
     near = set(islice(_outwards(full.to_undirected(), [centre, *observed, *full]), most))
@@ -94,7 +96,7 @@ def _network(
     shown.remove_nodes_from(set(full) - near)
     is_set = problem.spec.interventions if isinstance(problem.spec, BayesianNetwork) else {}
     titles = {name: f"do({label(name, 16)})" if name in is_set else label(name, 20) for name in shown}
-    cards = {name: card_of(name, title, read, name in observed) for name, title in titles.items()}
+    cards: dict[Hashable, Card] = {name: card_of(name, title, read, name in observed) for name, title in titles.items()}
     part = f"\nThe {most} of {len(full):,} variables nearest to {label(centre, 20)}" if len(near) < len(full) else ""
     return shown, layered(shown) if shown.is_directed() else spread(shown), cards, part
 
@@ -107,13 +109,13 @@ def _outwards(undirected: nx.Graph, starts: Iterable[Name]) -> Iterable[Name]:
             yield from layer
 
 
-def _unrolled(problem: ChainProblem, read: list[Readings], centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+def _unrolled(problem: ChainProblem, read: list[Readings], centre: int, most: int) -> Drawing:
     """A row of steps, with what was seen at each below it."""
     first = max(min(centre - most // 2, len(problem.names) - most), 0)
     steps = range(first, min(first + most, len(problem.names)))
     shown = nx.path_graph(steps, nx.DiGraph if isinstance(problem, HMMProblem) else nx.Graph)
-    cards: dict[Any, Card] = {step: card_of(step, f"step {step}", read, False) for step in steps}
-    centres: dict[Any, Floats] = {step: np.array([step, 0.0]) for step in steps}
+    cards: dict[Hashable, Card] = {step: card_of(step, f"step {step}", read, False) for step in steps}
+    centres: dict[Hashable, Floats] = {step: np.array([step, 0.0]) for step in steps}
     for step in filter(lambda step: seen_at(problem, step), steps):
         shown.add_edge(step, ("seen", step))
         cards["seen", step] = Card(label(seen_at(problem, step), 20), observed=True)
@@ -128,7 +130,7 @@ def _step_of(problem: DynamicProblem, around: Name) -> int:
     return problem.timeline.position(around, "step") if position is None else problem.names.place(position)[0]
 
 
-def _slices(problem: DynamicProblem, read: list[Readings], centre: int, most: int) -> tuple[Any, Layout, Any, str]:
+def _slices(problem: DynamicProblem, read: list[Readings], centre: int, most: int) -> Drawing:
     """A few steps of a dynamic network from left to right, each laid out alike."""
     spec = problem.spec
     count = min(max(most // len(spec.variables), 2), MOST_SLICES, problem.steps)
@@ -138,7 +140,8 @@ def _slices(problem: DynamicProblem, read: list[Readings], centre: int, most: in
     one_step.add_edges_from((parent, name) for name, parents in spec.parents.items() for parent in parents)
     within = layered(one_step)
     stride = np.array([np.ptp([x for x, _ in within.centres.values()]) + 1.25, 0])
-    shown, layout, cards = nx.DiGraph(), Layout({}, {}), {}
+    shown, layout = nx.DiGraph(), Layout({}, {})
+    cards: dict[Hashable, Card] = {}
     for step in range(first, first + count):
         known = observed_in(problem.between(step, step + 1))
         for name in spec.variables:
@@ -149,6 +152,6 @@ def _slices(problem: DynamicProblem, read: list[Readings], centre: int, most: in
             cards[node] = card_of(node, label(node, 20), read, (name, 0) in known)
             layout.centres[node] = within.centres[name] + stride * (step - first)
         for (u, v), bends in within.bends.items():
-            layout.bends[At(u, step), At(v, step)] = [bend + stride * (step - first) for bend in bends]
+            layout.bends[(u, step), (v, step)] = [bend + stride * (step - first) for bend in bends]
     part = f"\nSteps {first:,} to {first + count - 1:,} of {problem.steps:,}" if count < problem.steps else ""
     return shown, layout, cards, part

@@ -1,8 +1,9 @@
 """Where the nodes of a graph go. Distances are in pitches: nodes 1 apart along either axis do not overlap."""
 
 from collections import Counter
+from collections.abc import Hashable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -19,8 +20,8 @@ WIDEST_LAYER, SWEEPS = 8, 24
 class Layout(NamedTuple):
     """The centre of each node, with y growing downwards, and for each edge the points that it passes on its way."""
 
-    centres: dict[Any, Floats]
-    bends: dict[tuple[Any, Any], list[Floats]]
+    centres: dict[Hashable, Floats]
+    bends: dict[tuple[Hashable, Hashable], list[Floats]]
 
 
 def layered(dag: nx.DiGraph) -> Layout:
@@ -40,7 +41,7 @@ def layered(dag: nx.DiGraph) -> Layout:
     return Layout({node: at[node] for node in dag}, {edge: [at[n] for n in lanes] for edge, lanes in routes.items()})
 
 
-def _depths(dag: nx.DiGraph) -> dict[Any, int]:
+def _depths(dag: nx.DiGraph) -> dict[Hashable, int]:
     """Each node below its parents, as low as shortens its arrows, and lower still where a layer is full."""
     depth = {node: d for d, layer in enumerate(nx.topological_generations(dag)) for node in layer}
     for node in reversed(list(depth)):
@@ -55,13 +56,13 @@ def _depths(dag: nx.DiGraph) -> dict[Any, int]:
     return depth
 
 
-def _untangled(proper: nx.DiGraph, layers: list[list[Any]]) -> list[list[Any]]:
+def _untangled(proper: nx.DiGraph, layers: list[list[Hashable]]) -> list[list[Hashable]]:
     """Sort each layer by the mean place of its nodes' neighbours, down and up in turn, and keep the best order."""
 
-    def places(layer: list[Any]) -> dict[Any, float]:
+    def places(layer: list[Hashable]) -> dict[Hashable, float]:
         return {node: (i + 0.5) / len(layer) for i, node in enumerate(layer)}
 
-    def crossings(order: list[list[Any]]) -> int:
+    def crossings(order: list[list[Hashable]]) -> int:
         count = 0
         for upper, lower in pairwise(map(places, order)):
             ends = np.array([(upper[u], lower[v]) for u, v in proper.out_edges(upper)]).reshape(-1, 2)
@@ -80,7 +81,7 @@ def _untangled(proper: nx.DiGraph, layers: list[list[Any]]) -> list[list[Any]]:
     return min(tried, key=crossings)
 
 
-def _spaced(proper: nx.DiGraph, layers: list[list[Any]], widths: dict[Any, float]) -> dict[Any, float]:
+def _spaced(proper: nx.DiGraph, layers: list[list[Hashable]], widths: dict[Hashable, float]) -> dict[Hashable, float]:
     """Move each node towards its neighbours, as far as its layer's order and the widths allow."""
     across = dict.fromkeys(proper, 0.0)
     for layer in (layers + layers[::-1]) * SWEEPS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from bridge.answers.traces import draws_in
 from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names
+from bridge.queries.elimination_steps import EliminationSteps
 from bridge.report.style import (
     INK,
     METHODS,
@@ -115,9 +116,13 @@ RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 WAYS = {"enumeration": "brute force", "elimination": "one elimination for each variable", "propagation": "propagation"}
 
 
-def operations(steps: Mapping[float, Any], setting: str = "variables", *, ax: Axes | None = None) -> Figure:
+def operations(
+    steps: Mapping[float, EliminationSteps], setting: str = "variables", *, ax: Axes | None = None
+) -> Figure:
     """The operations for all marginals. `steps` maps each size of a model to its `bridge.elimination_steps`."""
-    if not (isinstance(steps, Mapping) and steps and all(hasattr(each, "operations") for each in steps.values())):
+    if not (
+        isinstance(steps, Mapping) and steps and all(isinstance(each, EliminationSteps) for each in steps.values())
+    ):
         raise OptionError("Give `steps` as a mapping from each size of a model to its bridge.elimination_steps.")
     with panel(ax, 6.4, 3.9) as ax:
         for column, (method, way) in enumerate(WAYS.items()):

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from bridge.checking.verdict import Comparison
+from bridge.core.display import Reported
 from bridge.core.errors import OptionError
 from bridge.core.options import whole
 from bridge.report.plots.diagnostics import rank, samplers_in, trace
@@ -18,9 +20,10 @@ from bridge.report.style import VERDICTS, canvas, colour, label, marker
 FLOOR = 1e-4
 
 
-def comparison(result: Any, *, most: int = MOST_ROWS) -> Figure:
+def comparison(result: Reported, *, most: int = MOST_ROWS) -> Figure:
     """The marginals of all methods and their errors, above the trace and ranks of each sampler."""
-    lined, samplers = lineup_of(checked_comparison(result)), samplers_in(result)
+    result = checked_comparison(result)
+    lined, samplers = lineup_of(result), samplers_in(result)
     rows = lined.worst(whole("most", most, 1))
     heights = [height_for(lined, rows) - 0.5, *[2.1] * len(samplers)]
     with canvas(10, sum(heights) + 0.5) as figure:
@@ -35,7 +38,7 @@ def comparison(result: Any, *, most: int = MOST_ROWS) -> Figure:
         return figure
 
 
-def sweep(results: Mapping[Any, Any], setting: str = "") -> Figure:
+def sweep(results: Mapping[Any, Comparison], setting: str = "") -> Figure:
     """How errors and verdicts change with a setting of the model. `results` maps each value to its comparison."""
     if not isinstance(results, Mapping) or not results:
         raise OptionError("Give `results` as a mapping from each value of the setting to its comparison.")

@@ -1,24 +1,26 @@
 """Answers as pictures: fields on a grid of pixels, and the spread of two continuous variables."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from bridge.answers.answer import Answer
 from bridge.answers.marginals import Moments
 from bridge.answers.traces import scalar_draws
+from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
-from bridge.report.plots.sources import answers_in
+from bridge.core.names import Name
+from bridge.report.plots.sources import Source, answers_in
 from bridge.report.style import canvas, colour, figure_of, label, legend_below, marker, panel
 
 #: The most draws of one sampler that are shown.
 DOTS = 600
 
 
-def images(pictures: Mapping[str, Any]) -> Figure:
+def images(pictures: Mapping[str, ArrayLike]) -> Figure:
     """Arrays [row, column] side by side on one grey scale, each under its title."""
     arrays = {title: np.asarray(each) for title, each in pictures.items()} if isinstance(pictures, Mapping) else {}
     if not arrays or any(each.ndim != 2 or not each.size or each.dtype.kind not in "biuf" for each in arrays.values()):
@@ -32,7 +34,7 @@ def images(pictures: Mapping[str, Any]) -> Figure:
         return figure
 
 
-def spreads(source: Any, x: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+def spreads(source: Source, x: Name, y: Name, *, ax: Axes | None = None) -> Figure:
     """Two continuous variables: each sampler's draws as dots, and for other methods a box of 2 sds around the means."""
     answers = answers_in(source)
     if not all(isinstance(answer.marginals, Moments) for answer in answers.values()):
@@ -54,7 +56,7 @@ def spreads(source: Any, x: Any, y: Any, *, ax: Axes | None = None) -> Figure:
         return figure_of(ax)
 
 
-def _dots(answer: Answer, *variables: Any) -> list[Any]:
+def _dots(answer: Answer, *variables: Name) -> list[Floats]:
     draws, names = scalar_draws(answer.trace), answer.marginals.names
     count = next(iter(draws.values())).size
     chosen = np.linspace(0, count - 1, min(count, DOTS)).astype(int)

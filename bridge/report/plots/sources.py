@@ -1,7 +1,6 @@
 """What a user hands to a plot, and the file that a figure is saved to."""
 
 from dataclasses import replace
-from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -12,15 +11,18 @@ from bridge.core.errors import FormatError, NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.formats.disk import PathLike, as_path, replacing
 from bridge.formats.faults import naming
-from bridge.models.spec import Problem
+from bridge.models.spec import Evidence, Problem, Spec
 from bridge.queries.infer import problem_of
 from bridge.report.readings import Lineup, lineups
+
+#: What most plots take.
+Source = Comparison | Answer
 
 #: Seconds that a plot may be expected to spend on an exact answer that it was not given.
 TIME_LIMIT = 30
 
 
-def answers_in(source: Any) -> dict[str, Answer]:
+def answers_in(source: Source) -> dict[str, Answer]:
     """{method: answer}, from a comparison or one answer."""
     if isinstance(source, Answer):
         return {source.method: source}
@@ -33,7 +35,7 @@ def answers_in(source: Any) -> dict[str, Answer]:
     return dict(source.answers)
 
 
-def lineup_of(source: Any) -> Lineup:
+def lineup_of(source: Source) -> Lineup:
     return lineups(answers_in(source), source.reference if isinstance(source, Comparison) else None)[0]
 
 
@@ -42,7 +44,7 @@ def only(result: Comparison, method: str) -> Comparison:
     return replace(result, answers={method: result.answers[method]})
 
 
-def checked_comparison(source: Any) -> Comparison:
+def checked_comparison(source: object) -> Comparison:
     if not isinstance(source, Comparison):
         raise OptionError(f"This takes what bridge.compare returns, not a {type(source).__name__}.")
     return source
@@ -55,7 +57,9 @@ def most_trusted(result: Comparison) -> Answer | None:
     return min(result.answers.values(), key=lambda answer: answer.doubt is not None, default=None)
 
 
-def posterior_of(model: Any, evidence: Any, answer: Answer | None) -> tuple[Problem, Answer | None, Name | None]:
+def posterior_of(
+    model: Spec | Comparison, evidence: Evidence, answer: Answer | None
+) -> tuple[Problem, Answer | None, Name | None]:
     """From a comparison or a model: the form, the answer to draw, and the variable on which methods differ most."""
     if answer is not None and not isinstance(answer, Answer):
         raise OptionError(f"`answer` must be what bridge.infer returns, not a {type(answer).__name__}.")

@@ -6,6 +6,7 @@ from itertools import product
 from bridge.core.limits import in_bytes, in_seconds
 from bridge.engines.builtin.plan import Plan
 from bridge.learning.fitted import Fitted
+from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.side_by_side import FitComparison
 from bridge.queries.elimination_steps import EliminationSteps, Message
 from bridge.queries.joint import Joint
@@ -93,7 +94,7 @@ def _count(count: float) -> str:
 
 @view.register
 def fitted(value: Fitted) -> Sheet:
-    model, summary = sheet_of_spec(value.model), getattr(value, "summary", None)
+    model, summary = sheet_of_spec(value.model), value.summary if isinstance(value, BayesianFit) else None
     lines = [
         f"log likelihood = {log_text(value.log_likelihood)}, AIC = {value.aic:.6g}, BIC = {value.bic:.6g}",
         f"{counted(value.parameters, 'free parameter')}, {counted(value.observations, 'observation')}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -107,18 +107,18 @@ def marginals(read: Readings) -> Table:
     return Table(heads, rows, len(read.values))
 
 
-def grid(corner: str, names: Iterable[Any], columns: Sequence[Any], values: Floats) -> Table:
+def grid(corner: str, names: Iterable[Name], columns: Sequence[Name], values: Floats) -> Table:
     """Numbers [name, column]."""
     rows = ([name, *row.tolist()] for name, row in zip(names, values, strict=True))
     return Table([corner, *columns], rows, len(values))
 
 
 def distributions(
-    corner: str, names: Iterable[Any], states: Sequence[Name], values: Floats, caption: str = ""
+    corner: str, names: Iterable[Name], states: Sequence[Name], values: Floats, caption: str = ""
 ) -> Table:
     """Probabilities [name, state]."""
 
-    def leading(row: Floats) -> list[Any]:
+    def leading(row: Floats) -> list[object]:
         return [prose(", ".join(f"{states[s]} {row[s]:.4f}" for s in np.argsort(-row, kind="stable")[:4]))]
 
     wide = len(states) > MOST_COLUMNS

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.crf import CRF
@@ -57,7 +58,9 @@ def dynamic_network(model: DynamicNetwork) -> Sheet:
     if sum(table.size for table in model.later.potentials) <= MOST_ENTRIES:
         for name, states in model.variables.items():
             now = {parent: model.variables[parent] for parent in model.parents[name]}
-            before: dict[Name, Any] = {f"{source}[t-1]": model.variables[source] for source in model.previous[name]}
+            before: dict[Name, Sequence[Name]] = {
+                f"{source}[t-1]": model.variables[source] for source in model.previous[name]
+            }
             parts += [_conditional(f"{name}[0]", states, now, model.start[name])] if name in model.start else []
             parts.append(_conditional(name, states, before | now, model.tables[name]))
     return Sheet(f"Dynamic network of {counted(len(rows), 'variable')} a step", parts)
@@ -67,7 +70,7 @@ def _states(states: Any) -> str:
     return "a number" if is_measured(states) else joined(states, 4)
 
 
-def _conditional(name: Name, states: Any, parents: Mapping[Name, Sequence[Name]], table: Any) -> Table:
+def _conditional(name: Name, states: Any, parents: Mapping[Name, Sequence[Name]], table: Floats | Emissions) -> Table:
     cases, caption = product(*parents.values()), f"P({name} | {joined(parents)})" if parents else f"P({name})"
     if isinstance(table, Emissions):
         return _parameters(table, list(parents), cases, f"{caption}, {type(table).__name__}")
@@ -85,7 +88,10 @@ def _parameters(family: Any, heads: Sequence[Name], cases: Iterable[Sequence[Nam
 @view.register
 def markov_network(model: MarkovNetwork) -> Sheet:
     variables = ([name, prose(joined(states))] for name, states in model.variables.items())
-    factors = ([joined(scope, 6), prose(entries(table))] for scope, table in model.factors)
+    factors = (
+        [joined(scope, 6), prose(entries(table))]
+        for (scope, _), table in zip(model.factors, model.potentials, strict=True)
+    )
     return Sheet(
         f"Markov network of {counted(len(model.variables), 'variable')} and {counted(len(model.factors), 'factor')}",
         [
@@ -169,7 +175,7 @@ def dynamics(model: HMM | MarkovChain) -> Table:
     return distributions("from", ["(start)", *model.states], model.states, table, "Transitions:")
 
 
-def entries(table: Any) -> str:
+def entries(table: Floats) -> str:
     """A small table as nested lists, and a large one by its shape and range."""
     if np.ndim(table) == 0:
         return f"{table:.6g}"

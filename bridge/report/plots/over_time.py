@@ -10,8 +10,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.answers.answer import Answer
+from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
@@ -20,7 +22,7 @@ from bridge.models.dynamic import BLANK, DynamicProblem
 from bridge.models.emissions import Emissions
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Problem
+from bridge.models.spec import Evidence, Problem, Spec
 from bridge.models.timeline import At, Timeline
 from bridge.queries.infer import problem_of, run_verb
 from bridge.queries.most_probable import RUNNERS
@@ -38,8 +40,8 @@ STRIP = (-0.17, -0.05)
 
 
 def chain(
-    model: Any,
-    evidence: Any = None,
+    model: Spec | Comparison,
+    evidence: Evidence = None,
     *,
     answer: Answer | None = None,
     steps: range | None = None,
@@ -135,7 +137,12 @@ class Regimes(NamedTuple):
 
 
 def regimes(
-    model: Any, sequence: Any, *, times: Any = None, dimension: Name | None = None, ax: Axes | None = None
+    model: Spec | Fitted,
+    sequence: Evidence,
+    *,
+    times: ArrayLike | None = None,
+    dimension: Name | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """A numeric series, coloured by the most probable path, with the mean of the state at each step.
 
@@ -207,7 +214,7 @@ def _column(names: Names, numeric: Sequence[int], dimension: Name | None) -> int
     return position
 
 
-def _places(timeline: Timeline, times: Any) -> Any:
+def _places(timeline: Timeline, times: ArrayLike | None) -> NDArray[np.generic]:
     """Where each step lies on the axis. An index that is neither numbers nor dates gives way to positions."""
     import pandas as pd
 
