@@ -61,7 +61,7 @@ METHODS = {
                 Discrete: lambda: builtin.junction_tree.on_discrete,
                 ChainProblem: lambda: builtin.smoothing.smooth,
                 DynamicProblem: lambda: builtin.dynamic.smooth,
-                FieldProblem: lambda: builtin.gaussian.exact,
+                FieldProblem: lambda: builtin.field_methods.exact,
                 Continuous: lambda: builtin.quadrature.on_density,
             },
         ),
@@ -72,7 +72,7 @@ METHODS = {
             "gibbs",
             "sampler",
             "built-in",
-            {Discrete: lambda: builtin.gibbs.on_discrete, FieldProblem: lambda: builtin.gaussian.gibbs},
+            {Discrete: lambda: builtin.gibbs.on_discrete, FieldProblem: lambda: builtin.field_methods.gibbs},
         ),
         Method(
             "metropolis",
@@ -103,7 +103,7 @@ METHODS = {
             "mean-field",
             "approximation",
             "built-in",
-            {Discrete: lambda: builtin.mean_field.on_discrete, FieldProblem: lambda: builtin.gaussian.mean_field},
+            {Discrete: lambda: builtin.mean_field.on_discrete, FieldProblem: lambda: builtin.field_methods.mean_field},
         ),
         Method("loopy", "approximation", "built-in", {Discrete: lambda: builtin.loopy.on_discrete}),
     )

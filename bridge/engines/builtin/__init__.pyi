@@ -1,7 +1,7 @@
 from . import clash as clash
 from . import continuous_queries as continuous_queries
 from . import dynamic as dynamic
-from . import gaussian as gaussian
+from . import field_methods as field_methods
 from . import gibbs as gibbs
 from . import junction_tree as junction_tree
 from . import loopy as loopy
