@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.answers.marginals import Marginals, Probabilities
 from bridge.core.arrays import Floats, Ints
@@ -64,7 +65,7 @@ class Sequences(Displayed):
     values of an observation, if the model or the evidence does.
     """
 
-    states: Any
+    states: NDArray[Any]
     observations: Any
     labels: "pd.Index | None" = None
     columns: Sequence[Name] = ()
@@ -97,7 +98,7 @@ class Mixture(NamedTuple):
     columns: Sequence[Name] = ()
     name: Name | None = None
 
-    def figures(self, levels: Sequence[float] = ()) -> dict[Any, Floats]:
+    def figures(self, levels: Sequence[float] = ()) -> dict[object, Floats]:
         figures = self.family.predict(self.weights, self.columns, levels)
         return figures if self.name is None else {(self.name, title): each for title, each in figures.items()}
 

@@ -1,9 +1,11 @@
 """Long sequences of names, turned into positions and back."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Ints
 from bridge.core.errors import EvidenceError
@@ -19,14 +21,14 @@ _LONG = 200
 _PIECE = 8192
 
 
-class Codes(dict[Any, int]):
+class Codes(dict[object, int]):
     """Maps each name to its position, and a missing value to the number of names."""
 
     def __init__(self, names: tuple[Name, ...]) -> None:
         super().__init__({name: position for position, name in enumerate((*names, None))})
         self.listed, self.names = names, Names(names)
 
-    def __missing__(self, typed: Any) -> int:
+    def __missing__(self, typed: object) -> int:
         if is_missing(typed):
             return len(self.names)
         position = self.names.find(typed)
@@ -35,7 +37,7 @@ class Codes(dict[Any, int]):
         return position
 
     @cached_property
-    def array(self) -> Any:
+    def array(self) -> NDArray[Any]:
         """The names: as integers if they all are, and else as objects."""
         whole = all(isinstance(name, int) and abs(name) < 2**63 for name in self.listed)
         return np.array(self.listed, dtype=np.int64 if whole else object)
@@ -48,7 +50,7 @@ class Codes(dict[Any, int]):
             names += self.array.take(positions[start : start + _PIECE]).tolist()
         return names
 
-    def encode(self, sequence: Listed, kind: str, advise: Any = None) -> Ints:
+    def encode(self, sequence: Listed, kind: str, advise: Callable[[object, int], str | None] | None = None) -> Ints:
         """The code of each entry. `kind` reads as "symbol"; `advise(value, step)` may give a better hint."""
         if type(sequence) is np.ndarray:
             if sequence.ndim == 2 and sequence.shape[1] == 1:
@@ -69,7 +71,7 @@ class Codes(dict[Any, int]):
         hint = (advise and advise(value, step)) or f"{self.names.hint(value)} To mark the step as missing, write None."
         raise EvidenceError(f"No {kind} is called {value!r} (step {step}). {hint}")
 
-    def find(self, typed: Any) -> int:
+    def find(self, typed: object) -> int:
         """The code, or -1 for what is neither a name nor missing."""
         try:
             return self[typed]

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import threadpool_limits
 
 from bridge.core.arrays import Floats, Ints, starts_of
@@ -33,9 +32,9 @@ PATIENCE = 5
 
 def fit_crf(
     template: CRF,
-    data: Any,
+    data: object,
     *,
-    labels: Any = None,
+    labels: object = None,
     l2: float = 1.0,
     all_pairs: bool = False,
     max_iterations: int = 1000,
@@ -68,7 +67,7 @@ def fit_crf(
     )
 
 
-def _labelled(template: CRF, sequences: Listed, labels: Any) -> tuple[CRF, Sequence[Listed], Ints]:
+def _labelled(template: CRF, sequences: Listed, labels: object) -> tuple[CRF, Sequence[Listed], Ints]:
     """The template with its labels filled in, the checked inputs, and the position of each step's label."""
     if labels is None:
         raise EvidenceError("A CRF learns from labelled sequences: bridge.fit(crf, sequences, labels).")
@@ -76,7 +75,7 @@ def _labelled(template: CRF, sequences: Listed, labels: Any) -> tuple[CRF, Seque
     if len(labels) != len(sequences):
         raise EvidenceError(f"There are {len(sequences)} sequence(s), but labels for {len(labels)}.")
 
-    def checked(pair: tuple[Any, Any]) -> tuple[Listed, Listed]:
+    def checked(pair: tuple[object, object]) -> tuple[Listed, Listed]:
         x, tags = template.input(pair[0]), listed(pair[1], "labels")
         if len(x) != len(tags):
             raise EvidenceError(f"There are {len(x)} steps but {len(tags)} labels.")
@@ -122,7 +121,7 @@ def _maximize(
     def settled() -> bool:
         return len(history) > PATIENCE and history[-1] - history[-1 - PATIENCE] < tolerance * max(-history[-1], 1e-3)
 
-    def record(intermediate_result: Any) -> None:
+    def record(intermediate_result: OptimizeResult) -> None:
         history.append(-float(intermediate_result.fun))
         advance(1)
         if settled():
@@ -238,7 +237,7 @@ def _reweighted(features: Weighted, weights: Floats) -> Weighted:
 
 
 @compiled
-def _transposed_product(starts: Ints, entries: NDArray[Any], table: Floats, width: int) -> Floats:
+def _transposed_product(starts: Ints, entries: NDArray[np.void], table: Floats, width: int) -> Floats:
     """sparse.T @ table, for a sparse matrix of `width` columns."""
     out = np.zeros((width, table.shape[1]))
     for t in range(len(starts) - 1):

@@ -19,9 +19,9 @@ from bridge.models import checks
 from bridge.models.feature_functions import checked_functions, name_of, tabulated
 from bridge.models.features import LARGEST, Vocabulary
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
-from bridge.models.spec import Frozen
+from bridge.models.spec import Evidence, Frozen
 from bridge.models.stochastic import frozen, of_shape
-from bridge.models.timeline import labels_of_steps
+from bridge.models.timeline import is_pandas, labels_of_steps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,18 +77,18 @@ class CRF(ChainSpec):
         """Whether each step of the input lists its features."""
         return bool(self.weights) or not self.has_functions
 
-    def given(self, evidence: Any = None) -> "CRFProblem":
+    def given(self, evidence: Evidence = None) -> "CRFProblem":
         steps = self.input(evidence)
         return self._problem([steps], steps, starts_of_one(len(steps)), labels_of_steps(evidence))
 
-    def given_many(self, sequences: Sequence[Any]) -> "CRFProblem":
+    def given_many(self, sequences: Sequence[Evidence]) -> "CRFProblem":
         with naming_the_sequence(sequences, self.given):
             inputs = list(map(self.input, sequences))
             return self._problem(inputs, list(chain.from_iterable(inputs)), starts_of(list(map(len, inputs))))
 
-    def input(self, sequence: Any) -> Listed:
+    def input(self, sequence: Evidence) -> Listed:
         """One sequence, checked. Feature functions may also read a string, letter by letter."""
-        if hasattr(sequence, "columns") and self.reads_features:
+        if is_pandas(sequence) and sequence.ndim == 2 and self.reads_features:
             sequence = sequence.to_dict("records")
         is_text = type(sequence) is str and sequence and self.has_functions
         return sequence if is_text else listed(sequence, "CRF's inputs")
@@ -108,7 +108,7 @@ class CRF(ChainSpec):
         """Every weight by name, the largest first. A feature function's weight has no label."""
         import pandas as pd
 
-        rows: list[tuple[Any, ...]]
+        rows: list[tuple[object, ...]]
         rows = [("status", name, label, w) for name, row in self.weights.items() for label, w in row.items()]
         rows += [
             ("transition", self.labels[i], self.labels[j], self.transitions[i, j])
@@ -153,12 +153,12 @@ class CRFProblem(ChainProblem):
 
     spec: CRF
     starts: Ints
-    features: tuple[Ints, NDArray[Any]] | None
+    features: tuple[Ints, NDArray[np.void]] | None
     function_values: tuple[Floats, Floats] | None
     labels: "pd.Index | None" = None
 
 
-def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, float]]:
+def _checked_weights(weights: object, codes: Codes) -> Frozen[str, Frozen[Name, float]]:
     if not isinstance(weights, Mapping):
         raise ModelError("Give `weights` as a mapping {feature: {label: weight}}.")
     for feature, row in weights.items():
@@ -174,7 +174,7 @@ def _checked_weights(weights: Any, codes: Codes) -> Frozen[str, Frozen[Name, flo
     return Frozen(checked)
 
 
-def _checked_label(label: Any, codes: Codes) -> Name:
+def _checked_label(label: object, codes: Codes) -> Name:
     position = codes.names.find(label)
     if position is None:
         advice = codes.names.hint(label) if codes.listed else "List the labels in `labels`."

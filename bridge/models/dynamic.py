@@ -17,7 +17,7 @@ from bridge.models.cases import BLANK, state_positions
 from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.sequences import listed, naming_the_sequence
-from bridge.models.spec import Discrete, Frozen, Spec
+from bridge.models.spec import Discrete, Evidence, Frozen, Spec
 from bridge.models.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
 from bridge.models.variables import Variables
 
@@ -101,7 +101,7 @@ class DynamicNetwork(Spec):
     def slice_at(self, step: int) -> Slice:
         return self.later if step else self.first
 
-    def given(self, evidence: Any = None) -> "DynamicProblem":
+    def given(self, evidence: Evidence = None) -> "DynamicProblem":
         log = _as_log(evidence)
         columns = _columns_by_position(self.names, log)
         count = len(self.numbered)
@@ -112,7 +112,7 @@ class DynamicNetwork(Spec):
                 values[:, m] = _measured_values(measurement, log.iloc[:, columns[count + m]])
         return DynamicProblem(self, cells, values, starts_of([len(log)]), labels_of_steps(log))
 
-    def given_many(self, logs: Sequence[Any]) -> "DynamicProblem":
+    def given_many(self, logs: Sequence[Evidence]) -> "DynamicProblem":
         """Many logs, end to end. Only fits take such a problem."""
         with naming_the_sequence(logs, self.given):
             parts = list(map(self.given, logs))
@@ -270,7 +270,7 @@ class Repeated(Variables):
         return slice(step * starts[-1] + starts[v], step * starts[-1] + starts[v + 1])
 
 
-def _declared(variables: Any) -> dict[Name, Any]:
+def _declared(variables: object) -> dict[Name, Any]:
     if not isinstance(variables, Mapping):
         raise ModelError("Give the variables as a mapping from each name to its states: {'wear': ['ok', 'worn']}.")
     names = checks.checked_names(list(variables), "the variables")
@@ -280,7 +280,7 @@ def _declared(variables: Any) -> dict[Name, Any]:
     }
 
 
-def _by_name(names: Names, mapping: Any, what: str, everyone: Sequence[Name] = ()) -> dict[Name, Any]:
+def _by_name(names: Names, mapping: object, what: str, everyone: Sequence[Name] = ()) -> dict[Name, Any]:
     """A mapping with its keys spelt as in `names`. The word "uniform" stands for such a table for `everyone`."""
     if isinstance(mapping, str) and mapping == checks.UNIFORM:
         return dict.fromkeys(everyone, mapping)
@@ -290,7 +290,7 @@ def _by_name(names: Names, mapping: Any, what: str, everyone: Sequence[Name] = (
     return {names[v]: value for v, value in zip(positions, (mapping or {}).values(), strict=True)}
 
 
-def _arrows(names: Names, mapping: Any, what: str) -> dict[Name, tuple[Name, ...]]:
+def _arrows(names: Names, mapping: object, what: str) -> dict[Name, tuple[Name, ...]]:
     """Each variable's parents of one kind."""
     given, arrows = _by_name(names, mapping, what), {}
     for name in names:
@@ -330,7 +330,7 @@ def _slice_of(network: BayesianNetwork, earlier: int) -> Slice:
     )
 
 
-def _as_log(evidence: Any) -> "pd.DataFrame":
+def _as_log(evidence: Evidence) -> "pd.DataFrame":
     """A DataFrame, from one, from a named Series, from {variable: column}, or from a list of {variable: state}."""
     import pandas as pd
 

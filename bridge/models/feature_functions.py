@@ -17,7 +17,7 @@ Function = Callable[..., Any]
 Weighted = Sequence[tuple[Function, float]]
 
 
-def checked_functions(features: Any, what: str, arguments: Sequence[str]) -> Weighted:
+def checked_functions(features: object, what: str, arguments: Sequence[str]) -> Weighted:
     """A list of (function, weight) pairs; a function alone has weight 0, to be learnt."""
     form = f"(function({', '.join(arguments)}), weight)"
     if not isinstance(features, Iterable) or isinstance(features, str):
@@ -35,7 +35,9 @@ def name_of(function: Function) -> str:
     return getattr(function, "__name__", repr(function))
 
 
-def tabulated(features: Weighted, labels: Sequence[Name], arity: int, given: Any, places: Sequence[Any]) -> Floats:
+def tabulated(
+    features: Weighted, labels: Sequence[Name], arity: int, given: object, places: Sequence[object]
+) -> Floats:
     """[places, one axis for each of `arity` labels, features]: function(*labels, given, place)."""
     combinations = list(itertools.product(labels, repeat=arity))
     values = np.empty((len(places), len(combinations), len(features)))

@@ -43,7 +43,7 @@ class Vocabulary:
             if colon:
                 self._by_key[key][value] = _pack(column, 1.0)
 
-    def encode(self, steps: Sequence[Any]) -> tuple[Ints, NDArray[Any]]:
+    def encode(self, steps: Sequence[Any]) -> tuple[Ints, NDArray[np.void]]:
         """Where each step's entries start, and the entries."""
         kinds = set(map(type, steps))
         try:
@@ -92,12 +92,12 @@ class _Memory(dict[Any, Any]):
         return result
 
 
-def _joined(steps: Sequence[Sized], entries: Iterable[bytes]) -> tuple[Ints, NDArray[Any]]:
+def _joined(steps: Sequence[Sized], entries: Iterable[bytes]) -> tuple[Ints, NDArray[np.void]]:
     packed = np.frombuffer(bytearray().join(entries), ENTRY)
     return np.fromiter(accumulate(map(len, steps), initial=0), np.int64, len(steps) + 1), packed
 
 
-def _feature(item: Any) -> tuple[str, float]:
+def _feature(item: object) -> tuple[str, float]:
     """The name and value of a name alone, or of a (key, value) pair."""
     if isinstance(item, str | bytes):
         return _text(item), 1.0

@@ -11,7 +11,7 @@ from bridge.models import checks
 from bridge.models.evidence import Finding, findings_of
 from bridge.models.feature_functions import checked_functions, tabulated
 from bridge.models.hmm import Observed
-from bridge.models.spec import Discrete, Spec
+from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.models.variables import Variables
 
 
@@ -53,7 +53,7 @@ class GraphCRF(Spec):
     def __repr__(self) -> str:
         return f"<GraphCRF over {listing(self.nodes)}>"
 
-    def given(self, evidence: Any = None) -> "GraphCRFProblem":
+    def given(self, evidence: Evidence = None) -> "GraphCRFProblem":
         x, known = (evidence.observations, evidence.states) if isinstance(evidence, Observed) else (evidence, None)
         variables = Variables(self.nodes, [tuple(self.labels)] * len(self.nodes))
         scopes = [[v] for v in range(len(variables))] + [list(map(variables.names.position, e)) for e in self.edges]

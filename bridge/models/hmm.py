@@ -16,7 +16,7 @@ from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding
 from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
-from bridge.models.spec import Value
+from bridge.models.spec import Evidence, Value
 from bridge.models.stochastic import checked_dynamics
 from bridge.models.timeline import Timeline, is_pandas, labels_of_steps
 
@@ -68,7 +68,7 @@ class HMM(ChainSpec):
     def __repr__(self) -> str:
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
 
-    def given(self, evidence: Any = None) -> "HMMProblem":
+    def given(self, evidence: Evidence = None) -> "HMMProblem":
         observations, pins = self.split(evidence)
         table = observations_in(evidence)
         if not is_pandas(table):
@@ -83,7 +83,7 @@ class HMM(ChainSpec):
         titles = tuple(frame.columns) if are_names(frame.columns.tolist()) else ()
         return HMMProblem(self, observations, values, starts_of_one(len(values)), pins, labels_of_steps(table), titles)
 
-    def given_many(self, sequences: Sequence[Any]) -> "HMMProblem":
+    def given_many(self, sequences: Sequence[Evidence]) -> "HMMProblem":
         """Check and encode many sequences at once."""
         with naming_the_sequence(sequences, self.given):
             pins: Sequence[Ints | None] = ()
@@ -100,7 +100,7 @@ class HMM(ChainSpec):
         known = [unknown[: len(piece)] if each is None else each for piece, each in zip(pieces, pins, strict=True)]
         return HMMProblem(self, observations, values, starts, np.concatenate(known))
 
-    def split(self, evidence: Any) -> tuple[Listed, Ints | None]:
+    def split(self, evidence: Evidence) -> tuple[Listed, Ints | None]:
         """The observations and the pins."""
         table, known = observations_in(evidence), evidence.states if type(evidence) is Observed else None
         observations, labels = listed(in_columns(table, self.columns)), labels_of_steps(table)
@@ -153,7 +153,7 @@ class HMMProblem(ChainProblem):
         return f"{self.timeline.describe(step)}{shown}{known}"
 
 
-def observations_in(evidence: Any) -> Any:
+def observations_in(evidence: Evidence) -> Any:
     """The observations as the user gave them, without the known states."""
     return evidence.observations if type(evidence) is Observed else evidence
 

@@ -14,6 +14,7 @@ from bridge.core.names import Name, listing
 from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainSpec
+from bridge.models.spec import Evidence
 from bridge.models.stochastic import checked_dynamics
 
 
@@ -37,13 +38,13 @@ class MarkovChain(ChainSpec):
         """The same model, as an HMM in which each state shows its own name."""
         return HMM(self.states, self.start, self.transitions, Categorical(self.states, np.eye(len(self.states))))
 
-    def given(self, evidence: Any = None) -> HMMProblem:
+    def given(self, evidence: Evidence = None) -> HMMProblem:
         return self.hmm.given(evidence)
 
-    def given_many(self, sequences: Sequence[Any]) -> HMMProblem:
+    def given_many(self, sequences: Sequence[Evidence]) -> HMMProblem:
         return self.hmm.given_many(sequences)
 
-    def probability(self, sequence: Any) -> float:
+    def probability(self, sequence: Evidence) -> float:
         """P(sequence). For a long one this underflows to 0; bridge.log_likelihood does not."""
         problem, size = self.given(sequence), len(self.states)
         shown, pins = problem.values, problem.values if problem.pins is None else problem.pins

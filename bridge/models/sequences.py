@@ -1,7 +1,7 @@
 """Sequences as users write them, and the specs that take them as evidence."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name
 from bridge.models.evidence import Finding
-from bridge.models.spec import Discrete, Spec
+from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.models.timeline import Timeline
 from bridge.models.variables import Steps
 
@@ -29,10 +29,10 @@ class ChainSpec(Spec):
     codes: Codes
 
     @abstractmethod
-    def given(self, evidence: Any = None) -> "ChainProblem": ...
+    def given(self, evidence: Evidence = None) -> "ChainProblem": ...
 
     @abstractmethod
-    def given_many(self, sequences: Sequence[Any]) -> "ChainProblem":
+    def given_many(self, sequences: Sequence[Evidence]) -> "ChainProblem":
         """Many sequences, end to end."""
 
 
@@ -89,12 +89,12 @@ def starts_of_one(steps: int) -> Ints:
     return np.array((0, steps))
 
 
-def is_nested(entry: Any) -> bool:
+def is_nested(entry: object) -> bool:
     """Whether an entry of a sequence is a list or array of its own."""
     return isinstance(entry, Iterable) and not isinstance(entry, str | bytes)
 
 
-def listed(sequence: Any, what: str = "observations", item: str = "step") -> Listed:
+def listed(sequence: object, what: str = "observations", item: str = "step") -> Listed:
     """Check that this is a sequence, and not empty."""
     if type(sequence) is not list and type(sequence) is not np.ndarray:
         if hasattr(sequence, "ngroups"):
@@ -114,7 +114,7 @@ def listed(sequence: Any, what: str = "observations", item: str = "step") -> Lis
 
 
 @contextmanager
-def naming_the_sequence(sequences: Sequence[Any], check: Any) -> Iterator[None]:
+def naming_the_sequence(sequences: Sequence[Any], check: Callable[[Any], object]) -> Iterator[None]:
     """When the block, which works on all sequences at once, finds a fault, `check` each to say where it lies."""
     try:
         yield

@@ -5,9 +5,10 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Ints
 from bridge.core.errors import EvidenceError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Item = TypeVar("Item")
+Column: TypeAlias = "NDArray[np.generic] | pd.Index"
 
 
 class OnDemand(Sequence[Item]):
@@ -64,11 +66,11 @@ class StepNames(Names):
 
     timeline: "Timeline"
 
-    def columns_at(self, positions: Ints) -> dict[str, Any]:
+    def columns_at(self, positions: Ints) -> dict[str, Column]:
         """The columns that say, in a table, which variable each row is about."""
         raise NotImplementedError
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Column]:
         return self.columns_at(np.arange(len(self)))
 
     def only(self, positions: Sequence[int]) -> "StepNames":
@@ -158,10 +160,10 @@ class Timeline(StepNames):
                 return pd.Index(labels[-1] + gaps[0] * np.arange(1, count + 1), name=labels.name)
         return None
 
-    def columns_at(self, positions: Ints) -> dict[str, Any]:
+    def columns_at(self, positions: Ints) -> dict[str, Column]:
         return {"variable": positions.astype(object), **self.label_column(positions)}
 
-    def label_column(self, steps: Ints) -> dict[str, Any]:
+    def label_column(self, steps: Ints) -> dict[str, Column]:
         if self.labels is None:
             return {}
         taken = (None, "variable", "step", "sequence", "state", "probability", "mean", "sd")
@@ -169,7 +171,7 @@ class Timeline(StepNames):
         return {title: self.labels.to_flat_index().take(steps)}
 
 
-def _frequency(dates: "pd.DatetimeIndex | pd.TimedeltaIndex") -> Any:
+def _frequency(dates: "pd.DatetimeIndex | pd.TimedeltaIndex") -> "pd.offsets.BaseOffset | str | None":
     """The gap between evenly spaced dates, such as a day, a working day or a month; else None."""
     with quiet():  # pandas 3 warns that the type of the result will change
         return dates.freq or dates.inferred_freq
@@ -234,7 +236,7 @@ class Unrolled(StepNames):
             return self.of_step.hint(pair[0])
         return f"There is no such step. {self.timeline.hint(pair[1])}"
 
-    def columns_at(self, positions: Ints) -> dict[str, Any]:
+    def columns_at(self, positions: Ints) -> dict[str, Column]:
         steps, variables = self.place(positions)
         names = np.fromiter(self.of_step, object)[variables]
         return {"variable": names, "step": steps, **self.timeline.label_column(steps)}
@@ -290,7 +292,7 @@ class Selection(StepNames):
         span = self.positions
         return np.arange(span.start, span.stop) if isinstance(span, range) else np.array(span, dtype=np.int64)
 
-    def columns_at(self, positions: Ints) -> dict[str, Any]:
+    def columns_at(self, positions: Ints) -> dict[str, Column]:
         return self.whole.columns_at(self.numbers()[positions])
 
     def only(self, positions: Sequence[int]) -> StepNames:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from bridge.engines.methods import Runners
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
-from bridge.models.spec import NetworkSpec, Spec
+from bridge.models.spec import Evidence, NetworkSpec, Spec
 from bridge.queries.infer import run_verb, spec_of
 
 LIKELIHOODS: Runners[float] = {
@@ -41,7 +41,7 @@ class BayesianFit(Protocol):
 
 
 def log_likelihood(
-    model: Spec, sequence: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+    model: Spec, sequence: Evidence, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> float:
     """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
     if isinstance(model := spec_of(model), NetworkSpec):
@@ -50,7 +50,7 @@ def log_likelihood(
 
 
 def filtering(
-    model: Spec, sequence: Any, *, memory_limit: float | None = None, time_limit: float | None = None
+    model: Spec, sequence: Evidence, *, memory_limit: float | None = None, time_limit: float | None = None
 ) -> Answer:
     """P(state at step t | the observations up to t), for every t: what was known at the time."""
     problem, started = _problem(model, sequence), time.perf_counter()
@@ -60,7 +60,7 @@ def filtering(
 
 def forecast(
     model: Spec | BayesianFit,
-    sequence: Any,
+    sequence: Evidence,
     steps: int = 1,
     *,
     quantiles: Iterable[float] | float = (0.05, 0.5, 0.95),
@@ -126,7 +126,7 @@ def _checked_levels(quantiles: Iterable[float] | float) -> tuple[float, ...]:
     return levels
 
 
-def _problem(model: object, sequence: Any) -> HMMProblem | DynamicProblem:
+def _problem(model: object, sequence: Evidence) -> HMMProblem | DynamicProblem:
     spec = spec_of(model)
     if not isinstance(spec, HMM | MarkovChain | DynamicNetwork):
         raise NotApplicable(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,7 +151,7 @@ def pinned(rows: LogTables, row_of: Ints, pins: Ints) -> tuple[LogTables, Ints]:
     return LogTables(np.concatenate([rows.logs, extra])), row_of
 
 
-def product(starts: Ints, entries: NDArray[Any], table: Floats) -> Floats:
+def product(starts: Ints, entries: NDArray[np.void], table: Floats) -> Floats:
     """sparse @ table, for feature values [steps, features] as `Vocabulary.encode` gives them."""
     out = np.zeros((len(starts) - 1, table.shape[1]))
     _add_product(starts, entries, table, out)
@@ -160,7 +159,7 @@ def product(starts: Ints, entries: NDArray[Any], table: Floats) -> Floats:
 
 
 @compiled(allocates=False)
-def _add_product(starts: Ints, entries: NDArray[Any], table: Floats, out: Floats) -> None:
+def _add_product(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
     for t in range(len(starts) - 1):
         for e in range(starts[t], starts[t + 1]):
             column, value = entries[e]["column"], entries[e]["value"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.limits import require_memory
+from bridge.core.names import Name
 from bridge.engines.builtin import dynamic
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.clash import why_impossible
@@ -25,6 +26,7 @@ from bridge.engines.builtin.kernels.trellis import Trellis
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import observations_in
 from bridge.models.sequences import ChainSpec, labelled_steps, listed, naming_the_sequence
+from bridge.models.spec import Evidence
 from bridge.models.timeline import is_pandas, labels_of_steps
 
 if TYPE_CHECKING:
@@ -38,8 +40,8 @@ class _SequenceBatch(Batch):
     `keys` names the sequences, if they came as a mapping.
     """
 
-    sequences: list[Any]
-    keys: list[Any] | None
+    sequences: list[Evidence]
+    keys: list[object] | None
     starts: Ints
     log_z: Floats
 
@@ -73,7 +75,7 @@ class _ChainBatch(_SequenceBatch):
     def _why_impossible(self, case: int) -> str:
         return chain_of(self.model.given(self.sequences[case])).why_impossible()
 
-    def _frame(self, columns: list[Any]) -> "pd.DataFrame":
+    def _frame(self, columns: list[Name]) -> "pd.DataFrame":
         import pandas as pd
 
         rows = self.to_numpy()[np.repeat(self.possible, np.diff(self.starts))]
@@ -101,13 +103,13 @@ class Answers(_ChainBatch):
 @dataclass(frozen=True, eq=False, repr=False)
 class BestPaths(_ChainBatch):
     path: Ints
-    names: list[Any]
+    names: list[Name]
 
     def _item(self, case: int) -> Best:
         states = self.names[self.starts.item(case) : self.starts.item(case + 1)]
         return Best(states, self.log_z.item(case), self._labels(case))
 
-    def to_numpy(self) -> NDArray[Any]:
+    def to_numpy(self) -> NDArray[np.generic]:
         """The state at each step of all sequences. An impossible sequence has None."""
         states = self.model.codes.array[self.path]
         if not self.possible.all():
@@ -132,7 +134,7 @@ class LogResults(_SequenceBatch):
     def _why_impossible(self, case: int) -> str:
         return why_impossible(self.problems[case])
 
-    def to_numpy(self) -> NDArray[Any]:
+    def to_numpy(self) -> NDArray[np.generic]:
         return self.to_frame().to_numpy()
 
     def to_frame(self) -> "pd.DataFrame":
@@ -146,7 +148,7 @@ class LogResults(_SequenceBatch):
 
 def infer_sequences(
     model: ChainSpec | DynamicNetwork,
-    sequences: Any,
+    sequences: object,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> Batch:
@@ -162,7 +164,7 @@ def infer_sequences(
 
 def best_paths(
     model: ChainSpec | DynamicNetwork,
-    sequences: Any,
+    sequences: object,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> Batch:
@@ -176,16 +178,17 @@ def best_paths(
     return BestPaths(sequences, keys, starts, log_weights, model, path, model.codes.named(path))
 
 
-def _listed(sequences: Any) -> tuple[list[Any], list[Any] | None]:
+def _listed(sequences: object) -> tuple[list[Evidence], list[object] | None]:
     """The sequences, and their keys if they have any."""
     if is_pandas(sequences) and sequences.ndim == 2:
         raise EvidenceError("Give a list of sequences, not one table. Split it, for example with groupby.")
-    keys = list(sequences) if isinstance(sequences, Mapping) else None
-    return list(listed(sequences if keys is None else sequences.values(), "sequences", "sequence")), keys
+    if isinstance(sequences, Mapping):
+        return listed(sequences.values(), "sequences", "sequence"), list(sequences)
+    return list(listed(sequences, "sequences", "sequence")), None
 
 
 def _lowered(
-    model: ChainSpec, sequences: list[Any], memory_limit: float | None, time_limit: float | None
+    model: ChainSpec, sequences: list[Evidence], memory_limit: float | None, time_limit: float | None
 ) -> tuple[Trellis | None, Ints]:
     """The trellis of the sequences that are not empty, if there are any, and where every sequence starts."""
     filled, lengths = list(map(length_hint, sequences, repeat(1))), np.zeros(len(sequences), dtype=np.int64)
@@ -201,8 +204,8 @@ def _lowered(
 def _one_by_one(
     solve: Callable[..., Answer | Best],
     model: DynamicNetwork,
-    logs: list[Any],
-    keys: list[Any] | None,
+    logs: list[Evidence],
+    keys: list[object] | None,
     memory_limit: float | None,
     time_limit: float | None,
 ) -> LogResults:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from bridge.engines.builtin.lowering import graph_of
 from bridge.engines.builtin.smoothing import checked_steps, possible
 from bridge.models.cases import BLANK, frame_of
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem, tied_tables
+from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +86,7 @@ def sample_logs(
     model: DynamicNetwork,
     count: int,
     steps: int | None,
-    evidence: Any,
+    evidence: Evidence,
     rng: np.random.Generator,
     memory_limit: float | None = None,
     time_limit: float | None = None,

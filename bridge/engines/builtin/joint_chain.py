@@ -226,7 +226,7 @@ class ChainForm:
         for tied, lookup in zip(self.families, self.state.lookups[1], strict=True):
             own, width = beliefs[tied.steps], tied.table.state_count
             sums = np.bincount(_in_rows_of(width, lookup).ravel(), own.ravel(), len(own) * width)
-            weights.append(sums.reshape(-1, width))
+            weights.append(sums.reshape(-1, width).astype(np.float64, copy=False))
         return weights
 
     def _counts(self, beliefs: Beliefs) -> list[Floats]:

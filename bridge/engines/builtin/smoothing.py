@@ -1,7 +1,6 @@
 """Exact inference on one sequence: forward-backward, Viterbi, and draws of whole paths."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.sequences import ChainProblem, ChainSpec
+from bridge.models.spec import Evidence
 
 
 def smooth(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
@@ -55,7 +55,7 @@ def sample_sequences(
     model: ChainSpec,
     count: int,
     steps: int | None,
-    evidence: Any,
+    evidence: Evidence,
     rng: np.random.Generator,
     memory_limit: float | None = None,
     time_limit: float | None = None,
@@ -88,7 +88,7 @@ def checked_steps(steps: int | None, count: int, memory_limit: float | None) -> 
     return steps
 
 
-def _extended(hmm: HMM, evidence: Any, steps: int) -> HMMProblem:
+def _extended(hmm: HMM, evidence: Evidence, steps: int) -> HMMProblem:
     """The evidence, followed by missing steps."""
     if evidence is None:
         return hmm.given([None] * steps)

@@ -1,9 +1,8 @@
 """Inference on a trellis: the one set of functions behind HMMs, CRFs, EM and the gradients for PyMC."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.engines.builtin.kernels import log_passes, scaled_passes
@@ -70,7 +69,7 @@ def drawn_paths(trellis: Trellis, count: int, rng: np.random.Generator) -> Ints 
     return log_passes.draw(trellis.moves.logs, trellis.move_of, beliefs, rng.random((len(beliefs), count)))
 
 
-def heaviest_paths(trellis: Trellis) -> tuple[NDArray[Any], Floats]:
+def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     """The state at each step, and each sequence's log weight."""
     log_start, moves, rows, row_of, starts, move_of = trellis
     size, longest = len(log_start), len(row_of) if len(starts) == 2 else np.diff(starts).max()

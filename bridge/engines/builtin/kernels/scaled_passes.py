@@ -28,7 +28,7 @@ def forward(size: int, *arguments: Any) -> int:
 
 @compiled(inline=True, reorder=True)
 def _forward(
-    size: Any,
+    size: int | np.int64,
     log_start: Floats,
     log_moves: Floats,
     arrivals: Floats,
@@ -111,7 +111,7 @@ def backward(size: int, *arguments: Any) -> None:
 
 @compiled(inline=True, reorder=True)
 def _backward(
-    size: Any,
+    size: int | np.int64,
     moves: Floats,
     move_of: Ints,
     rows: Floats,
@@ -155,7 +155,7 @@ def _backward(
 
 
 @compiled(inline=True, reorder=True, allocates=False)
-def _multiply(size: int, matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
+def _multiply(size: int | np.int64, matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
     """out = matrices[m] @ vectors[t], four rows at a time."""
     for block in range(size // 4):
         i, a, b, c, d = 4 * block, 0.0, 0.0, 0.0, 0.0

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints
 from bridge.core.jit import compiled
@@ -28,15 +29,15 @@ def viterbi(size: int, *arguments: Any) -> None:
 
 @compiled(inline=True)
 def _viterbi(
-    size: Any,
+    size: int | np.int64,
     log_start: Floats,
     moves: Floats,
     move_of: Ints,
     log_rows: Floats,
     row_of: Ints,
     starts: Ints,
-    origins: Any,
-    path: Any,
+    origins: NDArray[np.integer],
+    path: NDArray[np.integer],
     log_weights: Floats,
 ) -> None:
     """Fill `path` [steps] and each sequence's log weight, which is -inf if it is impossible.
@@ -77,7 +78,13 @@ def _viterbi(
 
 @compiled(inline=True, allocates=False)
 def _extend_by_columns(
-    size: int, scores: Floats, moves: Floats, m: np.uint64, reach: Floats, origins: Any, t: np.uint64
+    size: int | np.int64,
+    scores: Floats,
+    moves: Floats,
+    m: np.uint64,
+    reach: Floats,
+    origins: NDArray[np.integer],
+    t: np.uint64,
 ) -> None:
     """reach[j] = the largest scores[i] + moves[m, i, j], and origins[t, j] = that i; for four j at a time."""
     for block in range(size // 4):
