@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
@@ -17,17 +18,20 @@ from bridge.learning.fitted import Fitted
 from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables
 from bridge.models.cases import BLANK
 from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
+from bridge.models.emissions import Emissions
 from bridge.models.estimation import Table
 from bridge.models.labelled import aligned
 from bridge.models.sequences import listed
 
+TiedTable: TypeAlias = "Tied[Floats] | Tied[Emissions]"
+
 
 def fit_dynamic(
     template: DynamicNetwork,
-    data: Any,
+    data: object,
     *,
-    fixed: Any = (),
-    priors: Any = None,
+    fixed: object = (),
+    priors: object = None,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
@@ -55,7 +59,7 @@ def fit_dynamic(
     return replace(fitted, model=problem.spec(model), log_likelihood=problem.log_likelihood(model))
 
 
-def _logs(data: Any) -> Sequence[Any]:
+def _logs(data: object) -> Sequence[object]:
     """A list of logs, from one log, from a list or a mapping of them, or from the table that `sample` returns."""
     import pandas as pd
 
@@ -65,14 +69,19 @@ def _logs(data: Any) -> Sequence[Any]:
     if isinstance(data, Mapping):
         return list(data.values()) if data and all(isinstance(log, pd.DataFrame) for log in data.values()) else [data]
     entries = listed(data, "logs", "log")
-    first: Any = next((entry for entry in entries if entry is not None), {})
+    first: object = next((entry for entry in entries if entry is not None), {})
     is_step = isinstance(first, Mapping) and not any(map(np.ndim, first.values()))
     return [entries] if is_step else entries
 
 
 class DynamicEM(TablesEM):
     def __init__(
-        self, template: DynamicNetwork, logs: Sequence[Any], fixed: Any, priors: Any, memory_limit: float | None
+        self,
+        template: DynamicNetwork,
+        logs: Sequence[object],
+        fixed: object,
+        priors: object,
+        memory_limit: float | None,
     ) -> None:
         self.template, self.logs, self.memory_limit = template, logs, memory_limit
         self.record = record = template.given_many(logs)
@@ -83,7 +92,7 @@ class DynamicEM(TablesEM):
         self.variables, self.hidden = template.numbered, np.flatnonzero(~filled.any(axis=0)).tolist()
         self.mostly_blank = filled.mean(axis=0) < 0.5
         self.tied_tables, self.tied_families = tied_tables(template, record.starts)
-        self.tied: list[Tied[Any]] = [*self.tied_tables, *self.tied_families]
+        self.tied: list[TiedTable] = [*self.tied_tables, *self.tied_families]
         self.scopes = [[*self._variables_of(tied), tied.column] for tied in self.tied_tables]
         self.family_parents = list(map(self._variables_of, self.tied_families))
         self.start = self.parameters_of(template)
@@ -108,7 +117,7 @@ class DynamicEM(TablesEM):
     def work(self) -> float:
         return 2e6 + self.record.steps * self.joint_states * (self.joint_states + 20 * len(self.template.names))
 
-    def _variables_of(self, tied: Tied[Any]) -> list[int]:
+    def _variables_of(self, tied: TiedTable) -> list[int]:
         """The parents, whichever step they are in."""
         return [parent % len(self.variables) for parent in tied.parents]
 
@@ -118,15 +127,15 @@ class DynamicEM(TablesEM):
         names = self.template.names
         return Names([*names, *(["start"] if names.find("start") is None else [])])
 
-    def _key(self, tied: Tied[Any]) -> str:
+    def _key(self, tied: TiedTable) -> str:
         return "start" if tied.at_start and len(self._keys) > len(self.template.names) else str(tied.name)
 
-    def _held(self, tied: Tied[Any], held: set[str], part: str) -> list[str]:
+    def _held(self, tied: TiedTable, held: set[str], part: str) -> list[str]:
         """A table of later steps also stays where no log has any."""
         is_unused = tied.name in self.template.start and not tied.at_start and self.record.steps == len(self.logs)
         return [part] if is_unused or held & {self._key(tied), str(tied.name)} else []
 
-    def _pseudo_counts(self, priors: Any) -> dict[str, Any]:
+    def _pseudo_counts(self, priors: Any) -> dict[str, ArrayLike]:
         if not isinstance(priors, Mapping):
             return {} if priors is None else dict.fromkeys(map(self._key, self.tied_tables), priors)
         later = {str(tied.name): tied for tied in self.tied_tables if not tied.at_start}

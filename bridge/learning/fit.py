@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
 
 from bridge.core.errors import ModelError, NotApplicable, OptionError
 from bridge.core.names import Names, listing
@@ -25,7 +24,9 @@ Fitter = Callable[..., Fitted]
 HMM_METHODS = ("em", "nuts", "advi")
 
 
-def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = None, **options: Any) -> Fitted:
+def fit(
+    template: object, data: object, labels: object = None, *, method: str | None = None, **options: object
+) -> Fitted:
     """Learn the numbers of a model. The template gives its structure and zeros, and is the starting point.
 
     | template | data | `method` |
@@ -50,7 +51,7 @@ def fit(template: Any, data: Any, labels: Any = None, *, method: str | None = No
     return replace(fitted, seconds=time.perf_counter() - started)
 
 
-def fitter(template: Any, method: str | None) -> tuple[str, Fitter]:
+def fitter(template: object, method: str | None) -> tuple[str, Fitter]:
     """The name of a method, or of the template's default one, and its function."""
     fitters = _fitters(template, method)
     position = 0 if method is None else Names(list(fitters)).find(method)

@@ -177,9 +177,9 @@ def _row_order(sizes: Ints, parents: Sequence[int], orders: Orders) -> Ints:
     return reordered(np.arange(shape.prod()).reshape(shape), parents, orders).ravel()
 
 
-def held_variables(names: Names, fixed: Any) -> set[str]:
+def held_variables(names: Names, fixed: object) -> set[str]:
     """The variables that the option `fixed` lists."""
     if isinstance(fixed, Mapping):
         raise OptionError("`fixed` lists the variables whose tables stay. Put their numbers in the template.")
-    several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
-    return {str(names[names.position(name)]) for name in (fixed if several else [fixed])}
+    given = fixed if isinstance(fixed, Iterable) and not isinstance(fixed, str) else [fixed]
+    return {str(names[names.position(name)]) for name in given}

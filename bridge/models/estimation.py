@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, log_of
 from bridge.core.errors import OptionError
@@ -31,7 +32,7 @@ class Table:
     pseudo_counts: Floats
 
     @classmethod
-    def of(cls, part: str, template: Floats, fixed: Collection[str], priors: Mapping[str, Any]) -> "Table":
+    def of(cls, part: str, template: Floats, fixed: Collection[str], priors: Mapping[str, ArrayLike]) -> "Table":
         try:
             counts = np.broadcast_to(np.asarray(priors.get(part, 0.0), dtype=np.float64), template.shape)
         except (TypeError, ValueError):
@@ -87,7 +88,7 @@ class Table:
         return np.divide(weights, totals, out=np.array(old), where=totals > NO_DATA)
 
 
-def updated(value: Checked, **fields: Any) -> Checked:
+def updated(value: Checked, **fields: object) -> Checked:
     """As `dataclasses.replace`, for estimates that are valid by construction.
 
     It skips the checks, which on a short series take longer than an iteration of EM.
@@ -109,10 +110,10 @@ def _caches(kind: type) -> set[str]:
     }
 
 
-def checked_parts(given: Any, option: str, parts: Sequence[str]) -> list[str]:
+def checked_parts(given: object, option: str, parts: Sequence[str]) -> list[str]:
     """The parts of a model that an option names."""
     named = list(given) if isinstance(given, Collection) and not isinstance(given, str | Mapping) else [given]
     for part in named:
         if not isinstance(part, str) or part not in parts:
             raise OptionError(f"`{option}` names {part!r}, but for this model it takes {listing(parts)}.")
-    return named
+    return list(map(str, named))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
@@ -32,12 +32,12 @@ STATE = "state"
 
 def fit_hmm(
     template: HMM | int,
-    data: Any,
+    data: object,
     *,
-    labels: Any = None,
-    emissions: Any = None,
-    fixed: Any = (),
-    priors: Any = None,
+    labels: object = None,
+    emissions: object = None,
+    fixed: object = (),
+    priors: object = None,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
@@ -67,10 +67,10 @@ def fit_hmm(
 
 def fit_markov_chain(
     template: MarkovChain,
-    data: Any,
+    data: object,
     *,
-    fixed: Any = (),
-    priors: Any = 0.0,
+    fixed: object = (),
+    priors: object = 0.0,
     seed: int | None = None,
     restarts: int = 0,
     max_iterations: int | None = None,
@@ -98,9 +98,9 @@ class BaumWelch(Problem[HMM, Beliefs]):
     def __init__(
         self,
         template: HMM,
-        sequences: Sequence[Any],
-        fixed: Any,
-        priors: Any,
+        sequences: Sequence[object],
+        fixed: object,
+        priors: object,
         memory_limit: float | None = None,
         *,
         named: bool = True,
@@ -284,7 +284,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
             yield self.template.given(self.sequences[n]).describe(step - int(self.record.starts[n])) + where
 
 
-def _pseudo_counts(template: HMM, priors: Any) -> dict[str, Any]:
+def _pseudo_counts(template: HMM, priors: object) -> dict[str, ArrayLike]:
     """The user's `priors` by table. That of "emissions" goes to each column of symbols without its own."""
     states, symbols = template.states, template.emissions.part_symbols
     axes = {"start": [states], "transitions": [states, states]}

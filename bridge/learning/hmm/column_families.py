@@ -28,7 +28,7 @@ FEW_SYMBOLS = 20
 FEW_LEVELS = 5
 
 
-def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emissions, Sequence[Name]]:
+def blank_emissions(size: int, sequences: Sequence[object], kind: object) -> tuple[Emissions, Sequence[Name]]:
     """Emissions of `size` equal states, and the names of the columns if the data has any.
 
     Words are symbols. `kind` is the family of the other columns, or a mapping from columns to families.
@@ -36,7 +36,7 @@ def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emi
     titles = _titles(sequences)
     named = titles if are_names(titles) and len(set(titles)) == len(titles) else []
 
-    def observations(sequence: Any) -> Listed:
+    def observations(sequence: object) -> Listed:
         return listed(in_columns(sequence, named))
 
     with naming_the_sequence(sequences, observations):
@@ -62,7 +62,7 @@ def blank_emissions(size: int, sequences: Sequence[Any], kind: Any) -> tuple[Emi
     return Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named
 
 
-def _titles(sequences: Sequence[Any]) -> list[Any]:
+def _titles(sequences: Sequence[object]) -> list[Name]:
     """The columns of a DataFrame, or the name that every Series has."""
     if hasattr(sequences[0], "columns"):
         return list(sequences[0].columns)
@@ -105,7 +105,7 @@ def _categories(sequence: Any, titles: Sequence[Name]) -> set[Name]:
     return {title for title, dtype in zip(titles, types, strict=False) if str(dtype) in ("category", "bool", "boolean")}
 
 
-def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: Any) -> dict[Name, type[Emissions]]:
+def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: object) -> dict[Name, type[Emissions]]:
     firsts = {title: _first(column) for title, column in columns.items()}
     if all(first is None for first in firsts.values()):
         raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
@@ -137,7 +137,7 @@ def _is_date(entry: object) -> bool:
     return isinstance(entry, date | time | timedelta | np.datetime64) or type(entry).__name__ == "Period"
 
 
-def _family(kind: Any) -> type[Emissions]:
+def _family(kind: object) -> type[Emissions]:
     if isinstance(kind, type) and issubclass(kind, Emissions) and kind is not Mixed:
         return kind
     choices = {name.lower(): family for name, family in FAMILIES.items() if family is not Mixed}

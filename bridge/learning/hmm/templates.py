@@ -29,12 +29,12 @@ MAX_CATEGORIES = 100
 
 def template_and_sequences(
     template: HMM | int,
-    data: Any,
-    labels: Any,
-    emissions: Any,
+    data: object,
+    labels: object,
+    emissions: object,
     rng: np.random.Generator,
     memory_limit: float | None = None,
-) -> tuple[HMM, Sequence[Any]]:
+) -> tuple[HMM, Sequence[object]]:
     """`template` is an HMM, or a number of states; then `emissions` names their kind, where the data leaves doubt."""
     if isinstance(template, HMM):
         if emissions is not None:
@@ -58,7 +58,7 @@ def memory_for(steps: int, size: int, width: int, memory_limit: float | None) ->
     return needed
 
 
-def _sequences(data: Any, labels: Any, template: HMM | None) -> Sequence[Any]:
+def _sequences(data: object, labels: object, template: HMM | None) -> Sequence[object]:
     if isinstance(data, Mapping):
         if isinstance(labels, Mapping) and labels.keys() == data.keys():
             labels = [labels[key] for key in data]
@@ -67,7 +67,7 @@ def _sequences(data: Any, labels: Any, template: HMM | None) -> Sequence[Any]:
         single = _is_single(data, template)
         if template is None and not single and labels is None and _may_be_rows(data):
             raise EvidenceError(
-                f"{len(data):,} short lists of equal length may be the rows of one sequence, or many short "
+                f"{len(listed(data)):,} short lists of equal length may be the rows of one sequence, or many short "
                 "sequences. Pass [data] for the first, or dict(enumerate(data)) for the second."
             )
     sequences = [data] if single else listed(data, "sequences", "sequence")
@@ -80,7 +80,7 @@ def _sequences(data: Any, labels: Any, template: HMM | None) -> Sequence[Any]:
     return list(map(Observed, sequences, known))
 
 
-def _is_single(data: Any, template: HMM | None) -> bool:
+def _is_single(data: object, template: HMM | None) -> bool:
     """Whether the data is one sequence rather than a list of them."""
     if isinstance(data, Observed) or hasattr(data, "columns"):
         return True
@@ -100,7 +100,7 @@ def _is_single(data: Any, template: HMM | None) -> bool:
     return width > 1 and len(first) == width and not any(map(is_nested, listed(first)))
 
 
-def _may_be_rows(data: Any) -> bool:
+def _may_be_rows(data: object) -> bool:
     """Whether a list of sequences looks like a table that has been through `tolist`."""
     if not isinstance(data, list | tuple) or not {list, tuple, type(None)}.issuperset(map(type, data)):
         return False
@@ -111,20 +111,20 @@ def _may_be_rows(data: Any) -> bool:
     return any(isinstance(entry, Real) or (length == 1 and isinstance(entry, str)) for entry in entries)
 
 
-def _without_blank_labels(sequence: Any) -> Any:
+def _without_blank_labels(sequence: object) -> object:
     if not isinstance(sequence, Observed) or sequence.states is None or isinstance(sequence.states, Mapping):
         return sequence
     return replace(sequence, states=[None if is_blank(state) else state for state in _labels(sequence)])
 
 
-def _labels(sequence: Any) -> Listed:
+def _labels(sequence: object) -> Listed:
     known = sequence.states if isinstance(sequence, Observed) else None
     if known is None:
         return ()
     return known.values() if isinstance(known, Mapping) else listed(known, "known states")
 
 
-def _states(size: int, sequences: Sequence[Any]) -> list[Name]:
+def _states(size: int, sequences: Sequence[object]) -> list[Name]:
     """Those that the labels name, and numbers for the rest."""
     states = distinct((state for each in sequences for state in _labels(each)), "state")
     if similar := next(twins(states), None):

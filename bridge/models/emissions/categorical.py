@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Codes, Listed
@@ -18,7 +19,7 @@ from bridge.core.jit import compiled
 from bridge.core.names import Name, Names, is_missing
 from bridge.models import checks
 from bridge.models.emissions.family import Emissions, FieldReader
-from bridge.models.emissions.learner import SAMPLE, Learner, clusters, thinned
+from bridge.models.emissions.learner import SAMPLE, Learner, Prior, clusters, thinned
 from bridge.models.emissions.numeric import BLANK_TEXTS
 from bridge.models.estimation import Table, updated
 from bridge.models.labelled import aligned
@@ -79,7 +80,7 @@ class Categorical(Emissions):
         return logs
 
     def encode(self, observations: Listed, states: Names) -> Ints:
-        def advise(value: Any, step: int) -> str | None:
+        def advise(value: object, step: int) -> str | None:
             if states.find(value) is None or not isinstance(value, str):
                 return None
             return (
@@ -106,7 +107,7 @@ class Categorical(Emissions):
         probability = self.probabilities[state, value]
         return math.log(probability) if probability else -math.inf
 
-    def draw(self, paths: Ints, encoded: Ints, rng: np.random.Generator) -> Any:
+    def draw(self, paths: Ints, encoded: Ints, rng: np.random.Generator) -> NDArray[np.generic]:
         drawn = np.empty_like(paths)
         for state, row in enumerate(self.probabilities):
             here = paths == state
@@ -119,7 +120,9 @@ class Categorical(Emissions):
     def cdf(self, values: Floats) -> Floats:
         return np.full((*values.shape[:-1], self.state_count, 1), np.nan)
 
-    def predict(self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()) -> dict[Any, Floats]:
+    def predict(
+        self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
+    ) -> dict[Name, Floats]:
         """The probability of each symbol."""
         return dict(zip(self.symbols, (beliefs @ self.probabilities).T, strict=True))
 
@@ -131,7 +134,7 @@ class Categorical(Emissions):
         return cls(symbols, np.full((size, len(symbols)), 1 / len(symbols)))
 
     def learner(
-        self, values: Ints, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+        self, values: Ints, fixed: Collection[str] = (), priors: Mapping[str, ArrayLike] = Frozen()
     ) -> "CategoricalLearner":
         return CategoricalLearner(self, values, fixed, priors)
 
@@ -196,14 +199,14 @@ class CategoricalLearner(Learner[Categorical]):
         rank = np.full(count + 1, len(common))
         rank[common] = np.arange(len(common))
         seen = np.zeros((count + 1, 2, len(common) + 1))
-        np.add.at(seen, (self.values[1:], 0, rank[self.values[:-1]]), 1)
-        np.add.at(seen, (self.values[:-1], 1, rank[self.values[1:]]), 1)
+        np.add.at(seen[:, 0], (self.values[1:], rank[self.values[:-1]]), 1)
+        np.add.at(seen[:, 1], (self.values[:-1], rank[self.values[1:]]), 1)
         return np.sqrt(seen[:-1, :, :-1].reshape(count, -1) / self._frequencies[:, None])
 
     def profile(self, family: Categorical) -> Floats:
         return family.probabilities
 
-    def priors(self) -> dict[str, Any]:
+    def priors(self) -> dict[str, Prior]:
         return {}
 
     def slopes(self, family: Categorical, weights: Floats) -> dict[str, Floats]:
@@ -213,7 +216,7 @@ class CategoricalLearner(Learner[Categorical]):
         return family.parts
 
 
-def distinct(entries: Iterable[Any], kind: str) -> list[Name]:
+def distinct(entries: Iterable[object], kind: str) -> list[Name]:
     """The names that occur, integers first, each group sorted. An accented letter has one form."""
     try:
         found = {entry for entry in set(entries) if not is_missing(entry)}

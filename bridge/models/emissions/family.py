@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.core.arrays import Floats, Ints
 from bridge.core.codes import Listed
@@ -17,6 +18,9 @@ from bridge.models.spec import Frozen, Value
 if TYPE_CHECKING:
     from bridge.models.emissions.learner import Learner
 
+#: Observations with a row for each step. Each family chooses the type of the entries.
+Encoded: TypeAlias = NDArray[Any]
+
 #: Halvings of the interval that holds a quantile. They leave less than the rounding error of its ends.
 BISECTIONS = 60
 
@@ -26,7 +30,7 @@ class FieldReader(Protocol):
 
     def names(self, key: str) -> Sequence[Name]: ...
 
-    def table(self, key: str, symbols: Sequence[Name] | None = None) -> Any:
+    def table(self, key: str, symbols: Sequence[Name] | None = None) -> ArrayLike:
         """A row for each state: over these symbols, or else of numbers nested to any depth."""
 
     def families(self, key: str) -> Mapping[Name, "Emissions"]: ...
@@ -39,7 +43,7 @@ class Emissions(Value, ABC):
     """
 
     #: For each table that came from pandas, the labels along its axes.
-    labels: Mapping[str, Sequence[Sequence[Any]]] = Frozen()
+    labels: Mapping[str, Sequence[Sequence[Name]]] = Frozen()
 
     def _keep_labels(self, *parts: str, axes: int = 2) -> None:
         """Only an HMM knows the order of states and columns. For `__post_init__`, before the tables become arrays."""
@@ -73,16 +77,16 @@ class Emissions(Value, ABC):
         return ((),) * self.width
 
     @abstractmethod
-    def encode(self, observations: Listed, states: Names) -> Any:
+    def encode(self, observations: Listed, states: Names) -> Encoded:
         """A user's observations, checked, as an array with a row for each step. `states` is for messages."""
 
     # The three densities share no code, so that each engine checks the others.
 
     @abstractmethod
-    def log_likelihoods(self, encoded: Any) -> tuple[Floats, Ints]:
+    def log_likelihoods(self, encoded: Encoded) -> tuple[Floats, Ints]:
         """Rows of log P(observation | state), and the row of each step. A missing step has zeros."""
 
-    def scipy_log_likelihoods(self, encoded: Any) -> Floats:
+    def scipy_log_likelihoods(self, encoded: Encoded) -> Floats:
         """The same densities as [steps, K], by SciPy. For the pgmpy and PyMC engines."""
         raise self._lacks("scipy_log_likelihoods")
 
@@ -93,7 +97,7 @@ class Emissions(Value, ABC):
     # Sampling and forecasts.
 
     @abstractmethod
-    def draw(self, paths: Ints, encoded: Any, rng: np.random.Generator) -> Any:
+    def draw(self, paths: Ints, encoded: Encoded, rng: np.random.Generator) -> NDArray[Any]:
         """Observations for paths [count, steps]: those of `encoded`, with the missing ones drawn."""
 
     def moments(self) -> tuple[Floats, Floats]:
@@ -124,7 +128,9 @@ class Emissions(Value, ABC):
             found[..., position] = np.where(np.floor(high) >= low, np.floor(high), high)  # a count's cdf jumps there
         return found
 
-    def predict(self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()) -> dict[Any, Floats]:
+    def predict(
+        self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
+    ) -> dict[Name, Floats]:
         """Titled columns that describe the observation, given P(state) [steps, K]: its mean, sd and quantiles."""
         figures = dict(zip(("mean", "sd"), self.mixture_moments(beliefs), strict=True))
         quantiles = self.quantiles(beliefs, levels)
@@ -145,7 +151,9 @@ class Emissions(Value, ABC):
         """A template of `size` equal states that suits these observations, for `fit` with a number of states."""
         raise NotApplicable(f"{cls.__name__} emissions have no method `blank`. Pass an HMM as the template.")
 
-    def learner(self, values: Any, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()) -> "Learner[Any]":
+    def learner(
+        self, values: Encoded, fixed: Collection[str] = (), priors: Mapping[str, ArrayLike] = Frozen()
+    ) -> "Learner[Any]":
         """The rule that fits emissions like these to the encoded `values`."""
         raise self._lacks("learner")
 
@@ -168,7 +176,7 @@ class Emissions(Value, ABC):
         """State k gets the numbers of state `order[k]`."""
         return self.replaced(**{name: table[np.asarray(order)] for name, table in self._tables().items()})
 
-    def replaced(self, **changes: Any) -> Self:
+    def replaced(self, **changes: object) -> Self:
         """As `dataclasses.replace`."""
         return replace(cast(Any, self), **changes)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.codes import Listed
@@ -180,7 +181,7 @@ class Gaussian(Emissions):
         return self.replaced(means=self.centres, covariances=self.variances[..., None] * np.eye(self.width))
 
     def learner(
-        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, ArrayLike] = Frozen()
     ) -> "GaussianLearner":
         return GaussianLearner(self, values, fixed, priors)
 
@@ -338,7 +339,7 @@ def _are_covariances(given: Floats) -> Bools:
     """For each state, whether its variances or its matrix are valid."""
     entries = given.reshape(len(given), -1)
     variances = given.diagonal(axis1=1, axis2=2) if given.ndim == 3 else entries
-    valid = np.isfinite(entries).all(axis=1) & (variances > 0).all(axis=1)
+    valid = np.asarray(np.isfinite(entries).all(axis=1) & (variances > 0).all(axis=1))
     if given.ndim < 3 or not valid.all():
         return valid
     sds = np.sqrt(variances)

@@ -7,12 +7,12 @@ from functools import cached_property, reduce
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.jit import compiled
-from bridge.models.emissions.family import Emissions
+from bridge.models.emissions.family import Emissions, Encoded
 from bridge.models.emissions.numeric import BLOCK, by_dimension
 from bridge.models.estimation import Table
 
@@ -37,7 +37,9 @@ class Learner(ABC, Generic[Family]):
     for NUTS and ADVI it adds `priors`, `slopes` and `information`.
     """
 
-    def __init__(self, template: Family, values: Any, fixed: Collection[str], pseudo_counts: Mapping[str, Any]) -> None:
+    def __init__(
+        self, template: Family, values: Encoded, fixed: Collection[str], pseudo_counts: Mapping[str, ArrayLike]
+    ) -> None:
         self.template, self.values, self.fixed, self.pseudo_counts = template, values, fixed, pseudo_counts
 
     @abstractmethod

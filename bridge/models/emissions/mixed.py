@@ -6,14 +6,14 @@ from functools import cached_property, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, is_missing, listing
 from bridge.models import checks
-from bridge.models.emissions.family import Emissions, FieldReader
+from bridge.models.emissions.family import Emissions, Encoded, FieldReader
 from bridge.models.emissions.learner import Learner, Prior
 from bridge.models.estimation import Table, updated
 from bridge.models.labelled import order_of
@@ -49,7 +49,7 @@ class Mixed(Emissions):
                 )
         self._settle(families=families)
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[object, ...]:
         return tuple(self.families.items())  # their order counts, since a list of rows is read by position
 
     @property
@@ -85,7 +85,7 @@ class Mixed(Emissions):
                 encoded[encoded[:, d] == len(symbols), d] = np.nan
         return encoded
 
-    def split(self, encoded: Floats) -> Iterator[tuple[Emissions, Any]]:
+    def split(self, encoded: Floats) -> Iterator[tuple[Emissions, Encoded]]:
         """Each family, and its column as it would have encoded it."""
         for family, column in zip(self.families.values(), encoded.T, strict=True):
             if symbols := family.column_symbols[0]:
@@ -110,7 +110,7 @@ class Mixed(Emissions):
             if not np.isnan(cell)
         )
 
-    def draw(self, paths: Ints, encoded: Floats, rng: np.random.Generator) -> Any:
+    def draw(self, paths: Ints, encoded: Floats, rng: np.random.Generator) -> NDArray[np.generic]:
         drawn = np.empty((*paths.shape, self.width), dtype=object)
         for d, (family, column) in enumerate(self.split(encoded)):
             drawn[..., d] = family.draw(paths, column, rng).reshape(paths.shape)
@@ -123,7 +123,9 @@ class Mixed(Emissions):
     def cdf(self, values: Floats) -> Floats:
         return np.concatenate([each.cdf(values[..., d, None]) for d, each in enumerate(self.families.values())], -1)
 
-    def predict(self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()) -> dict[Any, Floats]:
+    def predict(
+        self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
+    ) -> dict[Name, Floats]:
         return {
             f"{column} = {title}" if family.column_symbols[0] else f"{title} {column}": figures
             for column, family in self.families.items()
@@ -131,7 +133,7 @@ class Mixed(Emissions):
         }
 
     def learner(
-        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, ArrayLike] = Frozen()
     ) -> "MixedLearner":
         return MixedLearner(self, values, fixed, priors)
 

@@ -1,7 +1,5 @@
 """Numeric parameters and observations, checked and put in the shapes that families compute with."""
 
-from typing import Any
-
 import numpy as np
 
 from bridge.core.arrays import Bools, Floats
@@ -18,11 +16,11 @@ BLOCK = 128
 BLANK_TEXTS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"])
 
 
-def is_blank(entry: Any) -> bool:
+def is_blank(entry: object) -> bool:
     return entry in BLANK_TEXTS if isinstance(entry, str) else is_missing(entry)
 
 
-def per_state(table: Any, what: str) -> Floats:
+def per_state(table: object, what: str) -> Floats:
     """A read-only [K] or [K, D] of finite numbers."""
     array = checks.numbers(table, f"`{what}`", variable=what)
     if array.ndim not in (1, 2) or not array.size:
@@ -78,7 +76,7 @@ def _step_by_step(observations: Listed, width: int | None) -> Floats:
     return np.array([rows.get(step, [np.nan] * (width or 1)) for step in range(len(observations))])
 
 
-def _number(entry: Any) -> float:
+def _number(entry: object) -> float:
     return np.nan if is_blank(entry) else float(entry if isinstance(entry, bool | np.bool_) else str(entry))
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, Ints, log_of
 from bridge.core.codes import Listed
@@ -92,7 +93,7 @@ class Poisson(Emissions):
         return cls(np.ones((size, width) if width > 1 else size))
 
     def learner(
-        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, Any] = Frozen()
+        self, values: Floats, fixed: Collection[str] = (), priors: Mapping[str, ArrayLike] = Frozen()
     ) -> "PoissonLearner":
         return PoissonLearner(self, values, fixed, priors)
 
