@@ -122,7 +122,7 @@ class Categorical(Emissions):
 
     def predict(
         self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
-    ) -> dict[Name, Floats]:
+    ) -> dict[object, Floats]:
         """The probability of each symbol."""
         return dict(zip(self.symbols, (beliefs @ self.probabilities).T, strict=True))
 

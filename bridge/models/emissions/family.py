@@ -130,7 +130,7 @@ class Emissions(Value, ABC):
 
     def predict(
         self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
-    ) -> dict[Name, Floats]:
+    ) -> dict[object, Floats]:
         """Titled columns that describe the observation, given P(state) [steps, K]: its mean, sd and quantiles."""
         figures = dict(zip(("mean", "sd"), self.mixture_moments(beliefs), strict=True))
         quantiles = self.quantiles(beliefs, levels)

@@ -125,7 +125,7 @@ class Mixed(Emissions):
 
     def predict(
         self, beliefs: Floats, columns: Sequence[Name] = (), levels: Sequence[float] = ()
-    ) -> dict[Name, Floats]:
+    ) -> dict[object, Floats]:
         return {
             f"{column} = {title}" if family.column_symbols[0] else f"{title} {column}": figures
             for column, family in self.families.items()
