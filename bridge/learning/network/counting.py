@@ -74,7 +74,7 @@ class NetworkEM(TablesEM):
             each.family.learner(rest.values[:, [m]].copy(), ["emissions"] if str(each.name) in held else [])
             for m, each in enumerate(template.measurements)
         ]
-        self.parameters = sum(each.parameters for each in self.tables) + sum(each.parameters for each in self.learners)
+        self.parameters = self.count_parameters()
         self.memory = 32.0 * len(self.weights) * sum(each.family.state_count for each in template.measurements)
 
     def fitted(self, **options: Any) -> FittedNetwork:

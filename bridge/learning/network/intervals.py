@@ -62,7 +62,7 @@ class FittedNetwork(Fitted):
         estimate = _labelled(function(self.model))
         drawn = self._on_draws(lambda network: _labelled(function(network)).reindex(estimate.index), draws, seed)
         low, high = np.quantile(np.array(drawn), [(1 - level) / 2, (1 + level) / 2], axis=0)
-        if np.isnan(low).any():
+        if np.isnan([low, estimate]).any():
             raise OptionError("The query must return the same entries for every network, and none may be NaN.")
         return pd.DataFrame(
             {"estimate": estimate, "low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}
