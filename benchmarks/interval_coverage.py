@@ -33,8 +33,8 @@ def run():
     table = Table(
         "Intervals of a fitted network",
         "Each data set comes from a random network of its own, with four variables. The study fits the tables "
-        f"with the true arrows and pseudo-counts of 0.5, and takes 90% intervals from {DRAWS} draws. The queries are four posterior "
-        "probabilities given two findings, and the six rows of one table.",
+        f"with the true arrows and pseudo-counts of 0.5, and takes 90% intervals from {DRAWS} draws. The "
+        "queries are four posterior probabilities given two findings, and the six rows of one table.",
         [
             "data sets",
             "cases",
