@@ -60,7 +60,7 @@ METHODS = {
             {
                 Discrete: lambda: builtin.junction_tree.on_discrete,
                 ChainProblem: lambda: builtin.smoothing.smooth,
-                DynamicProblem: lambda: builtin.dynamic.smooth,
+                DynamicProblem: lambda: builtin.dynamic_queries.smooth,
                 FieldProblem: lambda: builtin.field_methods.exact,
                 Continuous: lambda: builtin.quadrature.on_density,
             },

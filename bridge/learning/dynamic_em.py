@@ -12,7 +12,7 @@ from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Names
 from bridge.engines.builtin.clash import why_impossible
-from bridge.engines.builtin.dynamic import expected_counts
+from bridge.engines.builtin.dynamic_queries import expected_counts
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables

@@ -16,11 +16,11 @@ from bridge.core.errors import ModelError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
 from bridge.models import checks
+from bridge.models.checks import frozen, of_shape
 from bridge.models.feature_functions import checked_functions, name_of, tabulated
 from bridge.models.features import LARGEST, Vocabulary
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Evidence, Frozen
-from bridge.models.stochastic import frozen, of_shape
 from bridge.models.timeline import is_pandas, labels_of_steps
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, is_missing, listing
 from bridge.models import checks
+from bridge.models.checks import checked_dynamics
 from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding
 from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
 from bridge.models.spec import Evidence, Value
-from bridge.models.stochastic import checked_dynamics
 from bridge.models.timeline import Timeline, is_pandas, labels_of_steps
 
 if TYPE_CHECKING:

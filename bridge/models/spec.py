@@ -5,7 +5,7 @@ works those out for itself.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
@@ -13,7 +13,6 @@ from typing import Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 import numpy as np
 
 from bridge.core.arrays import Floats
-from bridge.core.derived import Derives
 from bridge.core.display import Displayed
 from bridge.core.errors import ModelError, NotApplicable
 from bridge.core.names import Names
@@ -22,6 +21,7 @@ from bridge.models.variables import Variables
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 #: What a user passes as evidence: a mapping, a sequence, a DataFrame or None. Each kind of spec checks its own.
 Evidence: TypeAlias = object
@@ -37,6 +37,17 @@ class Frozen(dict[Key, Item]):
 
     def __reduce__(self) -> tuple[type, tuple[dict[Key, Item]]]:
         return Frozen, (dict(self),)
+
+
+class Derives:
+    """An engine keeps its own form of a spec or a problem here, so that it makes that form once."""
+
+    def derived(self, make: Callable[[Self], Result]) -> Result:
+        """`make(self)`, computed on the first call with this function."""
+        kept = self.__dict__.setdefault("_derived", {})
+        if make not in kept:
+            kept[make] = make(self)
+        return kept[make]
 
 
 class Value(Derives):

@@ -1,7 +1,7 @@
 """Discrete variables with their states, and the flat numbering of all those states."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,3 @@ class Steps(Variables):
     def span(self, variable: int) -> slice:
         size = len(self.shared_states)
         return slice(variable * size, (variable + 1) * size)
-
-
-# Many short sequences have few lengths between them.
-steps_of = lru_cache(maxsize=256)(Steps)

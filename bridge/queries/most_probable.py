@@ -17,7 +17,7 @@ from bridge.queries.infer import problem_of, run_verb
 RUNNERS: Runners[Best] = {
     Discrete: lambda: builtin.junction_tree.best_state,
     ChainProblem: lambda: builtin.smoothing.best_path,
-    DynamicProblem: lambda: builtin.dynamic.best_states,
+    DynamicProblem: lambda: builtin.dynamic_queries.best_states,
     Continuous: lambda: builtin.continuous_queries.mode,
 }
 

@@ -52,7 +52,7 @@ def sample(
     if isinstance(model, ChainSpec):
         return builtin.smoothing.sample_sequences(model, count, steps, evidence, rng, *limits)
     if isinstance(model, DynamicNetwork):
-        return builtin.dynamic.sample_logs(model, count, steps, evidence, rng, *limits)
+        return builtin.dynamic_queries.sample_logs(model, count, steps, evidence, rng, *limits)
     problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")

@@ -13,7 +13,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import number, whole
-from bridge.engines.builtin import case_batches, dynamic, smoothing
+from bridge.engines.builtin import case_batches, dynamic_queries, smoothing
 from bridge.engines.methods import Runners
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import HMM, HMMProblem
@@ -23,11 +23,11 @@ from bridge.queries.infer import run_verb, spec_of
 
 LIKELIHOODS: Runners[float] = {
     HMMProblem: lambda: smoothing.log_z,
-    DynamicProblem: lambda: dynamic.log_z,
+    DynamicProblem: lambda: dynamic_queries.log_z,
 }
 FILTERS: Runners[Answer] = {
     HMMProblem: lambda: smoothing.track,
-    DynamicProblem: lambda: dynamic.track,
+    DynamicProblem: lambda: dynamic_queries.track,
 }
 
 #: A forecast from a Bayesian fit averages over this many draws of the parameters.
@@ -78,7 +78,7 @@ def forecast(
     problem = _problem(drawn[0] if drawn else model, sequence)
     limits = {"memory_limit": memory_limit, "time_limit": time_limit}
     if isinstance(problem, DynamicProblem):
-        states, weights = run_verb({DynamicProblem: lambda: dynamic.beliefs_ahead}, problem, steps, **limits)
+        states, weights = run_verb({DynamicProblem: lambda: dynamic_queries.beliefs_ahead}, problem, steps, **limits)
         mixtures = [
             Mixture(each.family, weights[each.name], name=each.name) for each in problem.spec.later.measurements
         ]

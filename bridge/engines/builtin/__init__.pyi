@@ -1,6 +1,6 @@
 from . import clash as clash
 from . import continuous_queries as continuous_queries
-from . import dynamic as dynamic
+from . import dynamic_queries as dynamic_queries
 from . import field_methods as field_methods
 from . import gibbs as gibbs
 from . import junction_tree as junction_tree

@@ -18,7 +18,7 @@ from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
-from bridge.engines.builtin import dynamic
+from bridge.engines.builtin import dynamic_queries
 from bridge.engines.builtin.chain import chain_of, require_room, trellis_of
 from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
@@ -154,7 +154,7 @@ def infer_sequences(
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(dynamic.smooth, model, sequences, keys, memory_limit, time_limit)
+        return _one_by_one(dynamic_queries.smooth, model, sequences, keys, memory_limit, time_limit)
     trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
     beliefs, log_z = np.zeros((0, len(model.codes.listed))), np.zeros(len(sequences))
     if trellis is not None:
@@ -170,7 +170,7 @@ def best_paths(
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(dynamic.best_states, model, sequences, keys, memory_limit, time_limit)
+        return _one_by_one(dynamic_queries.best_states, model, sequences, keys, memory_limit, time_limit)
     trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
     path, log_weights = np.zeros(0, dtype=np.int64), np.zeros(len(sequences))
     if trellis is not None:

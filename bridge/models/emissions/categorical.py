@@ -18,13 +18,13 @@ from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.jit import compiled
 from bridge.core.names import Name, Names, is_missing
 from bridge.models import checks
+from bridge.models.checks import distributions
 from bridge.models.emissions.family import Emissions, FieldReader
 from bridge.models.emissions.learner import SAMPLE, Learner, Prior, clusters, thinned
 from bridge.models.emissions.numeric import BLANK_TEXTS
 from bridge.models.estimation import Table, updated
 from bridge.models.labelled import aligned
 from bridge.models.spec import Frozen
-from bridge.models.stochastic import distributions
 
 #: Symbols are compared by how often this many of the commonest stand next to them.
 COMMON_SYMBOLS = 40

@@ -15,12 +15,12 @@ from bridge.core.errors import ModelError, NotApplicable
 from bridge.core.jit import compiled
 from bridge.core.names import Names
 from bridge.models import checks
+from bridge.models.checks import frozen
 from bridge.models.emissions.family import Emissions
 from bridge.models.emissions.learner import Learner, Prior, thinned
 from bridge.models.emissions.numeric import BLOCK, by_dimension, numeric, per_state, refuse_values
 from bridge.models.estimation import NO_DATA, updated
 from bridge.models.spec import Frozen
-from bridge.models.stochastic import frozen
 
 #: The square of anything larger would overflow.
 LARGEST = 1e150

@@ -7,7 +7,7 @@ from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import is_missing
 from bridge.models import checks
-from bridge.models.stochastic import frozen
+from bridge.models.checks import frozen
 
 #: Kernels take this many steps at a time, so that their inner loops are long even when there are few states.
 BLOCK = 128
