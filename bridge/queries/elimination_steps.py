@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.engines.pgmpy.triangulation import cliques_of
 from bridge.engines.pgmpy.unrolling import tables_of
-from bridge.models.spec import Spec, discrete
+from bridge.models.spec import Evidence, Spec, discrete
 from bridge.models.variables import Variables
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 from bridge.queries.joint import Joint
@@ -52,7 +52,7 @@ class EliminationSteps(Displayed):
     operations: Operations
 
 
-def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence: Any = None) -> EliminationSteps:
+def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence: Evidence = None) -> EliminationSteps:
     """Sum out the variables of `order` in turn. By default, all but one in a good order.
 
     Evidence joins as a factor on its variable, so an observed variable is summed out like any other.

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import networkx as nx
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
@@ -18,7 +18,7 @@ from bridge.queries.joint import Joint
 
 
 def hammersley_clifford(
-    table: Any, variables: Mapping[Name, Sequence[Name]] | None = None, *, tolerance: float = 1e-9
+    table: Joint | ArrayLike, variables: Mapping[Name, Sequence[Name]] | None = None, *, tolerance: float = 1e-9
 ) -> MarkovNetwork:
     """The network with the fewest edges whose product of potentials, one for each maximal clique, is `table`.
 
@@ -41,7 +41,7 @@ def hammersley_clifford(
     return MarkovNetwork.from_energies(dict(zip(axes.names, axes.states, strict=True)), energies)
 
 
-def _checked(table: Any, variables: Any) -> tuple[Variables, Floats]:
+def _checked(table: ArrayLike, variables: Mapping[Name, Sequence[Name]] | None) -> tuple[Variables, Floats]:
     if variables is None:
         raise ModelError("Give the result of bridge.joint, or an array and then its variables: {'a': [0, 1], ...}.")
     axes = checks.checked_variables(variables)

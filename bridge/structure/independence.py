@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -13,7 +13,7 @@ from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError, TooLarge
 from bridge.core.names import Name, Names
-from bridge.models.spec import Spec, discrete
+from bridge.models.spec import Evidence, Spec, discrete
 from bridge.queries.infer import problem_of
 from bridge.queries.joint import joint
 from bridge.structure.graphs import Group, moral_graph, network_problem, three_groups
@@ -49,7 +49,7 @@ class MarkovProperties(Displayed):
     pairwise: Property
 
 
-def dependence(model: Spec, a: Group, b: Group, given: Group = (), evidence: Any = None) -> float:
+def dependence(model: Spec, a: Group, b: Group, given: Group = (), evidence: Evidence = None) -> float:
     """The largest |P(a, b | given) - P(a | given) P(b | given)| over all states. It is 0 for independence."""
     one, other, known = three_groups(problem_of(model, evidence).names, a, b, given)
     table = joint(model, [*one, *other, *known], evidence).table
@@ -80,7 +80,7 @@ def markov_properties(model: Spec, edges: Iterable[tuple[Name, Name]] | None = N
     return MarkovProperties(tested(_global(claimed)), tested(_local(claimed)), tested(_pairwise(claimed)))
 
 
-def _numbered(names: Names, edges: Any) -> nx.Graph:
+def _numbered(names: Names, edges: nx.Graph | Iterable[tuple[Name, Name]]) -> nx.Graph:
     listed = edges.edges if isinstance(edges, nx.Graph) else edges
     pairs = list(listed) if isinstance(listed, Iterable) else [listed]
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 and pair[0] != pair[1] for pair in pairs):

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from bridge.engines.pgmpy.unrolling import Table, from_weights, tables_of
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.markov import LARGEST_EXPONENT, MarkovNetwork
-from bridge.models.spec import Discrete, Spec, checked_spec, discrete
+from bridge.models.spec import Discrete, Evidence, Spec, checked_spec, discrete
 from bridge.models.variables import Variables
 
 with quiet():
     from pgmpy import models
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
+
+#: The states of each node of a pgmpy model, under pgmpy's names.
+States = dict[Hashable, list[Hashable]]
 
 
 class _SameAsPlain(type):
@@ -54,7 +57,7 @@ class DistinctCPD(TabularCPD):
         return DistinctFactor(self.variables, self.cardinality, self.values, self.state_names)
 
 
-def to_pgmpy(model: Spec, evidence: Any = None) -> models.DiscreteBayesianNetwork | models.DiscreteMarkovNetwork:
+def to_pgmpy(model: Spec, evidence: Evidence = None) -> models.DiscreteBayesianNetwork | models.DiscreteMarkovNetwork:
     """A DiscreteBayesianNetwork for a BayesianNetwork, and otherwise a DiscreteMarkovNetwork.
 
     Evidence is built in as factors, so with it the result is always a Markov network, whose Z is the weight of the
@@ -171,7 +174,7 @@ def _log_scale(logs: Floats, axes: tuple[int, ...]) -> float:
         return top + math.log(np.exp(logs - top).sum(axis=axes).max())
 
 
-def from_pgmpy(model: Any) -> BayesianNetwork | MarkovNetwork | DynamicNetwork:
+def from_pgmpy(model: object) -> BayesianNetwork | MarkovNetwork | DynamicNetwork:
     """From a discrete Bayesian network, dynamic Bayesian network, Markov network or factor graph.
 
     Names that are neither strings nor integers, such as True or a tuple, become their text; 1.0 becomes "1".
@@ -237,26 +240,26 @@ def _from_dynamic(model: models.DynamicBayesianNetwork) -> DynamicNetwork:
 
 
 def _arranged(
-    cpd: TabularCPD, states: dict[Any, list[Any]], earlier: list[tuple[Any, int]], same: list[Any], step: int
+    cpd: TabularCPD, states: States, earlier: list[tuple[Hashable, int]], same: list[Hashable], step: int
 ) -> Floats:
     """A dynamic network's CPD with the axes `earlier`, and then the variables `same` of its own step."""
     table = _aligned(cpd, {node: states[node[0]] for node in cpd.variables})
     return table.transpose([cpd.variables.index(node) for node in (*earlier, *((u, step) for u in same))])
 
 
-def _names(names: Iterable[Any]) -> list[Name]:
+def _names(names: Iterable[Hashable]) -> list[Name]:
     plain = (name.item() if isinstance(name, np.generic) else name for name in names)
     return [name if isinstance(name, str | int) and not isinstance(name, bool) else spelling(name) for name in plain]
 
 
-def _variables(nodes: list[Any], states: dict[Any, list[Any]], part: str) -> dict[Name, list[Name]]:
+def _variables(nodes: list[Hashable], states: States, part: str) -> dict[Name, list[Name]]:
     bare = [node for node in nodes if node not in states]
     if bare:
         raise ModelError(f"The pgmpy model has no {part} for {listing(bare)}. Add one first.")
     return {name: _names(states[node]) for name, node in zip(_names(nodes), nodes, strict=True)}
 
 
-def _aligned(factor: Any, states: dict[Any, list[Any]]) -> Floats:
+def _aligned(factor: DiscreteFactor, states: States) -> Floats:
     """A factor's table, with each axis in the order of `states`: pgmpy lets each factor have its own."""
     table = np.asarray(factor.values, dtype=np.float64)
     for axis, node in enumerate(factor.variables):

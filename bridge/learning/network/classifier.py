@@ -1,7 +1,7 @@
 """A Bayesian network learnt from a raw table, as a scikit-learn classifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         required: Iterable[tuple[Name, Name]] = (),
         forbidden: Iterable[tuple[Name, Name]] = (),
         bins: Bins = None,
-        priors: Any = PSEUDO_COUNT,
+        priors: object = PSEUDO_COUNT,
         restarts: int | None = None,
         seed: int | None = 0,
     ) -> None:
@@ -82,7 +82,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             )
         return answers.probabilities
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> NDArray[np.generic]:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,14 +24,14 @@ JEFFREYS = 0.5
 
 def fit_network(
     template: BayesianNetwork,
-    data: Any,
+    data: object,
     *,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    fixed: Any = (),
-    priors: Any = 0.0,
+    fixed: object = (),
+    priors: object = 0.0,
     memory_limit: float | None = None,
 ) -> FittedNetwork:
     """`fixed` lists variables whose tables stay. `priors` is a pseudo-count, or {variable: pseudo-count or table}.
@@ -54,7 +53,7 @@ class NetworkEM(TablesEM):
     """Complete discrete cases are `counted` once. The others go to the `solver`, equal ones together."""
 
     def __init__(
-        self, template: BayesianNetwork, cases: Cases, fixed: Any, priors: Any, memory_limit: float | None
+        self, template: BayesianNetwork, cases: Cases, fixed: object, priors: object, memory_limit: float | None
     ) -> None:
         self.template, self.cases, self.memory_limit = template, cases, memory_limit
         self.start, self.variables, self.scopes = parameters_of(template), template.numbered, template.scopes
@@ -66,7 +65,7 @@ class NetworkEM(TablesEM):
         self.hidden = np.flatnonzero(~given[:, : len(template.numbered)].any(axis=0)).tolist()
         complete = given.all(axis=1) & (not template.measurements)
         self.counted = _count(template, cases.positions[complete])
-        rest, self.weights = _distinct(cases.take(given.any(axis=1) & ~complete))
+        rest, self.weights = _distinct(cases.take(np.flatnonzero(given.any(axis=1) & ~complete)))
         self.solver = CaseSolver(template, rest, memory_limit=memory_limit) if len(self.weights) else None
         held = held_variables(template.names, fixed)
         self.tables = _table_learners(template, held, priors)
@@ -77,9 +76,23 @@ class NetworkEM(TablesEM):
         self.parameters = self.count_parameters()
         self.memory = 32.0 * len(self.weights) * sum(each.family.state_count for each in template.measurements)
 
-    def fitted(self, **options: Any) -> FittedNetwork:
-        """Run EM with these options of `run_em`."""
-        result = run_em(self, self.start, memory_limit=self.memory_limit, **options)
+    def fitted(
+        self,
+        *,
+        restarts: int | None,
+        max_iterations: int | None,
+        tolerance: float | None = None,
+        seed: int | None = None,
+    ) -> FittedNetwork:
+        result = run_em(
+            self,
+            self.start,
+            memory_limit=self.memory_limit,
+            seed=seed,
+            restarts=restarts,
+            max_iterations=max_iterations,
+            tolerance=tolerance,
+        )
         if self.learners:  # the outcome may have widened a Gaussian
             result = replace(result, log_likelihood=self.log_likelihood(parameters_of(result.model)))
         return FittedNetwork.of(result, self.draw)
@@ -150,7 +163,7 @@ def _distinct(cases: Cases) -> tuple[Cases, Floats]:
     return cases.take(first), repeats.astype(np.float64)
 
 
-def _table_learners(template: BayesianNetwork, held: set[str], priors: Any) -> list[Table]:
+def _table_learners(template: BayesianNetwork, held: set[str], priors: object) -> list[Table]:
     import pandas as pd
 
     variables, counts = template.numbered, {}

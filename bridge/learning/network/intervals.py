@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.learning.fitted import Fitted
 from bridge.models.bayesian import BayesianNetwork
+from bridge.models.spec import Evidence
 from bridge.queries.infer import infer
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Result = TypeVar("Result")
+
 #: From the fitted network to one draw from the posterior of its tables.
 Draw = Callable[[BayesianNetwork, np.random.Generator], BayesianNetwork]
 
 #: A function of a network that returns a number, an array, or a mapping or Series of numbers.
-Query = Callable[[BayesianNetwork], Any]
+Query = Callable[[BayesianNetwork], object]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,7 +45,7 @@ class FittedNetwork(Fitted):
     def interval(
         self,
         query: Name | Query,
-        evidence: Any = None,
+        evidence: Evidence = None,
         *,
         level: float = 0.9,
         draws: int = 400,
@@ -68,7 +71,7 @@ class FittedNetwork(Fitted):
             {"estimate": estimate, "low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}
         )
 
-    def _on_draws(self, function: Query, count: int, seed: int | None) -> list[Any]:
+    def _on_draws(self, function: Callable[[BayesianNetwork], Result], count: int, seed: int | None) -> list[Result]:
         count, rng = whole("draws", count, 1), np.random.default_rng(None if seed is None else whole("seed", seed))
         results = []
         with progress("drawing tables", count) as advance:
@@ -78,7 +81,7 @@ class FittedNetwork(Fitted):
         return results
 
 
-def _marginal(network: BayesianNetwork, name: Name, evidence: Any) -> Mapping[Name, float]:
+def _marginal(network: BayesianNetwork, name: Name, evidence: Evidence) -> Mapping[Name, float]:
     """The probability of each state, or the mean and sd of a measurement."""
     position = network.names.position(name)
     found = infer(network, evidence, targets=[name])[name]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -38,13 +37,13 @@ SECONDS_PER_COUNTED_CELL = 2e-8
 
 def fit_table(
     template: str,
-    data: Any,
+    data: object,
     *,
     parents: Mapping[Name, Sequence[Name]] | None = None,
     required: Iterable[tuple[Name, Name]] = (),
     forbidden: Iterable[tuple[Name, Name]] = (),
     bins: Bins = None,
-    priors: Any = PSEUDO_COUNT,
+    priors: object = PSEUDO_COUNT,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
@@ -73,7 +72,9 @@ def fit_table(
     return problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
 
 
-def _linked(unlinked: BayesianNetwork, parents: Any, memory_limit: float | None) -> BayesianNetwork:
+def _linked(
+    unlinked: BayesianNetwork, parents: Mapping[Name, Sequence[Name]], memory_limit: float | None
+) -> BayesianNetwork:
     """The same variables with these parents, and uniform tables."""
     sizes = unlinked.numbered.sizes.tolist()
     for name, sources in parents.items() if isinstance(parents, Mapping) else ():
@@ -83,7 +84,9 @@ def _linked(unlinked: BayesianNetwork, parents: Any, memory_limit: float | None)
     return replace(unlinked, parents=parents, tables=checks.UNIFORM)
 
 
-def _checked_arrows(names: Names, required: Any, forbidden: Any) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
+def _checked_arrows(
+    names: Names, required: Iterable[tuple[Name, Name]], forbidden: Iterable[tuple[Name, Name]]
+) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
     found = []
     for option, given in (("required", required), ("forbidden", forbidden)):
         pairs = list(given) if isinstance(given, Iterable) else [given]
