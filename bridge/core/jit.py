@@ -30,8 +30,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: Seconds that all kernels together may be interpreted before it pays to import Numba and look in its cache.
 LOADING_SECONDS = 0.1
 
-#: Seconds that one kernel may be interpreted before it pays to compile it.
-COMPILING_SECONDS = 1.5
+#: Seconds that one kernel may be interpreted, for each byte of its code and of the code that it calls. That is about a
+#: third of the time that compiling takes, since the compiled kernel serves later runs too.
+SECONDS_PER_BYTE = 2.5e-4
 
 #: After this many seconds of interpreting in all, a kernel that has been called this often is part of a long loop.
 LOOP_SECONDS, LOOP_CALLS = 3.0, 50
@@ -114,7 +115,9 @@ class Kernel:
         if Kernel.seconds_in_all < LOADING_SECONDS and "numba" not in sys.modules:
             return LOADING_SECONDS - Kernel.seconds_in_all
         in_a_loop = Kernel.seconds_in_all > LOOP_SECONDS and self.calls >= LOOP_CALLS
-        return 0.0 if in_a_loop or self._is_cached else COMPILING_SECONDS - self.seconds
+        if in_a_loop or self._is_cached:
+            return 0.0
+        return SECONDS_PER_BYTE * sum(len(kernel.function.__code__.co_code) for kernel in self._reach) - self.seconds
 
     @cached_property
     def interpreted(self) -> Callable[..., Any]:
@@ -128,7 +131,8 @@ class Kernel:
         import numba
 
         function = self._copied(self.function.__globals__)
-        digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(self._files))).hexdigest()
+        files = sorted({kernel.function.__code__.co_filename for kernel in self._reach})
+        digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
         function.__qualname__ = f"{self.function.__name__}_{digest[:8]}"
         jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **self.numba_options)
         try:
@@ -152,13 +156,12 @@ class Kernel:
         return {name: value for name, value in named.items() if isinstance(value, Kernel)}
 
     @cached_property
-    def _files(self) -> frozenset[str]:
-        """The source files of this kernel and of all that it calls, by name or as `module.kernel`."""
+    def _reach(self) -> frozenset["Kernel"]:
+        """This kernel and all that it calls, by name or as `module.kernel`."""
         names = self.function.__code__.co_names
         modules = [each for each in map(self.function.__globals__.get, names) if isinstance(each, ModuleType)]
         reached = [*self._callees.values(), *(vars(module).get(name) for module in modules for name in names)]
-        others = (kernel._files for kernel in reached if isinstance(kernel, Kernel))
-        return frozenset([self.function.__code__.co_filename]).union(*others)
+        return frozenset([self]).union(*(kernel._reach for kernel in reached if isinstance(kernel, Kernel)))
 
     def _copied(self, namespace: dict[str, Any]) -> FunctionType:
         original = self.function

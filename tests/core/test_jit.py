@@ -73,7 +73,7 @@ def test_a_small_first_job_compiles_nothing(tmp_path):
 
 
 def test_a_call_that_runs_out_of_time_is_undone(fresh, monkeypatch):
-    monkeypatch.setattr(jit, "COMPILING_SECONDS", 0.002)
+    monkeypatch.setattr(jit, "SECONDS_PER_BYTE", 1e-5)
     kernel, totals = fresh(_accumulate.function), np.ones(10)
     total = kernel(totals, 20_000, np.random.default_rng(1))
     assert kernel.calls == 1 and kernel.run is kernel.dispatcher
@@ -82,6 +82,7 @@ def test_a_call_that_runs_out_of_time_is_undone(fresh, monkeypatch):
 
 
 def test_many_small_calls_add_up(fresh, monkeypatch):
+    monkeypatch.setattr(jit, "SECONDS_PER_BYTE", 1)
     kernel, totals, rng = fresh(_accumulate.function), np.zeros(3), np.random.default_rng(2)
     assert type(kernel(totals, 1, rng)) is float and kernel.run is not kernel.dispatcher
     monkeypatch.setattr(jit, "LOOP_SECONDS", 0)
