@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ class MarkovNetwork(NetworkSpec):
     """
 
     variables: Mapping[Name, Sequence[Name]]
-    factors: Sequence[tuple[Sequence[Name], ArrayLike]] = ()
+    factors: Sequence[tuple[Sequence[Name], Any]] = ()
 
     def __post_init__(self) -> None:
         variables = checks.checked_variables(self.variables)
