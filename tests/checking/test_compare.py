@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -289,3 +290,18 @@ def test_rounding_does_not_add_up_over_many_findings():
     evidence = {v: int(v < count / 2) for v in range(count)}
     for method in ("exact", "enumeration"):
         assert bridge.infer(model, evidence, method)["class"][0] == pytest.approx(0.3, abs=1e-10)
+
+
+@pytest.mark.parametrize(("size", "steps"), [(100, 100_000), (400, 20_000)])
+def test_a_comparison_on_a_long_wide_chain_stays_within_the_memory_limit(size, steps):
+    uniform = np.full(size, 1 / size)
+    model = bridge.HMM(range(size), uniform, [uniform] * size, bridge.Gaussian(np.arange(size), np.ones(size)))
+    bridge.compare(model, [0.5], ["elimination", "single-site"], draws=10)  # so that imports are not counted
+    tracemalloc.start()
+    try:
+        result = bridge.compare(model, np.zeros(steps), seed=0, memory_limit=1e8)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert {verdict.status for verdict in result.verdicts.values()} == {"skipped"}
+    assert peak < 1e8
