@@ -12,13 +12,13 @@ demo: $(VENV)/.product
 test: $(VENV)/.test
 	$(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
 
-# Needs Python 3.11, for which the oldest versions have wheels.
+# Needs Python 3.11, for which the oldest versions have wheels. They use what newer libraries have deprecated.
 oldest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct pyproject.toml -o $(VENV)-oldest/pins.txt
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/pins.txt --editable ".[test]"
-	$(VENV)-oldest/bin/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
+	$(VENV)-oldest/bin/pytest -q -W ignore::DeprecationWarning --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -51,7 +51,7 @@ oldest: | $(BIN)/python
 	$(BIN)/uv pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct pyproject.toml \
 		| grep -iE "^($$($(BIN)/python -c '$(DIRECT)'))==" > $(VENV)-oldest/pins.txt
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/pins.txt --editable ".[test]"
-	$(VENV)-oldest/bin/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
+	$(VENV)-oldest/bin/pytest -q -W ignore::DeprecationWarning --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"

@@ -17,10 +17,17 @@ LARGEST = 1e100
 
 #: One entry of a sparse matrix of feature values.
 ENTRY = np.dtype([("column", np.int64), ("value", np.float64)])
-_pack = struct.Struct("=qd").pack
 
 #: A bound on the memory that a long run of tagging may take.
 MOST_REMEMBERED = 500_000
+
+
+def _pack(column: int, value: float) -> str:
+    """The bytes of an ENTRY as text, which Python joins twice as fast."""
+    return struct.pack("=qd", column, value).decode("latin-1")
+
+
+_UNKNOWN = _pack(-1, 1.0)
 
 
 class Vocabulary:
@@ -63,14 +70,13 @@ class Vocabulary:
         return _joined(rows, chain.from_iterable(rows))
 
     def _values_under(self, key: object) -> "_Memory":
-        return _Memory(self, partial(self._entry_under, _text(key)))
+        knows_every_word = type(key) is str and ":" not in key and not self.grows
+        return _Memory(self, partial(self._entry_under, key), knows_every_word)
 
-    def _entry_under(self, key: str, value: object) -> bytes:
-        if type(value) is str and not self.grows:  # a word that has not been met, which is the common case
-            return _pack(self.columns.get(f"{key}:{value}", -1), 1.0)
+    def _entry_under(self, key: object, value: object) -> str:
         return self._entry((key, value))
 
-    def _entry(self, item: object) -> bytes:
+    def _entry(self, item: object) -> str:
         name, value = _feature(item)
         column = self.columns.setdefault(name, len(self.columns)) if self.grows else self.columns.get(name, -1)
         return _pack(column, value)
@@ -79,21 +85,21 @@ class Vocabulary:
 class _Memory(dict[Any, Any]):
     """The results of `work_out`, which are kept while the vocabulary has room."""
 
-    __slots__ = ("vocabulary", "work_out")
+    __slots__ = ("knows_every_word", "vocabulary", "work_out")
 
-    def __init__(self, vocabulary: Vocabulary, work_out: Callable[[Any], Any]) -> None:
-        self.vocabulary, self.work_out = vocabulary, work_out
+    def __init__(self, vocabulary: Vocabulary, work_out: Callable[[Any], Any], knows_every_word: bool = False) -> None:
+        self.vocabulary, self.work_out, self.knows_every_word = vocabulary, work_out, knows_every_word
 
     def __missing__(self, item: object) -> Any:
-        result = self.work_out(item)
+        result = _UNKNOWN if self.knows_every_word and type(item) is str else self.work_out(item)
         if self.vocabulary.room > 0:
             self.vocabulary.room -= 1
             self[item] = result
         return result
 
 
-def _joined(steps: Sequence[Sized], entries: Iterable[bytes]) -> tuple[Ints, NDArray[np.void]]:
-    packed = np.frombuffer(bytearray().join(entries), ENTRY)
+def _joined(steps: Sequence[Sized], entries: Iterable[str]) -> tuple[Ints, NDArray[np.void]]:
+    packed = np.frombuffer(bytearray("".join(entries), "latin-1"), ENTRY)
     return np.fromiter(accumulate(map(len, steps), initial=0), np.int64, len(steps) + 1), packed
 
 
