@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bridge.answers.answer import Answer
 from bridge.answers.convergence import divergence_doubt
 from bridge.answers.moments import ProfiledAnswer
+from bridge.answers.steps import Sequences
 from bridge.answers.traces import Draws, divergent_share, draw_type, draws_in, holds_positions, scalar_draws
 from bridge.checking.frequencies import DiscreteSample
 from bridge.checking.ladder import Sample, judge_sample
@@ -20,6 +21,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, listing
 from bridge.models.continuous import Continuous
+from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.models.timeline import is_pandas
 from bridge.models.variables import Variables
@@ -48,6 +50,8 @@ def judge(
     """
     if isinstance(draws, Answer):
         raise EvidenceError("An answer is not a set of draws. For a sampler's draws, pass `answer.trace`.")
+    if isinstance(draws, Sequences):
+        draws = draws.to_frame()
     problem = problem_of(model, evidence)
     poll = Poll(problem, checked_options(problem, {"memory_limit": memory_limit, "time_limit": time_limit}))
     poll.ask("exact")
@@ -69,14 +73,17 @@ def sample_of(reference: Reference, trace: object, *, named: bool = False) -> Sa
     problem = reference.problem
     if isinstance(problem, Continuous):
         given = _by_position(problem.names, problem.elements(draws_in(trace)), problem.free.tolist())
-        values = {v: _numbers(problem.names[v], array) for v, array in given.items() if v not in problem.computed}
+        values = {
+            v: array if v in problem.computed else _numbers(problem.names[v], array) for v, array in given.items()
+        }
         free = np.array([values.pop(v) for v in problem.free.tolist()])
         profile = reference.answer.profile if isinstance(reference.answer, ProfiledAnswer) else None
         return ContinuousSample(problem, free, profile, values)
 
     problem = discrete(problem)
     variables, count, arrays = problem.variables, len(problem.variables), draws_in(trace)
-    if np.ndim(arrays.get(STATE, 0)) == 3 and np.shape(arrays[STATE])[2] == count:
+    is_the_models_own = variables.names.find(f"{STATE}[0]") is not None
+    if np.ndim(arrays.get(STATE, 0)) == 3 and np.shape(arrays[STATE])[2] == count and not is_the_models_own:
         arrays, named = dict(zip(variables.names, np.moveaxis(arrays[STATE], 2, 0), strict=True)), False
     else:
         arrays = scalar_draws(trace)
@@ -94,6 +101,8 @@ def sample_of(reference: Reference, trace: object, *, named: bool = False) -> Sa
 def _arrays(problem: Problem, table: "pd.DataFrame | pd.Series") -> dict[Hashable, Draws]:
     """{column: array[chain, draw]}. "chain" and "draw" may be columns or levels of the index."""
     frame = table.to_frame() if table.ndim == 1 else table
+    if {"sequence", "step", "state"} <= set(frame.columns) and isinstance(problem, ChainProblem):  # drawn sequences
+        frame = frame.pivot(index="sequence", columns="step", values="state")
     if frame.index.names == ["sequence", "step"]:  # as `sample` gives for a dynamic network
         frame = frame.unstack("step")
     if not frame.columns.is_unique:
@@ -149,9 +158,11 @@ def _by_chain(name: Name, values: ArrayLike) -> Draws:
 
 def _numbers(name: Name, array: Draws) -> Floats:
     try:
+        if np.iscomplexobj(array):
+            raise TypeError
         values = array.astype(np.float64, copy=False)
     except (TypeError, ValueError):
-        raise EvidenceError(f"The draws of {name!r} must be numbers.") from None
+        raise EvidenceError(f"The draws of {name!r} must be real numbers.") from None
     if not (np.abs(values) < 1e150).all():
         raise EvidenceError(f"Some draws of {name!r} are NaN or have overflowed.")
     return values

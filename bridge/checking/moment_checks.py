@@ -18,6 +18,9 @@ from bridge.core.arrays import Floats
 from bridge.core.names import Name, Names, listing
 from bridge.models.continuous import Continuous
 
+#: This many draws of a Deterministic are checked.
+FIRST_DRAWS = 200
+
 
 class Expectation(NamedTuple):
     """A series [chain, draw] that should have the mean `exact`, and has at least about the variance `variance`."""
@@ -49,7 +52,7 @@ class ContinuousSample(Sample):
     def impossible(self) -> Flaw | None:
         problem, points = self.problem, self.draws.reshape(len(self.draws), -1).T
         for v, values in self.observed.items():
-            if not np.allclose(values, problem.values[v], 1e-6, 0):
+            if v not in problem.computed and not np.allclose(values, problem.values[v], 1e-6, 0):
                 text = f"Some draws of {problem.names[v]} differ from its observed value, {problem.values[v]:g}."
                 return Flaw(text, {problem.names[v]: None})
         for v in np.flatnonzero(((points < problem.bounds.low) | (points > problem.bounds.high)).any(axis=0))[:1]:
@@ -60,8 +63,19 @@ class ContinuousSample(Sample):
         if problem.coupled and len(points):
             with np.errstate(all="ignore"):
                 restored = problem.to_constrained(problem.to_unconstrained(points))
-            if (np.abs(restored - points) > 1e-4 * (np.abs(points) + self.spread.sds)).any():
+            if not (np.abs(restored - points) <= 1e-4 * (np.abs(points) + self.spread.sds)).all():  # or NaN
                 return Flaw(f"Some draws break the constraint on {listing(problem.coupled)}.", {})
+        return self._miscomputed()
+
+    def _miscomputed(self) -> Flaw | None:
+        """A Deterministic whose first draws are far from what the free variables give."""
+        problem = self.problem
+        if given := [v for v in self.observed if v in problem.computed]:
+            right = problem.filled(self.draws.reshape(len(self.draws), -1).T[:FIRST_DRAWS])
+            for v in given:
+                gaps = np.abs(self.observed[v].ravel()[:FIRST_DRAWS] - right[:, v])
+                if np.median(gaps) > 0.05 * right[:, v].std() + 1e-3 * np.abs(right[:, v]).max():
+                    return Flaw(f"The draws of {problem.names[v]} are not what the other variables give.", {})
         return None
 
     def doubt(self, advice: str) -> Flaw | None:

@@ -198,6 +198,11 @@ class Continuous(Problem):
         """Numbers that appear in the model, near which a variable may have a mode."""
 
     @property
+    def landmark_points(self) -> Floats:
+        """[point, free variable]: vectors that appear in the model and could be the centre of a mode."""
+        return np.zeros((0, len(self.free)))
+
+    @property
     @abstractmethod
     def work(self) -> float:
         """Roughly the operations that the log density of one point costs."""

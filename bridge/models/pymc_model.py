@@ -277,6 +277,12 @@ class PyMCProblem(Continuous):
         return np.unique(numbers[np.isfinite(numbers)])
 
     @cached_property
+    def landmark_points(self) -> Floats:
+        size, constants = len(self.free), numpy_graphs.constants_in([self.maps.expression])
+        rows = [each.reshape(-1, size) for each in constants if len(each) % size == 0 and len(each) <= 8 * size]
+        return np.unique(np.vstack([np.zeros((0, size)), *rows]), axis=0)[:16]
+
+    @cached_property
     def work(self) -> float:
         return numpy_graphs.work_of([self.maps.expression]) + 20.0 * len(self.free)
 

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import bridge
+import bridge.chapter
 from benchmarks import calibration
 from bridge.answers.convergence import diagnose
 from bridge.chapter import asia, field, weather
@@ -233,3 +234,10 @@ def test_diagnostics_are_those_of_arviz():
 def test_steps_of_a_chain_are_named_as_steps():
     cloudy = {step: np.ones((4, 100)) for step in range(7)}
     assert "step 0 = cloudy" in bridge.judge(*weather(), cloudy).reason
+
+
+def test_drawn_sequences_are_judged_as_sample_returns_them():
+    model, week = bridge.chapter.weather()
+    drawn = bridge.sample(model, 20_000, week, seed=0)
+    assert [bridge.judge(model, week, each).status for each in (drawn, drawn.to_frame())] == ["agrees"] * 2
+    assert bridge.judge(model, week, bridge.sample(model, 20_000, steps=7, seed=0)).status == "disagrees"

@@ -15,7 +15,7 @@ from bridge.core.progress import progress
 from bridge.engines.builtin.kernels.factors import Factors, has_zeros, log_sums, pack, softmax, unpack
 from bridge.engines.builtin.kernels.message_passing import Messages, factor_log_sums, messages_for, propagate
 from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.starts import differ, disagreement, opposite_of
+from bridge.engines.builtin.starts import differ, disagreement, opposite_of, runner_up_of
 from bridge.models.spec import Discrete
 
 #: Unless the user sets the damping, there is none for this many sweeps, and then this much.
@@ -90,13 +90,16 @@ def _propagated(factors: Factors, messages: Messages, stages: list[tuple[float, 
 def _other_beliefs(
     factors: Factors, beliefs: Floats, stages: list[tuple[float, int]], tolerance: float
 ) -> Floats | None:
-    """Where the messages lead from the opposite of these beliefs, unless that is back to them."""
-    messages = messages_for(factors, OPPOSITION * opposite_of(factors, beliefs))
-    for aim in (max(tolerance, ROUGH), tolerance):
-        other = _propagated(factors, messages, stages, aim).beliefs
-        if not differ(beliefs, other):
-            return None
-    return other
+    """Where the messages lead from each variable's least or second most probable state, unless that is back here."""
+    for start in (opposite_of, runner_up_of) if factors.sizes.max() > 2 else (opposite_of,):
+        messages = messages_for(factors, OPPOSITION * start(factors, beliefs))
+        for aim in (max(tolerance, ROUGH), tolerance):
+            other = _propagated(factors, messages, stages, aim).beliefs
+            if not differ(beliefs, other):
+                break
+        else:
+            return other
+    return None
 
 
 def _without_repeats(factors: Factors) -> Factors:

@@ -56,6 +56,11 @@ def opposite_of(factors: Factors, q: Floats) -> Floats:
     return opposite
 
 
+def runner_up_of(factors: Factors, q: Floats) -> Floats:
+    """Flat marginals that are sure of the state of each variable that q finds second most probable."""
+    return opposite_of(factors, 2 * opposite_of(factors, -q) - q)
+
+
 def differ(q: Floats, other: Floats) -> bool:
     return bool(np.abs(q - other).max() > DIFFERENT)
 

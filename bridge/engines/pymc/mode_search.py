@@ -122,7 +122,7 @@ def _feasible_starts(problem: Continuous, rng: np.random.Generator) -> tuple[Flo
     marks, size = marks if len(marks) else np.zeros(1), len(problem.free)
     spaced = marks[np.unique(np.linspace(0, len(marks) - 1, len(offsets) // 2).astype(int))]
     for count in (len(offsets) // 4, max(16_384 // size, 64)):
-        x = np.concatenate([np.outer(spaced, np.ones(size)), rng.choice(marks, (count, size))])
+        x = np.concatenate([problem.landmark_points, np.outer(spaced, np.ones(size)), rng.choice(marks, (count, size))])
         x += rng.standard_normal(x.shape) * 10 ** rng.uniform(-6, 0, (len(x), 1))
         marked = problem.to_unconstrained(x)
         starts = np.vstack(

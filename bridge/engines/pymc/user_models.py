@@ -21,7 +21,9 @@ with using_pytensor():
     import pymc as pm
     import pytensor.tensor as pt
     from pymc.distributions.censored import CensoredRV
+    from pymc.distributions.custom import CustomSymbolicDistRV
     from pymc.distributions.truncated import TruncatedRV
+    from pymc.logprob.abstract import MeasurableOp
     from pymc.logprob.utils import CheckParameterValue, local_remove_check_parameter
     from pymc.pytensorf import find_rng_nodes
     from pytensor.graph import rewrite_graph
@@ -48,6 +50,9 @@ MOST_ENTRIES, BATCH = 2**20, 2**22
 
 #: The network is checked against PyMC's own log density at this many random states.
 CHECKS = 20
+
+#: PyTensor's names of the functions that send a whole interval to one value.
+FLATTENING = ("clip", "maximum", "minimum", "round", "floor", "ceil")
 
 
 def from_pymc(model: object) -> Spec:
@@ -81,8 +86,7 @@ def _require_log_density(model: pm.Model) -> None:
             raise ModelError(f"{variable.name!r} comes from pymc.dims, which is not supported.", variable=variable.name)
     for rv in model.free_RVs:
         components = [each for each in rv.owner.inputs if each.owner and each not in model.basic_RVs]
-        parts = [each.owner.op for each in (rv, *components)]
-        if rv.dtype.startswith("float") and any(isinstance(op, (pm.DiracDelta, CensoredRV)) for op in parts):
+        if rv.dtype.startswith("float") and any(_has_atoms(each.owner.op) for each in (rv, *components)):
             raise ModelError(
                 f"{rv.name!r} is continuous but puts weight on single values, so it has no density. Only an observed "
                 "variable may do that.",
@@ -94,6 +98,16 @@ def _require_log_density(model: pm.Model) -> None:
             f"{name!r} has no fixed log density, as with a simulator, a minibatch or a distribution without logp.",
             variable=name,
         )
+
+
+def _has_atoms(op: object) -> bool:
+    """Whether a distribution puts weight on single values, also by clipping or rounding inside a CustomDist."""
+    if not isinstance(op, CustomSymbolicDistRV):
+        return isinstance(op, (pm.DiracDelta, CensoredRV))
+    inner = [each for each in ancestors(op.inner_outputs) if each.owner]
+    flattened = [each for each in inner if str(getattr(each.owner.op, "scalar_op", "")).lower().startswith(FLATTENING)]
+    is_random = (isinstance(each.owner.op, MeasurableOp) for each in ancestors(flattened) if each.owner)
+    return any(is_random) or any(_has_atoms(each.owner.op) for each in inner)
 
 
 def _lacks_log_density(model: pm.Model, variables: Sequence[TensorVariable] | None) -> bool:

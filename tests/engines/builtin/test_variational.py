@@ -271,3 +271,12 @@ def test_the_default_restarts_reach_the_best_of_many(evidence, best):
     alarm = bif("alarm")
     elbos = [bridge.infer(alarm, evidence, "mean-field", seed=seed).elbo for seed in range(5)]
     assert elbos == pytest.approx([best] * 5, abs=0.005)
+
+
+@pytest.mark.parametrize("rare", [[-3], [-3, -4]])
+def test_loopy_finds_its_other_fixed_point_past_states_that_are_rare_in_both(rare):
+    match, states = np.exp(np.diag([0.15, 0.15] + [0] * len(rare))), range(2 + len(rare))
+    factors = [((i, j), match) for i in range(60) for j in range(i)]
+    factors += [((i,), np.exp([0.005, 0, *rare])) for i in range(60)]
+    answer = bridge.infer(bridge.MarkovNetwork(dict.fromkeys(range(60), states), factors), method="loopy")
+    assert "depends on where the messages start" in answer.doubt

@@ -254,3 +254,50 @@ def test_advi_is_biased_on_a_regression_with_an_uncentred_predictor():
     assert list(nuts.trace["posterior"].data_vars) == ["b", "gap"]
     assert advi.to_numpy()[:5, 1] == pytest.approx(precision.diagonal() ** -0.5, rel=0.05)
     assert advi.pareto_k > 0.7
+
+
+@pytest.mark.parametrize(
+    "dist",
+    [
+        lambda size: pm.math.clip(pm.Normal.dist(size=size), 0, np.inf),
+        lambda size: pm.math.floor(pm.Exponential.dist(1, size=size)),
+        lambda size: pm.Censored.dist(pm.Normal.dist(), 0, None, size=size),
+    ],
+)
+def test_weight_on_single_values_inside_a_custom_distribution_is_refused(dist):
+    with pm.Model() as model:
+        pm.CustomDist("x", dist=dist)
+    with pytest.raises(bridge.ModelError, match="'x' is continuous but puts weight on single values"):
+        bridge.infer(model)
+
+
+def test_a_custom_distribution_may_clip_its_parameters():
+    with pm.Model() as model:
+        pm.CustomDist("x", -3.0, dist=lambda mu, size: pm.Normal.dist(pm.math.maximum(mu, 1), size=size))
+    assert bridge.infer(model)["x"] == pytest.approx((1, 1), abs=1e-6)
+
+
+def test_a_mode_at_a_vector_that_the_model_mentions_is_found():
+    with pm.Model() as model:
+        parts = [pm.MvNormal.dist(np.zeros(4), np.eye(4)), pm.MvNormal.dist([12, -12, 12, -12], 0.25 * np.eye(4))]
+        pm.Mixture("x", [0.5, 0.5], parts)
+    assert "more than one mode" in bridge.infer(model, method="nuts", seed=1, draws=100).doubt
+
+
+def test_draws_are_held_to_an_order_and_to_deterministics():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=4, transform=pm.distributions.transforms.ordered, initval=[-1, 0, 1, 2])
+        pm.Deterministic("d", 2 * x[0])
+    draws = np.sort(np.random.default_rng(5).normal(size=(4, 500, 4)))
+    assert bridge.judge(model, None, {"x": draws, "d": 2 * draws[..., 0]}).status == "unchecked"
+    assert "break the constraint" in bridge.judge(model, None, {"x": draws[..., ::-1]}).reason
+    assert "draws of d are not" in bridge.judge(model, None, {"x": draws, "d": 2 * draws[..., 0] + 1}).reason
+
+
+def test_a_users_vector_may_be_called_state():
+    with pm.Model() as model:
+        pm.DiscreteUniform("state", 1, 3, shape=2)
+    draws = np.random.default_rng(5).integers(1, 4, (4, 5000, 2))
+    assert bridge.judge(model, None, {"state": draws}).status == "agrees"
+    with pytest.raises(bridge.EvidenceError, match="is called 0"):
+        bridge.judge(model, None, {"state": draws - 1})
