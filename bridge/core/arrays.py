@@ -1,4 +1,4 @@
-"""The array types, and three small functions on arrays that every folder uses."""
+"""The array types, and a few small functions on arrays that every folder uses."""
 
 from collections.abc import Sequence
 
@@ -27,3 +27,11 @@ def log_of(weights: ArrayLike) -> Floats:
 def concatenated(tables: Sequence[Floats]) -> Floats:
     """The entries of all tables, one table after another."""
     return np.concatenate(tables, axis=None, dtype=np.float64) if len(tables) else np.zeros(0)
+
+
+def as_written(numbers: NDArray[np.number]) -> Floats:
+    """As 64-bit floats. A narrower float goes by its shortest decimal, so that float32(1.2) is 1.2 and not above it."""
+    if numbers.dtype.kind != "f" or numbers.dtype.itemsize >= 8:
+        return numbers.astype(np.float64, copy=False)
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return distinct.astype(str).astype(np.float64)[places]

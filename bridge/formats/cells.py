@@ -142,8 +142,10 @@ def is_missing(cell: str) -> bool:
 
 
 def position_in(names: Names, cell: str) -> int | None:
-    """Also as the 1.0 that a blank in its column makes of a 1."""
+    """Also as the 1.0 that a blank in its column makes of a 1, and as the True that a 1 may stand for."""
     position = names.find(cell)
+    if position is None and cell.casefold() in ("true", "false") and set(names) <= {0, 1}:
+        return names.find(cell.casefold() == "true")
     return names.find(re.sub(r"(?<=\d)[.,]0+$", "", cell)) if position is None else position
 
 

@@ -142,7 +142,15 @@ def observed_columns(
     symbols = cells.column_symbols(model)
     found = chosen or [at for at in free if at not in clocks]
     if not chosen and symbols and len(found) > len(symbols):
-        found = [at for at in found if any(_could_hold(table.sample(at), each) for each in symbols)]
+        others = [at for at in found if not any(_could_hold(table.sample(at), each) for each in symbols)]
+        found = [at for at in found if at not in others]
+        for at in others if len(found) == len(symbols) else ():
+            sample = table.sample(at)
+            if not cells.mostly_numeric(sample) and 1 < len(set(sample)) <= len(sample) / 2:
+                notice(
+                    f"The column {table.titles[at] or at!r} is left out, since the model cannot read it. If it tells "
+                    "sequences apart, name it with by= (--by on the command line)."
+                )
     if symbols and len(found) != len(symbols):
         raise table.say_which(f"The observations must be in {len(symbols)} column(s).")
     is_settled = symbols or chosen or len(found) == 1 or all(cells.mostly_numeric(table.sample(at)) for at in found)

@@ -28,6 +28,9 @@ OVERHEAD = 1.5e5
 #: The search ends when this many starts have reached the highest peak.
 ENOUGH_REPEATS = 10
 
+#: Once starts have ended on different peaks, a higher one may be reached seldom, so there are at least this many.
+FEWEST_STARTS_AMONG_PEAKS = 30
+
 #: Runs whose log likelihoods differ by less than this have reached the same peak.
 SAME_PEAK = 0.05
 
@@ -187,6 +190,7 @@ def _should_go_on(problem: Problem[Model, Counts], runs: Sequence[_Run], margin:
     # Boender and Rinnooy Kan (1987) estimate that there are found * (count - 1) / (count - found - 2) peaks.
     all_found = found * (count - 1) < (found + 0.5) * (count - found - 2)
     plain = repeats[0] >= ENOUGH_REPEATS or (all_found and repeats[0] > 1)
+    plain = plain and (found == 1 or count >= FEWEST_STARTS_AMONG_PEAKS)
     work = (problem.work + OVERHEAD) * sum(len(run.history) for run in runs)
     return not plain and count < MAX_RESTARTS and work < MAX_WORK
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.arrays import Bools, Floats, Ints, as_written
 from bridge.core.errors import EvidenceError, UnknownName
 from bridge.core.names import Name, Names, as_number
 from bridge.models.emissions.numeric import BLANK_TEXTS
@@ -107,11 +107,17 @@ def _read(variables: Variables, measurements: Sequence[Measurement], names: Name
     return Cases(frame.index, positions, values, unknown)
 
 
+def numbers_in(column: "pd.Series | pd.Index") -> Floats:
+    """A numeric column as it is written, with NaN for a blank."""
+    width = column.dtype.itemsize if column.dtype.kind == "f" else 8
+    return as_written(column.to_numpy(dtype=f"f{width}", na_value=np.nan))
+
+
 def _column_positions(variables: Variables, v: int, column: "pd.Series", unknown: dict[int, str]) -> Ints:
     """Adds to `unknown` the cases whose cell names no state."""
     states, name = Names(variables.states[v]), variables.names[v]
     if v in variables.bins and column.dtype.kind in "iuf":
-        numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers = numbers_in(column)
         if not np.isinf(numbers).any():
             return np.where(np.isnan(numbers), BLANK, np.searchsorted(variables.bins[v], numbers))
     codes, cells = _distinct_cells(name, column)

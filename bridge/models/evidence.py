@@ -9,6 +9,7 @@ import numpy as np
 from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, is_missing, listing
+from bridge.models.timeline import is_pandas
 from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ def known_by_position(names: Names, evidence: Any) -> dict[int, Any]:
     if hasattr(evidence, "columns"):
         raise EvidenceError("The evidence is a table of cases. Use infer_many or most_probable_many for those.")
     found = {}
-    for name, known in evidence.items():
+    # A Series would widen a float32 on the way out, which can carry it over the edge of a bin.
+    for name, known in zip(evidence.index, evidence.array, strict=True) if is_pandas(evidence) else evidence.items():
         variable = names.position(name)
         if variable in found:
             raise EvidenceError(f"The evidence names {names[variable]!r} twice.")

@@ -45,13 +45,18 @@ def aligned(table: Any, axes: Sequence[Sequence[Name] | None], what: str, **plac
 
 
 def named_columns(titles: Sequence[Name], columns: Sequence[object]) -> list[int]:
-    """The positions of a model's `columns` among the titles of a table; empty if the table names none of them."""
+    """The positions of a model's `columns` among the titles of a table; empty if the table has no names to go by.
+
+    A table of one column leaves no doubt about which is meant, whatever it is called.
+    """
     found = list(map(Names(titles).find, columns))
     absent = [name for name, position in zip(columns, found, strict=True) if position is None]
-    if 0 < len(absent) < len(columns):
+    has_names = len(titles) > 1 and all(isinstance(title, str) for title in titles)
+    if absent and (len(absent) < len(columns) or (has_names and len(titles) == len(columns))):
         raise EvidenceError(
             f"The model reads the columns {listing(columns)}, but the data lacks {listing(absent)}. "
-            f"Its columns are {listing(titles)}; rename the right one."
+            f"Its columns are {listing(titles)}; rename the right one, or choose the columns in order with .to_numpy() "
+            "(-c on the command line)."
         )
     return [position for position in found if position is not None]
 

@@ -4,6 +4,7 @@ import datetime
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
@@ -51,14 +52,25 @@ def labels_of_steps(sequence: object) -> "pd.Index | None":
         return None
     import pandas as pd
 
-    index = sequence.index
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) and not index.is_monotonic_increasing:
-        step = int(np.argmin(index[1:] >= index[:-1])) + 1 if len(index) > 1 else 0
+    index, dates = sequence.index, _as_dates(sequence.index)
+    if isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) and not dates.is_monotonic_increasing:
+        step = int(np.argmin(dates[1:] >= dates[:-1])) + 1 if len(index) > 1 else 0
         raise EvidenceError(
             f"The dates do not run forwards at {Timeline(len(index), index).describe(step)}. Rows are steps, so sort "
             "them with .sort_index(). To keep their order, drop the dates with .reset_index(drop=True)."
         )
     return None if index.equals(pd.RangeIndex(len(index))) else index
+
+
+def _as_dates(labels: "pd.Index") -> "pd.Index":
+    """Date objects, and texts such as "2024-01-31", as the dates of pandas. Other labels stay as they are."""
+    import pandas as pd
+
+    first = labels[0] if len(labels) and labels.dtype.kind == "O" else None
+    if isinstance(first, datetime.date) or (isinstance(first, str) and re.match(r"\d{4}-\d\d-\d\d", first)):
+        with suppress(ValueError, TypeError), quiet():
+            return pd.to_datetime(labels, format="ISO8601")
+    return labels
 
 
 class StepNames(Names):
@@ -143,14 +155,14 @@ class Timeline(StepNames):
         if self.labels is None or not count:
             return self.labels
         more = self._continued(count)
-        return None if more is None else self.labels.append(more)
+        return None if more is None else _as_dates(self.labels).append(more)
 
     def _continued(self, count: int) -> "pd.Index | None":
         if self.labels is None:
             return None
         import pandas as pd
 
-        labels = self.labels
+        labels = _as_dates(self.labels)
         if isinstance(labels, pd.DatetimeIndex | pd.TimedeltaIndex) and (gap := _frequency(labels)) is not None:
             spaced: Any = pd.date_range if isinstance(labels, pd.DatetimeIndex) else pd.timedelta_range
             return spaced(labels[-1], periods=count + 1, freq=gap, name=labels.name)[1:]
@@ -173,8 +185,14 @@ class Timeline(StepNames):
 
 def _frequency(dates: "pd.DatetimeIndex | pd.TimedeltaIndex") -> "pd.offsets.BaseOffset | str | None":
     """The gap between evenly spaced dates, such as a day, a working day or a month; else None."""
+    import pandas as pd
+
     with quiet():  # pandas 3 warns that the type of the result will change
-        return dates.freq or dates.inferred_freq
+        gap = dates.freq or dates.inferred_freq
+    if gap is None and isinstance(dates, pd.DatetimeIndex) and len(dates) > 2 and len(set(dates.day)) == 1:
+        months = np.unique(np.diff(12 * dates.year + dates.month))  # pandas knows only a month's first and last day
+        return pd.DateOffset(months=int(months[0])) if len(months) == 1 and months[0] and dates[0].day <= 28 else None
+    return gap
 
 
 class At(NamedTuple):

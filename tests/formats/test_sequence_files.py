@@ -151,7 +151,9 @@ def test_an_hmm_finds_its_columns_by_name(tmp_path):
     model = bridge.HMM([0], [1], [[1]], bridge.Gaussian([[0, 0]], [[1, 1]]), columns=["wind", "temp"])
     for options in ({}, {"columns": ["temp", "wind"]}):
         np.testing.assert_array_equal(load(tmp_path, "temp,rain,wind\n1,2,3\n", model, **options), [[[3, 1]]])
-    np.testing.assert_array_equal(load(tmp_path, "a,b\n1,2\n", model), [[[1, 2]]])
+    np.testing.assert_array_equal(load(tmp_path, "a,b\n1,2\n", model, columns=["a", "b"]), [[[1, 2]]])
+    with pytest.raises(bridge.EvidenceError, match="lacks 'wind', 'temp'"):
+        load(tmp_path, "a,b\n1,2\n", model)
     with pytest.raises(bridge.EvidenceError, match="lacks 'wind'"):
         load(tmp_path, "rain,temp\n1,2\n", model)
     bridge.save(model, tmp_path / "a.yaml")

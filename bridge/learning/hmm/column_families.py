@@ -43,9 +43,10 @@ def blank_emissions(size: int, sequences: Sequence[object], kind: object) -> tup
         pieces = list(map(observations, sequences))
     rows = joined(pieces)
     columns = _columns(rows, named)
+    declared = _categories(sequences[0], list(columns))
     # In a plain list of numbers, an entry that is none is named by its sequence; in a table, by its column.
     with naming_the_sequence(pieces if isinstance(_first(rows), Real) else (), numeric):
-        families = _families(columns, _categories(sequences[0], list(columns)), kind)
+        families = _families(columns, set(declared), kind)
     full = Names([FULL_GAUSSIAN]).find(kind) is not None
     if len(kinds := set(families.values())) == 1 and Categorical not in kinds:
         with naming_the_sequence(pieces, numeric):
@@ -56,7 +57,8 @@ def blank_emissions(size: int, sequences: Sequence[object], kind: object) -> tup
     blanks = {}
     for title, column in columns.items():
         with _naming_the_column(title if named or len(columns) > 1 else None):
-            blanks[title] = families[title].blank(size, column)
+            unseen = declared.get(title, []) if families[title] is Categorical else []
+            blanks[title] = families[title].blank(size, [*column, *unseen] if unseen else column)
             if len(columns) > 1 or kind is None:
                 _check_symbols(blanks[title].column_symbols[0], column)
     return Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named
@@ -99,10 +101,12 @@ def _first(column: Listed) -> Any:
     return next((entry for entry in column if not is_blank(entry)), None)
 
 
-def _categories(sequence: Any, titles: Sequence[Name]) -> set[Name]:
-    """The columns that pandas has been told are categories."""
+def _categories(sequence: Any, titles: Sequence[Name]) -> dict[Name, list[object]]:
+    """The columns that pandas has been told are categories, each with those that were declared."""
     types = list(sequence.dtypes) if hasattr(sequence, "columns") else [getattr(sequence, "dtype", None)]
-    return {title for title, dtype in zip(titles, types, strict=False) if str(dtype) in ("category", "bool", "boolean")}
+    typed = zip(titles, types, strict=False)
+    chosen = {title: dtype for title, dtype in typed if str(dtype) in ("category", "bool", "boolean")}
+    return {title: list(getattr(dtype, "categories", ())) for title, dtype in chosen.items()}
 
 
 def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: object) -> dict[Name, type[Emissions]]:

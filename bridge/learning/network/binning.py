@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from numbers import Real
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, as_number, spelling
 from bridge.core.options import whole
 from bridge.models import checks
+from bridge.models.cases import numbers_in
 from bridge.models.emissions.numeric import BLANK_TEXTS
 
 #: Whole numbers that take no more values than this, such as ratings, are states and not bins.
@@ -42,6 +43,16 @@ def columns_of(frame: pd.DataFrame, bins: Bins) -> dict[Name, Column]:
     chosen = {names.position(name, "column"): each for name, each in bins.items()} if isinstance(bins, Mapping) else {}
     count = _usual_count(len(frame)) if bins is None or isinstance(bins, Mapping) else whole("bins", bins, 2)
     return {name: _column(name, frame.iloc[:, c], chosen.get(c), count) for c, name in enumerate(names)}
+
+
+def blanked_texts(frame: pd.DataFrame) -> Iterator[str]:
+    """A note on each column in which a text such as "NA", which could also be a state, was taken for a blank."""
+    for name, column in frame.items():
+        if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+            texts = column[column.isin(set(BLANK_TEXTS) - {""})]
+            if len(texts):
+                count, text = len(texts), texts.iloc[0]
+                yield f"In {name!r}, {count:,} cell(s) such as {text!r} are blanks. If not, {_as_categories(name)}."
 
 
 def _usual_count(rows: int) -> int:
@@ -78,9 +89,10 @@ def _column(name: Name, column: pd.Series, chosen: int | Sequence[float] | None,
 def _filled_cells(name: Name, column: pd.Series) -> tuple[pd.Index, Ints]:
     """The different cells that are not blank, and how often each occurs."""
     kind = pd.api.types.infer_dtype(column)
-    if kind.startswith(("date", "time", "period")):
+    written_dates = kind == "string" and column.dropna()[:20].str.fullmatch(r"\d{4}[-/]\d\d[-/]\d\d.*").all()
+    if kind.startswith(("date", "time", "period")) or (written_dates and column.nunique() > MOST_WHOLE_STATES):
         raise EvidenceError(
-            f"The column {name!r} holds dates or times. Drop it, make it the index, or turn it into something that "
+            f"The column {name!r} holds dates or times. Drop it, {_as_index(name)}, or turn it into something that "
             "recurs, such as the month."
         )
     try:
@@ -104,13 +116,17 @@ def _numbers(cells: pd.Index) -> Floats:
         if any(re.fullmatch(r"\s*[0+]\d+\s*", str(cell)) for cell in cells):
             return np.full(len(cells), np.nan)
         return np.array(list(map(as_number, cells)), dtype=np.float64)
-    numbers = cells.to_numpy(np.float64)
+    numbers = numbers_in(cells)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _state(cell: object) -> Name:
     text = spelling(cell)
     return int(text) if not isinstance(cell, str) and text.removeprefix("-").isdecimal() else text
+
+
+def _as_index(name: Name) -> str:
+    return f"make it the index (--index {name} on the command line)"
 
 
 def _as_categories(name: Name) -> str:
@@ -122,7 +138,7 @@ def _categories(name: Name, cells: pd.Index, counts: Ints) -> list[Name]:
     if len(cells) > MOST_STATES or once == rows >= 6 or (once >= 20 and once > rows / 10):
         raise EvidenceError(
             f"The column {name!r} looks like an id or free text: it has {len(cells):,} different values in {rows:,} "
-            f"rows, which say nothing about a new case. Drop it, make it the index, or {_as_categories(name)}."
+            f"rows, which say nothing about a new case. Drop it, {_as_index(name)}, or {_as_categories(name)}."
         )
     states: dict[str, str] = {}
     for state in sorted({unicodedata.normalize("NFC", spelling(cell)).strip() for cell in cells}):
@@ -139,8 +155,8 @@ def _refuse_numbered_ids(name: Name, values: Floats, counts: Ints) -> None:
     ties = len(values) ** 2 / (2 * (values[-1] - values[0] + 1))
     if counts.max() == 1 and (ties >= 10 or ID_NAME.search(str(name))):
         raise EvidenceError(
-            f"The column {name!r} looks like an id: it has a different whole number in every row. Drop it, make it "
-            f"the index, or pass bins={{{name!r}: 5}} if it is a quantity."
+            f"The column {name!r} looks like an id: it has a different whole number in every row. Drop it, "
+            f"{_as_index(name)}, or pass bins={{{name!r}: 5}} if it is a quantity."
         )
 
 

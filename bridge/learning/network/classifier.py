@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,7 +18,7 @@ from bridge.core.names import Name, Names
 from bridge.engines.builtin.case_batches import infer_cases
 from bridge.learning.network.binning import Bins
 from bridge.learning.network.raw_table import PSEUDO_COUNT, fit_table
-from bridge.models.cases import read_cases
+from bridge.models.cases import numbers_in, read_cases
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -43,7 +44,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -64,13 +65,22 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         table[self.target_] = pd.Categorical.from_codes(codes, self.classes_)
         self.fitted_ = fit_table("network", table, **self.get_params())
         self.network_ = self.fitted_.model
+        numeric = [name for name, kind in zip(self.network_.names, features.dtypes, strict=False) if kind.kind in "iuf"]
+        self.ratings_ = [name for name in numeric if all(type(state) is int for state in self.network_.variables[name])]
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """[case, class]. A category that training never showed says nothing about the class, so it counts as blank."""
+        """[case, class]. A category that training never showed says nothing about the class, so it counts as blank.
+
+        A number that training never showed goes to the nearest state.
+        """
         check_is_fitted(self)
         *names, target = self.network_.names
         features = self._features(X, reset=False).set_axis(names, axis=1)
+        for name in (name for name in self.ratings_ if features[name].dtype.kind in "iuf"):
+            numbers, states = numbers_in(features[name]), np.array(self.network_.variables[name])
+            nearest = states[np.searchsorted((states[1:] + states[:-1]) / 2, numbers)]
+            features[name] = np.where(np.isnan(numbers), np.nan, nearest)
         cases = read_cases(self.network_, features)
         if cases.unknown:  # a word among numbers is a fault, and not a new category
             read_cases(self.network_, features[list(self.network_.bins)]).known()
@@ -88,6 +98,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def _features(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):
-            X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+            dense = sparse.csr_array(X).toarray() if sparse.issparse(X) else X
+            X = check_array(dense, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")

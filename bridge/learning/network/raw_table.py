@@ -14,7 +14,7 @@ from bridge.core.names import Name, Names
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.engines.builtin.case_batches import CaseSolver
-from bridge.learning.network.binning import Bins, columns_of
+from bridge.learning.network.binning import Bins, blanked_texts, columns_of
 from bridge.learning.network.counting import NetworkEM, parameters_of
 from bridge.learning.network.intervals import FittedNetwork
 from bridge.models import checks
@@ -69,7 +69,8 @@ def fit_table(
     elif any(arrows):
         raise OptionError("`parents` gives every arrow and skips the search, so leave out `required` and `forbidden`.")
     problem = NetworkEM(_linked(unlinked, parents, memory_limit), cases, (), priors, memory_limit)
-    return problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
+    fitted = problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
+    return replace(fitted, notes=(*blanked_texts(frame), *fitted.notes))
 
 
 def _linked(

@@ -116,6 +116,8 @@ class Learner(ABC, Generic[Family]):
         if not self.observed.any():
             return self.template
         size, points = self.template.state_count, self._standardized[0]
+        if points.shape[1] > 1 and rng.random() < 0.5:  # the states may differ in one column, or in a few
+            points = points * rng.dirichlet(np.full(points.shape[1], 0.3))
         # The extremes join the sample, since an outlier may need a state of its own.
         sample = np.vstack([thinned(points, SAMPLE), points[points.argmin(axis=0)], points[points.argmax(axis=0)]])
         cluster = clusters(points, sample, size, rng)
