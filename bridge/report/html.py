@@ -29,7 +29,7 @@ def _environment() -> Environment:
 
 def _with_code(sentence: str) -> Markup:
     """One of our messages, with the names of options that it puts in backticks set as code."""
-    return Markup(re.sub(r"`([a-z][a-z0-9_.=()]*)`", r"<code>\1</code>", escape(literal(sentence)), flags=re.I))
+    return Markup(re.sub(r"`([a-z][a-z0-9_.=()]*)`", r"<code>\1</code>", str(escape(literal(sentence))), flags=re.I))
 
 
 def as_html(value: object) -> str:

@@ -154,6 +154,9 @@ def legend_below(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     labels = [str(handle.get_label()) for handle in handles]
     width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    # The legend is centred on the axes, which long labels on their left push towards the figure's right edge.
+    beside = [inches(line, 9) for text in ax.get_yticklabels() for line in text.get_text().splitlines()]
+    width -= max(beside, default=0) / 2
     columns = max(int(width / (0.37 + max(inches(text, 8.5) for text in labels))), 1)
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     lines = max(text.get_text().count("\n") for text in ax.get_xticklabels() or [Text()])
