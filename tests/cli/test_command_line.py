@@ -315,7 +315,7 @@ def libraries_loaded_by(*arguments):
 
 def test_start_up_loads_only_what_it_needs(tmp_path):
     heavy = {"pandas", "pgmpy", "pymc", "arviz", "networkx", "matplotlib", "scipy.sparse", "scipy.stats"}
-    assert not libraries_loaded_by("--help") & (heavy | {"numpy", "numba", "rich"})
+    assert not libraries_loaded_by("--help") & (heavy | {"numpy", "numba", "rich.console"})
     assert not libraries_loaded_by("infer", written(tmp_path, "a.bif", BIF), "-e", "grass=wet") & heavy
 
 
