@@ -44,15 +44,6 @@ $(VENV)/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.# Needs Python 3.11, for which the oldest versions have wheels.
-oldest: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
-	$(BIN)/uv pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct pyproject.toml \
-		| grep -iE "^($$($(BIN)/python -c '$(DIRECT)'))==" > $(VENV)-oldest/pins.txt
-	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/pins.txt --editable ".[test]"
-	$(VENV)-oldest/bin/pytest -q -W ignore::DeprecationWarning --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile
-
-lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -85,7 +85,7 @@ def run() -> list[Table]:
         f"{len(tests):,} to tag, ten features a word, L2 penalty {L2:g}. Each side runs to its own default "
         "convergence, and its times include encoding the features. The two objectives agree to 1 part in 10,000. "
         "Neither time includes loading the model. Ours remembers the new words that it has read, so "
-        " tagging is timed both at first sight and again.",
+        "tagging is timed both at first sight and again.",
         ["job", "pgm-bridge", "python-crfsuite", "speed-up"],
         summary=f"Test accuracy: {accuracy(tags, answers):.2f}% against {accuracy(peer_tags, answers):.2f}%.",
     )
