@@ -9,6 +9,7 @@ import bridge
 from bridge.chapter import asia, weather
 from bridge.formats.model_format import KINDS
 from bridge.models.emissions import FAMILIES
+from tests.dynamic_cases import pump
 from tests.sample_files import VERSION_1, VERSION_2, written
 
 DYNAMICS = (["sunny", "cloudy"], [1, 0], [[0.7, 0.3], [0.5, 0.5]])
@@ -65,17 +66,7 @@ FROZEN_2 = {
         },
         bins={"age": [1.5, 9]},
     ),
-    "dynamic_network.yaml": lambda: bridge.DynamicNetwork(
-        variables={"wear": ["ok", "worn"], "alarm": ["off", "on"], "heat": float},
-        previous={"wear": ["wear"]},
-        parents={"alarm": ["wear"], "heat": ["wear"]},
-        start={"wear": [0.9, 0.1]},
-        tables={
-            "wear": [[0.95, 0.05], [0, 1]],
-            "alarm": [[0.9, 0.1], [0.3, 0.7]],
-            "heat": bridge.Gaussian([60, 75], [4, 9]),
-        },
-    ),
+    "dynamic_network.yaml": pump,
     "hmm_mixed.yaml": lambda: bridge.HMM(
         *DYNAMICS,
         bridge.Mixed(
