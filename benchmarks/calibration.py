@@ -14,10 +14,10 @@ from bridge import chapter
 from bridge.answers.events import Events
 from bridge.core.arrays import Floats, Ints
 from bridge.engines import enumeration
-from bridge.engines.builtin.blocks import single_variables
-from bridge.engines.builtin.junction_tree import draw_states
+from bridge.engines.builtin.graph.blocks import single_variables
+from bridge.engines.builtin.graph.junction_tree import draw_states
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.sweeps import sweep
-from bridge.engines.builtin.lowering import graph_of
 from bridge.models.spec import Discrete
 
 CHAINS = 4

@@ -16,8 +16,8 @@ from bridge.answers.convergence import diagnose
 from bridge.chapter import weather
 from bridge.core.arrays import Floats
 from bridge.core.quiet import quiet
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.factors import unpack
-from bridge.engines.builtin.lowering import graph_of
 
 SEEDS = range(3)
 

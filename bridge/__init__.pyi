@@ -14,6 +14,12 @@ from .core.errors import NoFeasibleState as NoFeasibleState
 from .core.errors import NotApplicable as NotApplicable
 from .core.errors import OptionError as OptionError
 from .core.errors import TooLarge as TooLarge
+from .emissions import Categorical as Categorical
+from .emissions import Emissions as Emissions
+from .emissions import Gaussian as Gaussian
+from .emissions import Learner as Learner
+from .emissions import Mixed as Mixed
+from .emissions import Poisson as Poisson
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.user_models import from_pymc as from_pymc
@@ -30,12 +36,6 @@ from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
 from .models.density import Density as Density
 from .models.dynamic import DynamicNetwork as DynamicNetwork
-from .models.emissions import Categorical as Categorical
-from .models.emissions import Emissions as Emissions
-from .models.emissions import Gaussian as Gaussian
-from .models.emissions import Learner as Learner
-from .models.emissions import Mixed as Mixed
-from .models.emissions import Poisson as Poisson
 from .models.gaussian_field import GaussianField as GaussianField
 from .models.graph_crf import GraphCRF as GraphCRF
 from .models.hmm import HMM as HMM

@@ -1,8 +1,8 @@
 """The models of the chapter, each with its default evidence, and a real series of counts for fitting."""
 
 from bridge.core.names import Name
+from bridge.emissions import Categorical
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.emissions import Categorical
 from bridge.models.hmm import HMM, Observed
 from bridge.models.markov import MarkovNetwork
 

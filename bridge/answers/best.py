@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from bridge.core.arrays import Ints
 from bridge.core.display import Displayed
 from bridge.core.names import Name
+from bridge.core.variables import Variables
+from bridge.inputs.timeline import Selection, Timeline, Unrolled
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete
-from bridge.models.timeline import Selection, Timeline, Unrolled
-from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,7 +12,7 @@ import numpy as np
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, Names
-from bridge.models.variables import Variables
+from bridge.core.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

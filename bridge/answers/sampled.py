@@ -13,7 +13,7 @@ from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.core.quiet import quiet
-from bridge.models.variables import Steps, Variables
+from bridge.core.variables import Steps, Variables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.display import Displayed
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name
-from bridge.models.emissions import Emissions
-from bridge.models.timeline import Selection, StepNames, Timeline, Unrolled
-from bridge.models.variables import Variables
+from bridge.core.variables import Variables
+from bridge.emissions import Emissions
+from bridge.inputs.timeline import Selection, StepNames, Timeline, Unrolled
 
 if TYPE_CHECKING:
     import pandas as pd

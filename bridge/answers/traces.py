@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bridge.core.errors import EvidenceError
 from bridge.core.quiet import quiet
-from bridge.models.variables import Variables
+from bridge.core.variables import Variables
 
 #: An array of draws, usually [variable, chain, draw]: state positions, or the values of continuous variables.
 Draws = NDArray[Any]

@@ -20,11 +20,11 @@ from bridge.checking.verdict import Verdict
 from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, listing
+from bridge.core.variables import Variables
+from bridge.inputs.timeline import is_pandas
 from bridge.models.continuous import Continuous
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
-from bridge.models.timeline import is_pandas
-from bridge.models.variables import Variables
 from bridge.queries.infer import checked_options, explaining_clashes, problem_of
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ PGMPY_SECONDS = 20.0
 
 #: Each engine's function for the joint distributions of many scopes.
 SCOPE_JOINTS: Mapping[Engine, Callable[[], Callable[..., Sequence[Floats]]]] = {
-    "built-in": lambda: builtin.junction_tree.scope_joints,
+    "built-in": lambda: builtin.graph.junction_tree.scope_joints,
     "enumeration": lambda: lambda problem, scopes, **limits: enumeration.scope_joints(problem, scopes),
     "pgmpy": lambda: pgmpy.propagation.scope_joints,
 }

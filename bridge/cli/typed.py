@@ -6,16 +6,16 @@ from typing import Any
 from bridge.cli.arguments import MOST_STEPS
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
 from bridge.core.names import Name, Names, as_number, listing
+from bridge.core.variables import Variables
 from bridge.formats.cells import column_symbols, state_called
 from bridge.formats.faults import notice
+from bridge.inputs.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM, Observed
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.models.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
-from bridge.models.variables import Variables
 
 
 def _assignments(texts: Sequence[str], names: Names, kind: str = "variable") -> dict[int, str]:

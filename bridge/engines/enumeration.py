@@ -11,9 +11,9 @@ from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import ImpossibleEvidence
 from bridge.core.limits import memory_allowed, require_memory
+from bridge.emissions import Emissions
 from bridge.models.crf import CRFProblem
 from bridge.models.dynamic import DynamicProblem
-from bridge.models.emissions import Emissions
 from bridge.models.feature_functions import Weighted
 from bridge.models.graph_crf import GraphCRFProblem
 from bridge.models.hmm import HMMProblem

@@ -58,10 +58,10 @@ METHODS = {
             "exact",
             "built-in",
             {
-                Discrete: lambda: builtin.junction_tree.on_discrete,
-                ChainProblem: lambda: builtin.smoothing.smooth,
-                DynamicProblem: lambda: builtin.dynamic_queries.smooth,
-                FieldProblem: lambda: builtin.field_methods.exact,
+                Discrete: lambda: builtin.graph.junction_tree.on_discrete,
+                ChainProblem: lambda: builtin.sequence.smoothing.smooth,
+                DynamicProblem: lambda: builtin.sequence.dynamic_queries.smooth,
+                FieldProblem: lambda: builtin.field.field_methods.exact,
                 Continuous: lambda: builtin.quadrature.on_density,
             },
         ),
@@ -72,7 +72,10 @@ METHODS = {
             "gibbs",
             "sampler",
             "built-in",
-            {Discrete: lambda: builtin.gibbs.on_discrete, FieldProblem: lambda: builtin.field_methods.gibbs},
+            {
+                Discrete: lambda: builtin.graph.gibbs.on_discrete,
+                FieldProblem: lambda: builtin.field.field_methods.gibbs,
+            },
         ),
         Method(
             "metropolis",
@@ -103,9 +106,12 @@ METHODS = {
             "mean-field",
             "approximation",
             "built-in",
-            {Discrete: lambda: builtin.mean_field.on_discrete, FieldProblem: lambda: builtin.field_methods.mean_field},
+            {
+                Discrete: lambda: builtin.graph.mean_field.on_discrete,
+                FieldProblem: lambda: builtin.field.field_methods.mean_field,
+            },
         ),
-        Method("loopy", "approximation", "built-in", {Discrete: lambda: builtin.loopy.on_discrete}),
+        Method("loopy", "approximation", "built-in", {Discrete: lambda: builtin.graph.loopy.on_discrete}),
     )
 }
 

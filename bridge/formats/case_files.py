@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from bridge.core.errors import EvidenceError, NotApplicable
 from bridge.core.names import Name, Names, listing
 from bridge.core.options import choice
+from bridge.core.variables import Variables
 from bridge.formats import cells
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, notice
 from bridge.formats.sheets import Body, Sheet, Types, column_called, titles_of, without_empty_end
 from bridge.models.spec import Spec, checked_spec, discrete
-from bridge.models.variables import Variables
 
 
 def load_cases(

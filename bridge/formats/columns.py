@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from bridge.core.errors import EvidenceError
+from bridge.core.labelled import named_columns
 from bridge.core.names import Name, Names, listing
+from bridge.emissions import Gaussian
 from bridge.formats import cells
 from bridge.formats.faults import Fault, notice
 from bridge.formats.sheets import Sheet, is_comment, titles_of
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
-from bridge.models.emissions import Gaussian
 from bridge.models.hmm import HMM
-from bridge.models.labelled import named_columns
 from bridge.models.spec import Spec
 
 #: Titles of columns that number the rows or tell the time.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, is_missing, listing
 from bridge.core.options import refuse_unknown
+from bridge.core.variables import Variables
 from bridge.formats import cells, uai
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
 from bridge.formats.documents import from_json, from_yaml, located
@@ -18,7 +19,6 @@ from bridge.models.evidence import finding
 from bridge.models.hmm import HMM, Observed
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Discrete, Evidence, Spec, checked_spec
-from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     from bridge.formats.sheets import Sheet

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names, listing
+from bridge.emissions import FAMILIES, Emissions
 from bridge.formats.faults import Fault, excerpt, is_number, within
-from bridge.models import checks
-from bridge.models.emissions import FAMILIES, Emissions
 
 
 def mapping(data: object, what: str) -> dict[Any, Any]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bridge.core.arrays import Floats
+from bridge.core.checks import ROUNDING
 from bridge.formats.draft import (
     Draft,
     discrete_network,
@@ -19,7 +20,6 @@ from bridge.formats.draft import (
 )
 from bridge.formats.faults import Fault, excerpt, notice
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.checks import ROUNDING
 
 #: Hugin's arithmetic is in single precision, which leaves entries this far below zero.
 _NEARLY_ZERO = 1e-6

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names
+from bridge.emissions import Emissions
 from bridge.formats.draft import Allowance
 from bridge.formats.faults import Fault, within
 from bridge.formats.fields import (
@@ -23,10 +25,8 @@ from bridge.formats.fields import (
     with_keys,
     write_family,
 )
-from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.dynamic import DynamicNetwork
-from bridge.models.emissions import Emissions
 from bridge.models.markov import MarkovNetwork
 
 

@@ -12,14 +12,14 @@ from contextlib import contextmanager
 import numpy as np
 
 from bridge.core.arrays import Floats
+from bridge.core.checks import ROUNDING
 from bridge.core.errors import ModelError
 from bridge.core.names import Name
+from bridge.core.variables import Variables
 from bridge.formats.draft import USE_OURS, Allowance, discrete_network, numbers, written_rows
 from bridge.formats.faults import Fault, excerpt, line_at
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.checks import ROUNDING
 from bridge.models.markov import MarkovNetwork
-from bridge.models.variables import Variables
 
 #: A file declares states by their number alone, so a few bytes could ask for any amount of memory.
 MOST_STATES = 2**22

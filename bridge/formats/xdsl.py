@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, starts_of
 from bridge.core.errors import ModelError
 from bridge.formats import markup
 from bridge.formats.draft import Draft, numbers, unmodelled
 from bridge.formats.faults import Fault
 from bridge.formats.markup import Element
-from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.noisy import noisy_max
 

@@ -16,12 +16,12 @@ from bridge.core.jit import compiled
 from bridge.core.names import listing
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
-from bridge.engines.builtin.chain import product
+from bridge.emissions.categorical import distinct, twins
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
+from bridge.engines.builtin.sequence.chain import product
 from bridge.learning.fitted import Fitted
 from bridge.models.crf import CRF
-from bridge.models.emissions.categorical import distinct, twins
 from bridge.models.feature_functions import Weighted, weighted_sum, weights_of
 from bridge.models.features import Vocabulary
 from bridge.models.sequences import listed, naming_the_sequence

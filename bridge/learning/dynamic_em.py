@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
+from bridge.core.labelled import aligned
 from bridge.core.limits import require_memory
 from bridge.core.names import Names
+from bridge.emissions import Emissions
+from bridge.emissions.estimation import Table
 from bridge.engines.builtin.clash import why_impossible
-from bridge.engines.builtin.dynamic_queries import expected_counts
+from bridge.engines.builtin.sequence.dynamic_queries import expected_counts
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables
 from bridge.models.cases import BLANK
 from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
-from bridge.models.emissions import Emissions
-from bridge.models.estimation import Table
-from bridge.models.labelled import aligned
 from bridge.models.sequences import listed
 
 TiedTable: TypeAlias = "Tied[Floats] | Tied[Emissions]"

@@ -11,12 +11,12 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import OptionError
 from bridge.core.names import Names, listing
+from bridge.core.variables import Variables
+from bridge.emissions import Emissions, Learner
+from bridge.emissions.estimation import Table
 from bridge.learning.em import Outcome, Problem
 from bridge.learning.relabelling import Orders, Pair, interchangeable, matched, reordered
-from bridge.models.emissions import Emissions, Learner
-from bridge.models.estimation import Table
 from bridge.models.spec import Spec
-from bridge.models.variables import Variables
 
 #: A row of a table counts as unseen when fewer cases than this are expected to show its parents' states.
 UNSEEN = 0.5

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, as_number, listing
-from bridge.models import checks
-from bridge.models.emissions import Categorical, Emissions
+from bridge.core.values import Frozen
+from bridge.core.variables import Variables
+from bridge.emissions import Categorical, Emissions
 from bridge.models.evidence import Measurement
-from bridge.models.spec import Frozen, NetworkSpec
-from bridge.models.variables import Variables
+from bridge.models.spec import NetworkSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,10 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints, as_written
 from bridge.core.errors import EvidenceError, UnknownName
 from bridge.core.names import Name, Names, as_number
-from bridge.models.emissions.numeric import BLANK_TEXTS
+from bridge.core.variables import Variables
+from bridge.emissions.numeric import BLANK_TEXTS
 from bridge.models.evidence import Measurement
 from bridge.models.spec import NetworkSpec
-from bridge.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

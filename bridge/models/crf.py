@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.checks import frozen, of_shape
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
-from bridge.models import checks
-from bridge.models.checks import frozen, of_shape
+from bridge.core.values import Frozen
+from bridge.inputs.timeline import is_pandas, labels_of_steps
 from bridge.models.feature_functions import checked_functions, name_of, tabulated
 from bridge.models.features import LARGEST, Vocabulary
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
-from bridge.models.spec import Evidence, Frozen
-from bridge.models.timeline import is_pandas, labels_of_steps
+from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, ModelError
 from bridge.core.names import Name, Names, listing
 from bridge.core.options import takes
 from bridge.core.quiet import using_pytensor
-from bridge.models import checks
+from bridge.core.values import Frozen
 from bridge.models.continuous import Bounds, Continuous, observed_values
-from bridge.models.spec import Evidence, Frozen, Spec
+from bridge.models.spec import Evidence, Spec
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -77,27 +78,27 @@ class DensityProblem(Continuous):
 
     @property
     def landmarks(self) -> Floats:
-        from bridge.models.numpy_graphs import constants_in
+        from bridge.densities.numpy_graphs import constants_in
 
         numbers = np.concatenate([self.values, *constants_in([self.spec.expression])])
         return np.unique(numbers[np.isfinite(numbers)])
 
     @cached_property
     def work(self) -> float:
-        from bridge.models.numpy_graphs import work_of
+        from bridge.densities.numpy_graphs import work_of
 
         return work_of([self.spec.expression])
 
     @cached_property
     def _evaluate(self) -> Callable[[Floats], list[Floats]]:
-        from bridge.models.numpy_graphs import on_points
+        from bridge.densities.numpy_graphs import on_points
 
         free, expression = self._conditioned()
         return on_points(free, [expression])
 
     @cached_property
     def _differentiate(self) -> Callable[[Floats], list[Floats]]:
-        from bridge.models.numpy_graphs import gradient_of, on_points
+        from bridge.densities.numpy_graphs import gradient_of, on_points
 
         free, expression = self._conditioned()
         with using_pytensor():
@@ -136,7 +137,7 @@ def _traced(
         import pytensor.tensor as pt
         from pymc.pytensorf import find_rng_nodes
 
-        from bridge.models.numpy_graphs import unchecked
+        from bridge.densities.numpy_graphs import unchecked
 
         arguments = {str(name): pt.dscalar(str(name)) for name in names}
         try:

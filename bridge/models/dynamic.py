@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, Ints, log_of, starts_of
 from bridge.core.errors import EvidenceError, ModelError, UnknownName
 from bridge.core.names import Name, Names, is_missing, listing
-from bridge.models import checks
+from bridge.core.values import Frozen
+from bridge.core.variables import Variables
+from bridge.emissions import Emissions
+from bridge.inputs.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.cases import BLANK, state_positions
-from bridge.models.emissions import Emissions
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.sequences import listed, naming_the_sequence
-from bridge.models.spec import Discrete, Evidence, Frozen, Spec
-from bridge.models.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
-from bridge.models.variables import Variables
+from bridge.models.spec import Discrete, Evidence, Spec
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,11 +9,11 @@ import numpy as np
 from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, is_missing, listing
-from bridge.models.timeline import is_pandas
-from bridge.models.variables import Variables
+from bridge.core.variables import Variables
+from bridge.inputs.timeline import is_pandas
 
 if TYPE_CHECKING:
-    from bridge.models.emissions.family import Emissions
+    from bridge.emissions.family import Emissions
 
 
 class Finding(NamedTuple):

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
+from bridge.core.labelled import aligned
 from bridge.core.names import Name, Names, listing
-from bridge.models import checks
 from bridge.models.continuous import Bounds, FieldProblem, observed_values
-from bridge.models.labelled import aligned
 from bridge.models.spec import Evidence, Spec
 
 #: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import Name, Names, listing
-from bridge.models import checks
+from bridge.core.variables import Variables
 from bridge.models.evidence import Finding, findings_of
 from bridge.models.feature_functions import checked_functions, tabulated
 from bridge.models.hmm import Observed
 from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.models.variables import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Ints, log_of, starts_of
+from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
+from bridge.core.labelled import are_names, in_columns
 from bridge.core.names import Name, is_missing, listing
-from bridge.models import checks
-from bridge.models.checks import checked_dynamics
-from bridge.models.emissions import Emissions
+from bridge.core.values import Value
+from bridge.emissions import Emissions
+from bridge.inputs.timeline import Timeline, is_pandas, labels_of_steps
 from bridge.models.evidence import Finding
-from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
-from bridge.models.spec import Evidence, Value
-from bridge.models.timeline import Timeline, is_pandas, labels_of_steps
+from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, listing
-from bridge.models import checks
-from bridge.models.spec import Frozen, NetworkSpec
-from bridge.models.variables import Variables
+from bridge.core.values import Frozen
+from bridge.core.variables import Variables
+from bridge.models.spec import NetworkSpec
 
 #: exp(x) is a float with full precision for x between this and its negative.
 LARGEST_EXPONENT = 700

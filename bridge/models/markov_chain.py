@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bridge.core.arrays import Floats
+from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, listing
-from bridge.models.checks import checked_dynamics
-from bridge.models.emissions import Categorical
+from bridge.emissions import Categorical
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Evidence

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError, OptionError, TooLarge
-from bridge.models import checks
 
 MOST_CAUSES = 24
 

@@ -25,7 +25,7 @@ with using_pytensor():
     from pytensor.graph.replace import clone_replace
     from pytensor.tensor import TensorVariable
 
-    from bridge.models import numpy_graphs
+    from bridge.densities import numpy_graphs
 
 #: An answer covers Deterministics up to this many elements in all, the smallest first.
 MOST_COMPUTED = 500

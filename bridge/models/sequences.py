@@ -12,10 +12,10 @@ from bridge.core.arrays import Ints
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name
+from bridge.core.variables import Steps
+from bridge.inputs.timeline import Timeline
 from bridge.models.evidence import Finding
 from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.models.timeline import Timeline
-from bridge.models.variables import Steps
 
 if TYPE_CHECKING:
     import pandas as pd

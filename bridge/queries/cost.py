@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from bridge.core.names import Name
 from bridge.core.options import number
-from bridge.engines.builtin.junction_tree import plan_for
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.plan import Plan
+from bridge.engines.builtin.graph.junction_tree import plan_for
+from bridge.engines.builtin.graph.lowering import graph_of
+from bridge.engines.builtin.graph.plan import Plan
 from bridge.models.spec import Evidence, Spec, discrete
 from bridge.queries.infer import discrete_targets, explaining_clashes, positions_of, problem_of
 

@@ -9,8 +9,8 @@ from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
-from bridge.engines.builtin.junction_tree import joints_with, marginals_without
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.graph.junction_tree import joints_with, marginals_without
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
 from bridge.queries.cost import checked_limits

@@ -12,10 +12,10 @@ from bridge.core.display import Displayed
 from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
+from bridge.core.variables import Variables
 from bridge.engines.pgmpy.triangulation import cliques_of
 from bridge.engines.pgmpy.unrolling import tables_of
 from bridge.models.spec import Evidence, Spec, discrete
-from bridge.models.variables import Variables
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 from bridge.queries.joint import Joint
 

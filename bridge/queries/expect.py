@@ -15,8 +15,8 @@ from bridge.core.limits import require_memory
 from bridge.core.names import Name
 from bridge.core.options import choice, refuse_unknown, takes
 from bridge.engines import builtin
-from bridge.engines.builtin.junction_tree import draw_states, joint_tables
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.graph.junction_tree import draw_states, joint_tables
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete

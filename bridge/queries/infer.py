@@ -81,7 +81,7 @@ def run(method: Method, problem: Problem, **options: object) -> Answer:
     if measured and "targets" in passed:
         passed["targets"] = discrete_targets(discrete(problem), passed["targets"])
     if "starts" in accepted and isinstance(problem, Discrete):
-        passed["starts"] = partial(builtin.starts.dispersed_starts, problem)
+        passed["starts"] = partial(builtin.graph.starts.dispersed_starts, problem)
     started = time.perf_counter()
     with explaining_clashes(problem):
         answer = runner(problem, **passed)

@@ -10,10 +10,10 @@ from bridge.core.display import Displayed
 from bridge.core.errors import EvidenceError, TooLarge
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing
-from bridge.engines.builtin.junction_tree import joint_tables
-from bridge.engines.builtin.lowering import graph_of
+from bridge.core.variables import Variables
+from bridge.engines.builtin.graph.junction_tree import joint_tables
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.models.spec import Evidence, Spec, discrete
-from bridge.models.variables import Variables
 from bridge.queries.cost import checked_limits
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bridge.answers.batch import Batch
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name
-from bridge.engines.builtin.case_batches import best_cases, infer_cases
+from bridge.engines.builtin.graph.case_batches import best_cases, infer_cases
 from bridge.models.cases import read_cases
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
@@ -28,7 +28,7 @@ def infer_many(
     """
     limits = checked_limits(memory_limit, time_limit)
     if isinstance(model, ChainSpec | DynamicNetwork):
-        from bridge.engines.builtin.chain_batches import infer_sequences
+        from bridge.engines.builtin.sequence.chain_batches import infer_sequences
 
         if targets is not None:
             raise OptionError("`targets` is for networks. A chain's answers hold every step.")
@@ -45,7 +45,7 @@ def most_probable_many(
     """The most probable joint state for each case, or the best path for each sequence."""
     limits = checked_limits(memory_limit, time_limit)
     if isinstance(model, ChainSpec | DynamicNetwork):
-        from bridge.engines.builtin.chain_batches import best_paths
+        from bridge.engines.builtin.sequence.chain_batches import best_paths
 
         return best_paths(model, cases, *limits)
     problem = _without_evidence(model)

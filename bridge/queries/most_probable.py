@@ -15,9 +15,9 @@ from bridge.models.spec import Discrete, Evidence, Spec
 from bridge.queries.infer import problem_of, run_verb
 
 RUNNERS: Runners[Best] = {
-    Discrete: lambda: builtin.junction_tree.best_state,
-    ChainProblem: lambda: builtin.smoothing.best_path,
-    DynamicProblem: lambda: builtin.dynamic_queries.best_states,
+    Discrete: lambda: builtin.graph.junction_tree.best_state,
+    ChainProblem: lambda: builtin.sequence.smoothing.best_path,
+    DynamicProblem: lambda: builtin.sequence.dynamic_queries.best_states,
     Continuous: lambda: builtin.continuous_queries.mode,
 }
 
@@ -54,5 +54,5 @@ def explanations(
         raise NotApplicable(
             "This needs discrete variables. For a continuous model, most_probable gives the joint mode."
         )
-    runners: Runners[list[Best]] = {Discrete: lambda: builtin.junction_tree.explanations}
+    runners: Runners[list[Best]] = {Discrete: lambda: builtin.graph.junction_tree.explanations}
     return run_verb(runners, problem, count, targets=targets, memory_limit=memory_limit, time_limit=time_limit)

@@ -9,8 +9,8 @@ from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError
 from bridge.core.options import whole
 from bridge.engines import builtin
-from bridge.engines.builtin.junction_tree import draw_states
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.graph.junction_tree import draw_states
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.methods import Runners
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.cases import frame_of
@@ -50,9 +50,9 @@ def sample(
     count, limits = whole("count", count, 1), checked_limits(memory_limit, time_limit)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     if isinstance(model, ChainSpec):
-        return builtin.smoothing.sample_sequences(model, count, steps, evidence, rng, *limits)
+        return builtin.sequence.smoothing.sample_sequences(model, count, steps, evidence, rng, *limits)
     if isinstance(model, DynamicNetwork):
-        return builtin.dynamic_queries.sample_logs(model, count, steps, evidence, rng, *limits)
+        return builtin.sequence.dynamic_queries.sample_logs(model, count, steps, evidence, rng, *limits)
     problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")

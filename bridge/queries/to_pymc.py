@@ -26,5 +26,5 @@ def to_pymc(model: Spec, evidence: Evidence = None) -> "pm.Model":
 
         return density_model(problem)
     with explaining_clashes(problem):
-        starts = builtin.starts.dispersed_starts(discrete(problem), 1, np.random.default_rng(0))
+        starts = builtin.graph.starts.dispersed_starts(discrete(problem), 1, np.random.default_rng(0))
     return discrete_model(discrete(problem), starts)

@@ -13,7 +13,8 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import number, whole
-from bridge.engines.builtin import case_batches, dynamic_queries, smoothing
+from bridge.engines.builtin.graph import case_batches
+from bridge.engines.builtin.sequence import dynamic_queries, smoothing
 from bridge.engines.methods import Runners
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem
 from bridge.models.hmm import HMM, HMMProblem

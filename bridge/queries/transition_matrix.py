@@ -16,7 +16,7 @@ from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, T
 from bridge.core.names import Name
 from bridge.core.options import choice, whole
 from bridge.engines import builtin, pymc
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.pymc.log_tables import log_tables_of, log_weights
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
@@ -174,7 +174,7 @@ def _gibbs(space: _StateSpace, blocks: bool, rng: np.random.Generator) -> list[l
     """For each partition that the sampler settles on, the update of each block."""
     return [
         [_Move(_normalized(np.where(space.same_outside(block), space.log_weights, -np.inf)), 1.0) for block in each]
-        for each in builtin.gibbs.partitions_of(space.problem, blocks, rng)
+        for each in builtin.graph.gibbs.partitions_of(space.problem, blocks, rng)
     ]
 
 

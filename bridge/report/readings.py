@@ -10,12 +10,12 @@ from bridge.answers.answer import Answer
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Floats, Ints
 from bridge.core.names import Name, is_missing
+from bridge.core.variables import Steps, Variables
+from bridge.inputs.timeline import StepNames
 from bridge.models.continuous import Continuous
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Problem, discrete
-from bridge.models.timeline import StepNames
-from bridge.models.variables import Steps, Variables
 
 MOMENTS = ("mean", "sd")
 

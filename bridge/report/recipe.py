@@ -19,10 +19,10 @@ from bridge.checking.verdict import Comparison
 from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
 from bridge.formats.files import save_model
+from bridge.inputs.timeline import is_pandas
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.hmm import Observed
 from bridge.models.spec import Evidence, NetworkSpec, Spec
-from bridge.models.timeline import is_pandas
 
 LIBRARIES = ("pgm-bridge", "pgmpy", "pymc", "arviz", "numpy", "numba")
 

@@ -7,13 +7,13 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name
 from bridge.core.options import number
-from bridge.models import checks
+from bridge.core.variables import Variables
 from bridge.models.markov import MarkovNetwork
-from bridge.models.variables import Variables
 from bridge.queries.joint import Joint
 
 

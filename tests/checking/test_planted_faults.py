@@ -9,7 +9,8 @@ import bridge
 from benchmarks.networks import ising
 from bridge.chapter import asia, field, sprinkler, weather
 from bridge.engines import enumeration
-from bridge.engines.builtin import factor_graph, lowering, smoothing
+from bridge.engines.builtin.graph import factor_graph, lowering
+from bridge.engines.builtin.sequence import smoothing
 from bridge.engines.methods import METHODS
 from bridge.engines.pgmpy import unrolling
 from bridge.engines.pymc import log_tables

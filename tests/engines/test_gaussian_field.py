@@ -9,7 +9,7 @@ from hypothesis import given
 from scipy import sparse, stats
 
 import bridge
-from bridge.engines.builtin.precision import Conditioned
+from bridge.engines.builtin.field.precision import Conditioned
 from bridge.engines.pymc import continuous_models
 from tests.random_models import seeds
 

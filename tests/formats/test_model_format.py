@@ -7,8 +7,8 @@ import yaml
 
 import bridge
 from bridge.chapter import asia, weather
+from bridge.emissions import FAMILIES
 from bridge.formats.model_format import KINDS
-from bridge.models.emissions import FAMILIES
 from tests.dynamic_cases import pump
 from tests.sample_files import VERSION_1, VERSION_2, written
 

@@ -10,9 +10,9 @@ from pytest import approx
 from scipy import stats
 
 import bridge
+from bridge import emissions
 from bridge.core.names import Names
-from bridge.models import emissions
-from bridge.models.emissions.numeric import numeric, per_state
+from bridge.emissions.numeric import numeric, per_state
 
 FULL = np.array([[[2.0, 0.6, 0.1], [0.6, 1.0, -0.3], [0.1, -0.3, 3.0]], np.diag([1e-8, 1.0, 1e10])])
 VECTORS = [[0.001, 1, 2], [None, 3, 0], None, [0, None, None], [0, 0, 5]]

@@ -1,11 +1,6 @@
 from . import clash as clash
 from . import continuous_queries as continuous_queries
-from . import dynamic_queries as dynamic_queries
-from . import field_methods as field_methods
-from . import gibbs as gibbs
-from . import junction_tree as junction_tree
-from . import loopy as loopy
-from . import mean_field as mean_field
+from . import field as field
+from . import graph as graph
 from . import quadrature as quadrature
-from . import smoothing as smoothing
-from . import starts as starts
+from . import sequence as sequence

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
-from bridge.engines.builtin.chain import chain_of
-from bridge.engines.builtin.factor_graph import FactorGraph, Observation
-from bridge.engines.builtin.joint_chain import ChainForm
+from bridge.engines.builtin.graph.factor_graph import FactorGraph, Observation
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.support import feasible_state
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.sequence.chain import chain_of
+from bridge.engines.builtin.sequence.joint_chain import ChainForm
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Problem

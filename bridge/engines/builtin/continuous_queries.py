@@ -12,7 +12,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, TooLarge
 from bridge.core.limits import require_memory
 from bridge.core.names import Name
-from bridge.engines.builtin.precision import Conditioned
+from bridge.engines.builtin.field.precision import Conditioned
 from bridge.engines.builtin.quadrature.integration import Integral, unresolved
 from bridge.engines.builtin.quadrature.surface import MOST_VARIABLES, Surface
 from bridge.models.continuous import Continuous, FieldProblem

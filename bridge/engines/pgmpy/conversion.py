@@ -12,13 +12,13 @@ from bridge.core.errors import ImpossibleEvidence, ModelError, NotApplicable
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, listing, spelling
 from bridge.core.quiet import quiet
+from bridge.core.variables import Variables
 from bridge.engines.pgmpy.triangulation import ROOT
 from bridge.engines.pgmpy.unrolling import Table, from_weights, tables_of
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.markov import LARGEST_EXPONENT, MarkovNetwork
 from bridge.models.spec import Discrete, Evidence, Spec, checked_spec, discrete
-from bridge.models.variables import Variables
 
 with quiet():
     from pgmpy import models

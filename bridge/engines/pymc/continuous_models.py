@@ -22,7 +22,7 @@ with using_pytensor():
     from pytensor.graph.replace import graph_replace
     from pytensor.tensor import TensorVariable
 
-    from bridge.models.numpy_graphs import NO_GRADIENT, lacking_gradient
+    from bridge.densities.numpy_graphs import NO_GRADIENT, lacking_gradient
 
 
 def density_model(problem: Continuous, *, named: bool = True) -> pm.Model:

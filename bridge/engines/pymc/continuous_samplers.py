@@ -10,7 +10,6 @@ import numpy as np
 
 from bridge.answers.convergence import FAR_APART
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.stopping import CHAINS, Chains, Stretch, sample_until_resolved
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError, TooLarge, UnknownName
 from bridge.core.limits import in_seconds
@@ -20,6 +19,7 @@ from bridge.engines.pymc.continuous_models import density_model, free_draws, nee
 from bridge.engines.pymc.driver import Rounds, Step
 from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
 from bridge.engines.pymc.mode_search import Mode, find_modes, nearest_modes, separate_modes, starts_near
+from bridge.engines.stopping import CHAINS, Chains, Stretch, sample_until_resolved
 from bridge.models.continuous import Continuous
 from bridge.models.pymc_model import PyMCProblem
 

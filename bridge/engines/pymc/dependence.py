@@ -25,7 +25,7 @@ with using_pytensor():
     from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
     from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-    from bridge.models.numpy_graphs import INTERPRETED
+    from bridge.densities.numpy_graphs import INTERPRETED
 
 #: An array of Python integers, each a set of input elements.
 Sets = NDArray[np.object_]

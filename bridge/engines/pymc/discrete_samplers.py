@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.stopping import CHAINS, TRACE_BYTES, Chains, Stretch, sample_until_resolved
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError, TooLarge, UnknownName
 from bridge.core.limits import ALWAYS_AFFORDABLE, TIME_LIMIT, in_seconds, require_memory
 from bridge.core.quiet import using_pytensor
+from bridge.core.variables import Variables
 from bridge.engines.pymc.driver import NUMPY, Rounds, Step
 from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
 from bridge.engines.pymc.translation import STATE, Starts, discrete_model
+from bridge.engines.stopping import CHAINS, TRACE_BYTES, Chains, Stretch, sample_until_resolved
 from bridge.models.spec import Discrete
-from bridge.models.variables import Variables
 
 with using_pytensor():
     import pymc as pm

@@ -32,7 +32,7 @@ with using_pytensor():
     from pytensor.graph.traversal import ancestors, explicit_graph_inputs
     from pytensor.tensor import TensorVariable
 
-    from bridge.models.numpy_graphs import INTERPRETED, on_points, unchecked
+    from bridge.densities.numpy_graphs import INTERPRETED, on_points, unchecked
 
 #: For each finite distribution, its lowest and highest value as functions of its parameters.
 SUPPORTS: dict[type, Callable[..., tuple[TensorVariable | float, TensorVariable | float]]] = {

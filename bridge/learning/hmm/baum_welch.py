@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
+from bridge.core.labelled import aligned
 from bridge.core.names import listing
 from bridge.core.options import whole
-from bridge.engines.builtin.chain import chain_of, hmm_trellis
+from bridge.emissions import Emissions
+from bridge.emissions.estimation import UNUSED, Table, checked_parts, updated
 from bridge.engines.builtin.kernels.forward_backward import Beliefs, log_totals, smoothed
+from bridge.engines.builtin.sequence.chain import chain_of, hmm_trellis
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
 from bridge.learning.relabelling import Pair, interchangeable, matched
-from bridge.models.emissions import Emissions
-from bridge.models.estimation import UNUSED, Table, checked_parts, updated
 from bridge.models.hmm import HMM
-from bridge.models.labelled import aligned
 from bridge.models.markov_chain import MarkovChain
 
 #: A run whose states cannot be given their names back wins only if its log likelihood is higher by this much.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.answers.convergence import MOST_DIVERGENT, diagnose
-from bridge.answers.stopping import CHAINS
 from bridge.answers.traces import as_trace, divergent_share
 from bridge.core.arrays import Floats
 from bridge.core.errors import OptionError
 from bridge.core.limits import require_memory
 from bridge.core.options import number, whole
 from bridge.core.quiet import using_pytensor
+from bridge.engines.stopping import CHAINS
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import BaumWelch

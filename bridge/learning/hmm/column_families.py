@@ -11,12 +11,12 @@ import numpy as np
 
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, OptionError
+from bridge.core.labelled import are_names, in_columns
 from bridge.core.names import Name, Names, as_number, is_missing, listing
-from bridge.models.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
-from bridge.models.emissions.mixed import cells_of
-from bridge.models.emissions.numeric import is_blank, numeric
+from bridge.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
+from bridge.emissions.mixed import cells_of
+from bridge.emissions.numeric import is_blank, numeric
 from bridge.models.hmm import joined
-from bridge.models.labelled import are_names, in_columns
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
 
 FULL_GAUSSIAN = "full-gaussian"

@@ -10,11 +10,11 @@ import numpy as np
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import ModelError
 from bridge.core.quiet import using_pytensor
-from bridge.engines.builtin.chain import pinned
+from bridge.emissions import Emissions
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
+from bridge.engines.builtin.sequence.chain import pinned
 from bridge.learning.hmm.parameters import Parts, Priors, parts_of
-from bridge.models.emissions import Emissions
 from bridge.models.hmm import HMM
 
 with using_pytensor():

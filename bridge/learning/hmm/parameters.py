@@ -10,12 +10,12 @@ import numpy as np
 
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import OptionError
+from bridge.core.labelled import aligned
 from bridge.core.names import Name
+from bridge.emissions.estimation import checked_parts
+from bridge.emissions.learner import Prior
 from bridge.learning.hmm.baum_welch import BaumWelch
-from bridge.models.emissions.learner import Prior
-from bridge.models.estimation import checked_parts
 from bridge.models.hmm import HMM
-from bridge.models.labelled import aligned
 
 #: Maps "start", "transitions" and the parts of the emission family to arrays whose first axis is the state.
 Parts = dict[str, Floats]

@@ -12,9 +12,9 @@ from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.limits import require_memory
 from bridge.core.names import Name, is_missing, listing
 from bridge.core.options import whole
+from bridge.emissions.categorical import distinct, twins
+from bridge.emissions.numeric import is_blank
 from bridge.learning.hmm.column_families import blank_emissions
-from bridge.models.emissions.categorical import distinct, twins
-from bridge.models.emissions.numeric import is_blank
 from bridge.models.hmm import HMM, Observed, observations_in
 from bridge.models.sequences import is_nested, listed
 

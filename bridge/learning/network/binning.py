@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bridge.core import checks
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, as_number, spelling
 from bridge.core.options import whole
-from bridge.models import checks
+from bridge.emissions.numeric import BLANK_TEXTS
 from bridge.models.cases import numbers_in
-from bridge.models.emissions.numeric import BLANK_TEXTS
 
 #: Whole numbers that take no more values than this, such as ratings, are states and not bins.
 MOST_WHOLE_STATES = 10

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.names import Name, Names
-from bridge.engines.builtin.case_batches import infer_cases
+from bridge.engines.builtin.graph.case_batches import infer_cases
 from bridge.learning.network.binning import Bins
 from bridge.learning.network.raw_table import PSEUDO_COUNT, fit_table
 from bridge.models.cases import numbers_in, read_cases

@@ -8,15 +8,15 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
-from bridge.engines.builtin.case_batches import CaseSolver, why_case_is_impossible
+from bridge.core.labelled import aligned
+from bridge.core.variables import Variables
+from bridge.emissions.estimation import Table
+from bridge.engines.builtin.graph.case_batches import CaseSolver, why_case_is_impossible
 from bridge.learning.em import run_em
 from bridge.learning.network.intervals import FittedNetwork
 from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables
 from bridge.models.bayesian import BayesianNetwork, describe_row
 from bridge.models.cases import Cases, read_cases
-from bridge.models.estimation import Table
-from bridge.models.labelled import aligned
-from bridge.models.variables import Variables
 
 #: The pseudo-count of Jeffreys' prior, which draws of the tables use where the fit had none.
 JEFFREYS = 0.5

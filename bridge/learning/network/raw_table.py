@@ -7,17 +7,17 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
+from bridge.core import checks
 from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError, TooLarge
 from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
 from bridge.core.names import Name, Names
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
-from bridge.engines.builtin.case_batches import CaseSolver
+from bridge.engines.builtin.graph.case_batches import CaseSolver
 from bridge.learning.network.binning import Bins, blanked_texts, columns_of
 from bridge.learning.network.counting import NetworkEM, parameters_of
 from bridge.learning.network.intervals import FittedNetwork
-from bridge.models import checks
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.cases import Cases, as_frame, read_cases
 

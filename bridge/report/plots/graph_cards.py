@@ -14,13 +14,13 @@ from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole
+from bridge.inputs.timeline import At
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Evidence, Problem, Spec
-from bridge.models.timeline import At
 from bridge.queries.infer import problem_of
 from bridge.report.plots.cards import GAP, Card, card_of, draw_card, draw_edge
 from bridge.report.plots.layout import Layout, layered, spread

@@ -17,13 +17,13 @@ from bridge.checking.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
+from bridge.emissions import Emissions
+from bridge.inputs.timeline import At, Timeline
 from bridge.learning.fitted import Fitted
 from bridge.models.dynamic import BLANK, DynamicProblem
-from bridge.models.emissions import Emissions
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Evidence, Problem, Spec
-from bridge.models.timeline import At, Timeline
 from bridge.queries.infer import problem_of, run_verb
 from bridge.queries.most_probable import RUNNERS
 from bridge.report.plots.sources import posterior_of

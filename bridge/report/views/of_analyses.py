@@ -4,7 +4,7 @@ import math
 from itertools import product
 
 from bridge.core.limits import in_bytes, in_seconds
-from bridge.engines.builtin.plan import Plan
+from bridge.engines.builtin.graph.plan import Plan
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.side_by_side import FitComparison

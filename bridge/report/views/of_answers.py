@@ -15,8 +15,8 @@ from bridge.answers.sampled import SampledAnswer
 from bridge.answers.steps import Forecast, Sequences
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
-from bridge.models.timeline import Timeline, Unrolled
-from bridge.models.variables import Steps
+from bridge.core.variables import Steps
+from bridge.inputs.timeline import Timeline, Unrolled
 from bridge.report.readings import MOMENTS, Readings, all_readings
 from bridge.report.sheet import (
     MOST_ROWS,

@@ -9,11 +9,11 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
+from bridge.emissions import Categorical, Emissions, Mixed
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.crf import CRF
 from bridge.models.density import Density
 from bridge.models.dynamic import DynamicNetwork
-from bridge.models.emissions import Categorical, Emissions, Mixed
 from bridge.models.feature_functions import name_of
 from bridge.models.gaussian_field import GaussianField
 from bridge.models.graph_crf import GraphCRF

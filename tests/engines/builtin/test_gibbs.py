@@ -12,11 +12,11 @@ import bridge
 from benchmarks.networks import bif, ising, leaf_evidence
 from bridge.answers.traces import draws_in
 from bridge.chapter import asia, field, sprinkler, weather
-from bridge.engines.builtin import blocks, gibbs
+from bridge.engines.builtin.graph import blocks, gibbs
+from bridge.engines.builtin.graph.lowering import graph_of
+from bridge.engines.builtin.graph.plan import plan_of
+from bridge.engines.builtin.graph.solving import Task, solve
 from bridge.engines.builtin.kernels.sweeps import sweep
-from bridge.engines.builtin.lowering import graph_of
-from bridge.engines.builtin.plan import plan_of
-from bridge.engines.builtin.solving import Task, solve
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, random_markov, seeds
 from tests.real_files import needs_data

@@ -14,9 +14,9 @@ from scipy import stats
 import bridge
 from benchmarks.hmm import in_hmmlearn
 from bridge.chapter import weather
-from bridge.engines.builtin.chain import trellis_of
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import exponentiate
+from bridge.engines.builtin.sequence.chain import trellis_of
 from tests.chain_cases import KINDS, all_paths, old_hmmlearn, random_chain_case, random_hmm, random_rows, with_gaps
 from tests.random_models import seeds
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 
 import bridge
 from bridge.chapter import weather
-from bridge.engines.builtin.case_batches import CaseSolver
+from bridge.engines.builtin.graph.case_batches import CaseSolver
 from bridge.models.cases import read_cases
 from tests.measured_models import MeasuredTruth, random_measured, random_reading
 from tests.random_models import seeds

@@ -14,9 +14,9 @@ import pytest
 
 import bridge
 from bridge.core.limits import container_room
-from bridge.engines.builtin import mean_field, solving
-from bridge.engines.builtin.junction_tree import scope_joints
-from bridge.engines.builtin.solving import Task, solve
+from bridge.engines.builtin.graph import mean_field, solving
+from bridge.engines.builtin.graph.junction_tree import scope_joints
+from bridge.engines.builtin.graph.solving import Task, solve
 
 
 def grid(rows, columns, seed=0, decades=1):

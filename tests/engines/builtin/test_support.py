@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 import bridge
 from bridge.chapter import asia
-from bridge.engines.builtin.lowering import graph_of
+from bridge.engines.builtin.graph.lowering import graph_of
 from tests.brute_force import BruteForce, log_weight
 from tests.random_models import random_case, seeds
 

@@ -15,7 +15,7 @@ with quiet():
     import pymc as pm
     import pytensor.tensor as pt
 
-    from bridge.models.numpy_graphs import INTERPRETED, unchecked
+    from bridge.densities.numpy_graphs import INTERPRETED, unchecked
 
 
 def built(define, **options):

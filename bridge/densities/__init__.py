@@ -1,0 +1,1 @@
+"""Evaluating a PyTensor log density, and searching it for modes."""

@@ -1,0 +1,5 @@
+"""The field form: a Gaussian field as a sparse precision matrix."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

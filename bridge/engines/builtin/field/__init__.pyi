@@ -1,0 +1,1 @@
+from . import field_methods as field_methods

@@ -1,0 +1,5 @@
+"""The graph form: any discrete model as a factor graph, and the methods on it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

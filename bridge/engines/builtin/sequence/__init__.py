@@ -1,0 +1,5 @@
+"""The sequence form: steps that share their states, and forward-backward on them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,168 @@
+"""The chain: one sequence of steps that share their states. HMMs, Markov chains and chain CRFs lower to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.core.arrays import Floats, Ints, concatenated, log_of
+from bridge.core.errors import TooLarge
+from bridge.core.jit import compiled
+from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.emissions import Categorical
+from bridge.engines.builtin.graph.factor_graph import FactorGraph
+from bridge.engines.builtin.kernels.factors import pack
+from bridge.engines.builtin.kernels.forward_backward import log_filtered
+from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
+from bridge.models.crf import CRF, CRFProblem
+from bridge.models.evidence import Finding
+from bridge.models.feature_functions import weighted_sum, weights_of
+from bridge.models.hmm import HMM, HMMProblem
+from bridge.models.sequences import ChainProblem
+
+#: The time that forward-backward takes for one pair of states at one step, to within a factor of about three.
+SECONDS_PER_MOVE = 4e-10
+
+#: With fewer pairs of states over all steps, the check on limits would take a good part of the time.
+SURELY_SMALL = 100_000
+
+
+@dataclass(eq=False)
+class Chain:
+    """A problem that holds one sequence, and its trellis."""
+
+    problem: ChainProblem
+    trellis: Trellis
+
+    @cached_property
+    def unrolled(self) -> FactorGraph:
+        """A factor for the start and one for each move; a finding for each step whose row says anything.
+
+        The graph of an HMM is directed: its start and each row of moves are distributions.
+        """
+        problem, trellis = self.problem, self.trellis
+        variables, size = problem.variables, len(trellis.log_start)
+        moves = np.broadcast_to(trellis.moves.logs, (len(variables), size, size))[1:]
+        factors = pack(variables.sizes, problem.scopes, concatenated([trellis.log_start, moves]))
+        logs = trellis.rows.logs[trellis.row_of]
+        findings = tuple(Finding(t, logs[t], problem.describe(t)) for t in np.flatnonzero(logs.any(axis=1)).tolist())
+        return FactorGraph(variables, factors, isinstance(problem, HMMProblem), findings)
+
+    def why_impossible(self) -> str:
+        return why_no_path(self.trellis, self.problem.describe, rows_stand_alone=True)
+
+
+def chain_of(problem: ChainProblem) -> Chain:
+    return Chain(problem, trellis_of(problem))
+
+
+def why_no_path(trellis: Trellis, describe: Callable[[int], str], rows_stand_alone: bool) -> str:
+    """Name the first step that cannot happen. `describe(step)` says what is known there, as in "step 2 = home".
+
+    Rows do not stand alone if they depend on what was seen at the step before.
+    """
+    step = int(np.argmin(log_filtered(trellis).max(axis=1) > -np.inf))
+    if rows_stand_alone and trellis.rows.logs[trellis.row_of[step]].max() == -np.inf:
+        cause = "has probability zero, whatever the other steps are"
+    else:
+        cause = "cannot follow the steps before it" if step else "cannot begin a sequence"
+    return f"The evidence is impossible: {describe(step)} {cause}. Correct it, or mark it missing with None."
+
+
+def require_room(
+    problem: ChainProblem, memory_limit: float | None = None, time_limit: float | None = None, draws: int = 0
+) -> None:
+    """Refuse a job that would pass a limit, before its trellis is made. `draws` counts the sequences to be drawn."""
+    steps, size = problem.starts.item(-1), len(problem.spec.codes.listed)
+    if memory_limit is None and time_limit is None and (steps + 5) * (size + 2) ** 2 < SURELY_SMALL and not draws:
+        return
+    # Besides the beliefs, a step may have a row of log weights of its own, the same as plain weights, and a copy.
+    if isinstance(problem, HMMProblem):
+        emissions = problem.spec.emissions
+        rows = (1 if type(emissions) is Categorical else 4) + (0 if problem.pins is None else 4)
+        per_step = rows * size + (draws and 2 * size + draws * (4 + 4 * emissions.width))
+    else:
+        assert isinstance(problem, CRFProblem)
+        per_step = 4 * size + (draws and size + 4 * draws) + 6 * size**2 * bool(problem.spec.transition_features)
+    require_limits(steps, size, steps * (per_step + 4) + 5 * size**2, memory_limit, time_limit)
+
+
+def require_limits(steps: int, size: int, numbers: int, memory_limit: float | None, time_limit: float | None) -> None:
+    """Refuse a pass over steps of `size` states that holds so many `numbers`, if it would pass a limit."""
+    what = f"The tables for {steps:,} steps of {size:,} states"
+    require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.", memory_limit)
+    seconds, limit = SECONDS_PER_MOVE * steps * size * size, TIME_LIMIT if time_limit is None else time_limit
+    if seconds > limit:
+        raise TooLarge(
+            f"{steps:,} steps of {size:,} states need about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. "
+            "Work on fewer steps at a time, or raise time_limit."
+        )
+
+
+def trellis_of(problem: ChainProblem) -> Trellis:
+    if not isinstance(problem, CRFProblem):
+        assert isinstance(problem, HMMProblem)
+        return hmm_trellis(problem.spec, problem)
+    crf = problem.spec
+    log_start, moves = crf.derived(_crf_dynamics)
+    if problem.features is None:
+        rows = np.zeros((problem.starts[-1], len(crf.labels)))
+    else:
+        rows = product(*problem.features, crf.table)
+    if problem.function_values is not None:
+        status, pairs = problem.function_values
+        rows += weighted_sum(status, weights_of(crf.status_features))
+        if crf.transition_features:
+            moves = LogTables(crf.transitions + weighted_sum(pairs, weights_of(crf.transition_features)))
+    steps = np.arange(len(rows))
+    return Trellis(log_start, moves, LogTables(rows), steps, problem.starts, steps)
+
+
+def hmm_trellis(hmm: HMM, problem: HMMProblem) -> Trellis:
+    """The problem's sequences under any HMM that has the same states and reads the same observations."""
+    logs, row_of = hmm.emissions.log_likelihoods(problem.values)
+    rows = hmm.emissions.derived(_symbol_rows) if type(hmm.emissions) is Categorical else LogTables(logs)
+    if problem.pins is not None:
+        rows, row_of = pinned(rows, row_of, problem.pins)
+    return Trellis(*hmm.derived(_hmm_dynamics), rows, row_of, problem.starts)
+
+
+def _symbol_rows(emissions: Categorical) -> LogTables:
+    return LogTables(emissions.log_likelihoods(np.zeros(0, np.int64))[0])
+
+
+def _hmm_dynamics(hmm: HMM) -> tuple[Floats, LogTables]:
+    return log_of(hmm.start), LogTables(log_of(hmm.transitions[None]))
+
+
+def _crf_dynamics(crf: CRF) -> tuple[Floats, LogTables]:
+    return np.zeros(len(crf.labels)), LogTables(crf.transitions[None].copy())
+
+
+def pinned(rows: LogTables, row_of: Ints, pins: Ints) -> tuple[LogTables, Ints]:
+    """Give each step whose pin is below K a row of its own, in which the other states have weight zero."""
+    size = rows.logs.shape[1]
+    steps = np.flatnonzero(pins < size)
+    extra = np.where(pins[steps, None] == np.arange(size), rows.logs[row_of[steps]], -np.inf)
+    row_of = row_of.copy()
+    row_of[steps] = len(rows.logs) + np.arange(len(steps))
+    return LogTables(np.concatenate([rows.logs, extra])), row_of
+
+
+def product(starts: Ints, entries: NDArray[np.void], table: Floats) -> Floats:
+    """sparse @ table, for feature values [steps, features] as `Vocabulary.encode` gives them."""
+    out = np.zeros((len(starts) - 1, table.shape[1]))
+    _add_product(starts, entries, table, out)
+    return out
+
+
+@compiled(allocates=False)
+def _add_product(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
+    for t in range(len(starts) - 1):
+        for e in range(starts[t], starts[t + 1]):
+            column, value = entries[e]["column"], entries[e]["value"]
+            if column >= 0 and value != 0.0:
+                for k in range(table.shape[1]):
+                    out[t, k] += value * table[column, k]

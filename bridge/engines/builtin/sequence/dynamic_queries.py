@@ -1,0 +1,259 @@
+"""Exact inference on a dynamic network: as a chain while its hidden joint state is small, and else unrolled."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bridge.answers.answer import Answer
+from bridge.answers.best import Best, best_of
+from bridge.answers.marginals import Moments, Probabilities
+from bridge.core.arrays import Floats, Ints
+from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
+from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.names import Name
+from bridge.engines.builtin.clash import why_impossible
+from bridge.engines.builtin.graph import junction_tree
+from bridge.engines.builtin.graph.lowering import graph_of
+from bridge.engines.builtin.kernels.forward_backward import drawn_paths, heaviest_paths
+from bridge.engines.builtin.sequence.joint_chain import MOST_STATES, ChainForm, StepBeliefs, parent_rows
+from bridge.engines.builtin.sequence.smoothing import checked_steps, possible
+from bridge.models.cases import BLANK, frame_of
+from bridge.models.dynamic import DynamicNetwork, DynamicProblem, tied_tables
+from bridge.models.spec import Evidence
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Filtering an unrolled network is slow, so it keeps to the chain up to this many joint states.
+MOST_FILTERED_STATES = 8 * MOST_STATES
+
+#: The time that it takes to unroll one variable and to plan for it.
+SECONDS_PER_VARIABLE = 3e-5
+
+
+def smooth(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    """The marginal of every variable at every step, given the whole log."""
+    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
+    if chain is None:
+        answer = junction_tree.on_discrete(problem, memory_limit=memory_limit, time_limit=time_limit)
+        return replace(answer, method="exact")
+    return replace(_answer(problem, chain.smoothed()), method="exact")
+
+
+def track(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    """The marginal of every variable at every step, given the log so far."""
+    chain = _chain_form(problem.spec, problem, memory_limit, time_limit, most_states=MOST_FILTERED_STATES)
+    return _answer(problem, chain.filtered() if chain else _filtered_unrolled(problem, memory_limit, time_limit))
+
+
+def log_z(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
+    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
+    return (chain.log_z() if chain else _unrolled(problem, problem.steps, memory_limit, time_limit).log_z).item()
+
+
+def beliefs_ahead(
+    problem: DynamicProblem, steps: int, *, memory_limit: float | None = None, time_limit: float | None = None
+) -> tuple[Floats, dict[Name, Floats]]:
+    """For the steps that follow the log: P(state) [steps, all states], and P(parents) for each measurement."""
+    longer = _extended(problem, steps, memory_limit)
+    chain = _chain_form(longer.spec, longer, memory_limit, time_limit)
+    beliefs = chain.filtered() if chain else _unrolled(longer, problem.steps, memory_limit, time_limit)
+    possible(beliefs.log_z.item())
+    families = zip(tied_tables(longer.spec, longer.starts)[1], beliefs.weights, strict=True)
+    return beliefs.probabilities[-steps:].copy(), {f.name: w[-steps:].copy() for f, w in families if not f.at_start}
+
+
+def best_states(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+    """The joint state of highest weight, of all discrete variables at all steps."""
+    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
+    if chain is None:
+        return junction_tree.best_state(problem, memory_limit=memory_limit, time_limit=time_limit)
+    trellis, shifts = chain.trellis(maximize=True)
+    path, log_weights = heaviest_paths(trellis)
+    log_weight, cells = possible((log_weights + shifts).item()), chain.cells_on(path)
+    for tied in chain.tables:
+        if tied.column in chain.state.childless:
+            best = tied.table.argmax(axis=-1).take(parent_rows(cells, problem.spec.numbered.sizes, tied))
+            known = cells[tied.steps, tied.column]
+            cells[tied.steps, tied.column] = np.where(known == BLANK, best, known)
+    return best_of(problem, cells.ravel(), log_weight)
+
+
+def sample_logs(
+    model: DynamicNetwork,
+    count: int,
+    steps: int | None,
+    evidence: Evidence,
+    rng: np.random.Generator,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> "pd.DataFrame":
+    """Whole logs given the evidence, indexed by sequence and step. `steps` may reach beyond the evidence."""
+    import pandas as pd
+
+    problem = model.given([{}] if evidence is None else evidence)
+    if steps is not None or evidence is None:
+        steps = checked_steps(steps, count, memory_limit)
+        if steps < problem.steps:
+            raise OptionError(f"`steps` is {steps}, but the evidence already has {problem.steps}.")
+        problem = _extended(problem, steps - problem.steps, memory_limit)
+    try:
+        cells = _drawn_cells(problem, count, rng, memory_limit, time_limit)
+    except ImpossibleEvidence:
+        raise ImpossibleEvidence(why_impossible(problem)) from None
+    frame = frame_of(model.numbered, cells.reshape(-1, cells.shape[-1]))
+    drawn: dict[Name, list[Floats]] = {}
+    for tied in tied_tables(model, problem.starts)[1]:
+        rows = parent_rows(cells, model.numbered.sizes, tied)
+        values = tied.table.draw(rows, problem.values[tied.steps, tied.column, None], rng)
+        drawn.setdefault(tied.name, []).append(values.reshape(rows.shape))
+    for name, parts in drawn.items():
+        frame[name] = np.concatenate(parts, axis=1).ravel()
+    labels = problem.timeline.to_index().to_flat_index()
+    index = pd.MultiIndex.from_product([range(count), labels], names=["sequence", "step"])
+    return frame[list(model.variables)].set_axis(index)
+
+
+class Counts(NamedTuple):
+    """`log_z` has an entry for each log. `start` and `tables` are keyed as those of the spec.
+
+    A discrete variable has the expected counts of its table's entries. A measurement has P(joint state of its
+    parents) [steps, states], which is zero at the steps that use its other family.
+    """
+
+    log_z: Floats
+    start: dict[Name, Floats]
+    tables: dict[Name, Floats]
+
+
+def expected_counts(spec: DynamicNetwork, problem: DynamicProblem, memory_limit: float | None = None) -> Counts:
+    """The E step of EM on the problem's logs, under any spec with the same variables and arrows."""
+    chain = _chain_form(spec, problem, memory_limit, None)
+    if chain is None:
+        logs = (replace(problem.between(first, end), spec=spec) for first, end in pairwise(problem.starts.tolist()))
+        beliefs = _joined([_unrolled(log, 0, memory_limit, None) for log in logs])
+    else:
+        beliefs = chain.counted()
+    tables, families = tied_tables(spec, problem.starts)
+    counts = Counts(beliefs.log_z, {}, {})
+    for tied, table in zip(tables, beliefs.counts, strict=True):
+        (counts.start if tied.at_start else counts.tables)[tied.name] = table
+    for family, weights in zip(families, beliefs.weights, strict=True):
+        padded = np.zeros((problem.steps, weights.shape[1]))
+        padded[family.steps] = weights
+        (counts.start if family.at_start else counts.tables)[family.name] = padded
+    return counts
+
+
+def _chain_form(
+    spec: DynamicNetwork,
+    problem: DynamicProblem,
+    memory_limit: float | None,
+    time_limit: float | None,
+    draws: int = 0,
+    most_states: int = MOST_STATES,
+) -> ChainForm | None:
+    """The chain, once it is known to keep within the limits; or None where the network must be unrolled."""
+    chain = ChainForm(spec, problem)
+    if not chain.suits(memory_limit, most_states):
+        return None
+    chain.require_room(memory_limit, time_limit, draws)
+    return chain
+
+
+def _extended(problem: DynamicProblem, steps: int, memory_limit: float | None) -> DynamicProblem:
+    needed = 16.0 * (problem.steps + steps) * len(problem.spec.names)
+    require_memory(needed, f"{problem.steps + steps:,} steps", "Ask for fewer.", memory_limit)
+    return problem.extended(steps)
+
+
+def _answer(problem: DynamicProblem, beliefs: StepBeliefs) -> Answer:
+    """A measurement that was seen has its value as mean, and sd 0."""
+    log_z, measured = possible(beliefs.log_z.item()), None
+    if problem.values.size:
+        means, sds = problem.values.copy(), np.zeros(problem.values.shape)
+        for tied, weights in zip(tied_tables(problem.spec, problem.starts)[1], beliefs.weights, strict=True):
+            blank = np.flatnonzero(np.isnan(problem.values[tied.steps, tied.column]))
+            steps = np.arange(problem.steps)[tied.steps][blank]
+            mean, sd = tied.table.mixture_moments(weights[blank])
+            means[steps, tied.column], sds[steps, tied.column] = mean[:, 0], sd[:, 0]
+        names = problem.names.only(range(problem.cells.size, len(problem.names)))
+        measured = Moments(names, means.ravel(), sds.ravel())
+    return Answer(Probabilities(problem.variables, beliefs.probabilities.ravel(), measured=measured), log_z)
+
+
+def _drawn_cells(
+    problem: DynamicProblem, count: int, rng: np.random.Generator, memory_limit: float | None, time_limit: float | None
+) -> Ints:
+    """[count, steps, V] positions of states."""
+    chain = _chain_form(problem.spec, problem, memory_limit, time_limit, draws=count)
+    if chain is None:
+        states = junction_tree.draw_states(graph_of(problem, memory_limit), count, rng, memory_limit, time_limit)
+        return states.reshape(count, *problem.cells.shape)
+    paths = drawn_paths(chain.trellis()[0], count, rng)
+    if paths is None:
+        raise ImpossibleEvidence
+    cells = chain.cells_on(paths)
+    for tied in chain.tables:
+        if tied.column in chain.state.childless:
+            bounds = tied.table.reshape(-1, tied.table.shape[-1]).cumsum(axis=1).T
+            rows, known = parent_rows(cells, problem.spec.numbered.sizes, tied), cells[:, tied.steps, tied.column]
+            levels = rng.random(rows.shape) * bounds[-1].take(rows)
+            drawn = sum(bound.take(rows) <= levels for bound in bounds[:-1])
+            cells[:, tied.steps, tied.column] = np.where(known == BLANK, drawn, known)
+    return cells
+
+
+def _unrolled(problem: DynamicProblem, first: int, memory_limit: float | None, time_limit: float | None) -> StepBeliefs:
+    """The beliefs about the steps from `first` on, by the junction tree. An impossible log has zeros."""
+    graph, variables = graph_of(problem, memory_limit), problem.spec.numbered
+    tables, families = tied_tables(problem.spec, problem.starts)
+    scopes = [(*tied.parents, tied.column) for tied in tables] + [tied.parents for tied in families]
+    shared_by = [tied.steps for tied in tables] + [tied.steps for tied in families]
+    steps = [[t for t in np.arange(problem.steps)[each].tolist() if t >= first] for each in shared_by]
+    asked = [[t * len(variables) + u for u in scope] for scope, own in zip(scopes, steps, strict=True) for t in own]
+    try:
+        joints, log_z = junction_tree.joint_tables(graph, list(filter(None, asked)), memory_limit, time_limit)
+    except ImpossibleEvidence:
+        joints, log_z = [np.zeros(graph.variables.sizes[scope]) for scope in asked if scope], -math.inf
+    unread = iter(joints)
+    stacks = [
+        np.reshape([next(unread) if scope else 1.0 for _ in own], (len(own), variables.sizes[list(scope)].prod()))
+        for scope, own in zip(scopes, steps, strict=True)
+    ]
+    probabilities, counts = np.zeros((problem.steps, variables.starts[-1])), []
+    for tied, own, stack in zip(tables, steps, stacks, strict=False):
+        size = tied.table.shape[-1]
+        by_row = stack.reshape(len(own), tied.table.size // size, size)
+        probabilities[own, variables.span(tied.column)] = by_row.sum(axis=1)
+        counts.append(by_row.sum(axis=0).reshape(tied.table.shape))
+    return StepBeliefs(np.array([log_z]), stacks[len(tables) :], probabilities[first:].copy(), counts)
+
+
+def _filtered_unrolled(problem: DynamicProblem, memory_limit: float | None, time_limit: float | None) -> StepBeliefs:
+    """The last step of every beginning of the log, which takes time in proportion to the square of its length."""
+    graph, limit = graph_of(problem, memory_limit), TIME_LIMIT if time_limit is None else time_limit
+    plan = junction_tree.plan_for(graph, graph.posterior, memory_limit, time_limit)
+    seconds = (plan.seconds + SECONDS_PER_VARIABLE * len(problem.names)) * problem.steps / 2
+    if plan.refusal or seconds > limit:
+        raise TooLarge(
+            plan.refusal
+            or f"Filtering so wide a network over {problem.steps:,} steps needs about {in_seconds(seconds)}; the "
+            f"limit is {in_seconds(limit)}. The last step of `infer` is the filtered one. Or raise time_limit."
+        )
+    parts = [_unrolled(problem.between(0, t + 1), t, memory_limit, time_limit) for t in range(problem.steps)]
+    return _joined(parts)._replace(log_z=parts[-1].log_z)
+
+
+def _joined(parts: list[StepBeliefs]) -> StepBeliefs:
+    """Beliefs about steps that follow each other, as one."""
+    log_z, weights, probabilities, counts = zip(*parts, strict=True)
+    return StepBeliefs(
+        np.concatenate(log_z),
+        [np.concatenate(each) for each in zip(*weights, strict=True)],
+        np.concatenate(probabilities),
+        [np.sum(each, axis=0) for each in zip(*counts, strict=True)],
+    )

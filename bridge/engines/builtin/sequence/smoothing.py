@@ -1,0 +1,103 @@
+"""Exact inference on one sequence: forward-backward, Viterbi, and draws of whole paths."""
+
+import math
+
+import numpy as np
+
+from bridge.answers.answer import Answer
+from bridge.answers.best import Best
+from bridge.answers.marginals import Probabilities
+from bridge.answers.steps import Sequences
+from bridge.core.errors import ImpossibleEvidence, OptionError
+from bridge.core.limits import require_memory
+from bridge.core.options import whole
+from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, log_totals, smoothed
+from bridge.engines.builtin.sequence.chain import chain_of, require_room, trellis_of
+from bridge.models.crf import CRF
+from bridge.models.hmm import HMM, HMMProblem, Observed
+from bridge.models.markov_chain import MarkovChain
+from bridge.models.sequences import ChainProblem, ChainSpec
+from bridge.models.spec import Evidence
+
+
+def smooth(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    """P(state at each step | the whole sequence)."""
+    require_room(problem, memory_limit, time_limit)
+    beliefs, log_z, _ = smoothed(trellis_of(problem))
+    return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
+
+
+def track(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+    """P(state at each step | the sequence so far)."""
+    require_room(problem, memory_limit, time_limit)
+    beliefs, log_z, _ = filtered(trellis_of(problem))
+    return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
+
+
+def log_z(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
+    require_room(problem, memory_limit, time_limit)
+    return log_totals(trellis_of(problem)).item()
+
+
+def best_path(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+    require_room(problem, memory_limit, time_limit)
+    path, log_weights = heaviest_paths(trellis_of(problem))
+    return Best(problem.spec.codes.named(path), possible(log_weights.item()), problem.labels)
+
+
+def possible(log_weight: float) -> float:
+    if log_weight == -math.inf:
+        raise ImpossibleEvidence
+    return log_weight
+
+
+def sample_sequences(
+    model: ChainSpec,
+    count: int,
+    steps: int | None,
+    evidence: Evidence,
+    rng: np.random.Generator,
+    memory_limit: float | None = None,
+    time_limit: float | None = None,
+) -> Sequences:
+    """Whole paths given the evidence, with what it leaves missing drawn too. `steps` may reach beyond it."""
+    if isinstance(model, CRF) and steps is not None:
+        raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
+    if isinstance(model, HMM | MarkovChain) and (steps is not None or evidence is None):
+        hmm = model if isinstance(model, HMM) else model.hmm
+        problem: ChainProblem = _extended(hmm, evidence, checked_steps(steps, count, memory_limit))
+    else:
+        problem = model.given(evidence)
+    require_room(problem, memory_limit, time_limit, draws=count)
+    chain = chain_of(problem)
+    paths = drawn_paths(chain.trellis, count, rng)
+    if paths is None:
+        raise ImpossibleEvidence(chain.why_impossible())
+    if not isinstance(problem, HMMProblem):
+        return Sequences(model.codes.array[paths], None, problem.labels)
+    shown = problem.spec.emissions.draw(paths, problem.values, rng)
+    return Sequences(model.codes.array[paths], shown, problem.labels, problem.columns)
+
+
+def checked_steps(steps: int | None, count: int, memory_limit: float | None) -> int:
+    """The length of the sequences that a user asks for, unless so many blank steps would already be too much."""
+    if steps is None:
+        raise OptionError("Say how long the sequences are, as in steps=7, or give evidence.")
+    steps = whole("steps", steps, 1)
+    require_memory(64.0 * steps * count, f"{count:,} sequences of {steps:,} steps", "Ask for fewer.", memory_limit)
+    return steps
+
+
+def _extended(hmm: HMM, evidence: Evidence, steps: int) -> HMMProblem:
+    """The evidence, followed by missing steps."""
+    if evidence is None:
+        return hmm.given([None] * steps)
+    past = hmm.given(evidence)
+    more = steps - len(past.values)
+    if more < 0:
+        raise OptionError(f"`steps` is {steps}, but the evidence already has {len(past.values)}.")
+    rest, names = [None] * more, (*hmm.states, None)
+    known = None if past.pins is None else [names[pin] for pin in past.pins] + rest
+    problem = hmm.given(Observed([*past.observations, *rest], known))
+    problem.labels, problem.titles = past.timeline.extended(more), past.titles
+    return problem
