@@ -15,7 +15,7 @@ from bridge.answers.sampled import in_words
 from bridge.answers.traces import Draws
 from bridge.core.arrays import Bools, Floats, Ints, starts_of
 from bridge.core.jit import compiled
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name
 from bridge.models.spec import Discrete
 
@@ -72,7 +72,9 @@ class Events:
         self.scopes = [(v,) for v in range(len(variables))] + [scope for scope in cut if len(scope) > 1]
         self.layout = layout_of(variables.sizes, self.scopes)
         count = int(self.layout.entry_starts[-1])
-        require_memory(BYTES_PER_EVENT * count, f"The diagnostics of {count:,} events", 'Use method="exact".')
+        DEFAULT_LIMITS.require_memory(
+            BYTES_PER_EVENT * count, f"The diagnostics of {count:,} events", 'Use method="exact".'
+        )
         self.tested: Bools = np.ones(count, dtype=np.bool_)
         self.tested[: variables.starts[-1]] = np.repeat(is_open, variables.sizes)
         ruled_out = {found.variable: found.log_likelihood == -np.inf for found in problem.findings}

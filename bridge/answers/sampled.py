@@ -10,7 +10,7 @@ from bridge.answers.answer import Answer
 from bridge.answers.traces import Draws, as_trace, scalar_draws
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name
 from bridge.core.quiet import quiet
 from bridge.core.variables import Steps, Variables
@@ -78,7 +78,7 @@ class SampledAnswer(Answer):
     def _indicators(self, variables: Variables, names: list[Name], draws: Mapping[str, Draws]) -> dict[str, Floats]:
         positions = [variables.names.position(name) for name in names]
         count = int(variables.sizes[positions].sum())
-        require_memory(
+        DEFAULT_LIMITS.require_memory(
             16.0 * count * self.chains * self.draws, f"The draws of {count:,} states", "Name some variables."
         )
         return {

@@ -188,10 +188,10 @@ def _with_distances(name: str, verdict: Verdict, answers: Mapping[str, Answer]) 
 
 def _judge_best_state(poll: Poll) -> Verdict:
     """Weights are compared, not states, since several states may tie."""
-    problem, limits = discrete(poll.problem), {"time_limit": PGMPY_SECONDS} | poll.limits
+    problem, limits = discrete(poll.problem), replace(poll.limits, time=poll.limits.time_allowed(PGMPY_SECONDS))
     try:
-        theirs = pgmpy.propagation.best_log_weight(problem, **limits)
-        ours = run_verb(BEST_STATE_RUNNERS, problem, **limits).log_weight
+        theirs = pgmpy.propagation.best_log_weight(problem, limits=limits)
+        ours = run_verb(BEST_STATE_RUNNERS, problem, memory_limit=limits.memory, time_limit=limits.time).log_weight
     except Exception as error:
         return verdict_on(error)
     gap, threshold = abs(ours - theirs), EXACT_TOLERANCE * max(abs(theirs), 1)

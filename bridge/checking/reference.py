@@ -16,6 +16,7 @@ from bridge.checking.distances import EXACT_TOLERANCE, exact_flaw, gaps_between
 from bridge.checking.verdict import Verdict, verdict_on
 from bridge.core.arrays import Floats, concatenated
 from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, TooLarge
+from bridge.core.limits import Limits
 from bridge.engines import builtin, enumeration, pgmpy
 from bridge.engines.methods import METHODS, Engine
 from bridge.models.spec import Discrete, Problem, discrete
@@ -30,7 +31,7 @@ PGMPY_SECONDS = 20.0
 #: Each engine's function for the joint distributions of many scopes.
 SCOPE_JOINTS: Mapping[Engine, Callable[[], Callable[..., Sequence[Floats]]]] = {
     "built-in": lambda: builtin.graph.junction_tree.scope_joints,
-    "enumeration": lambda: lambda problem, scopes, **limits: enumeration.scope_joints(problem, scopes),
+    "enumeration": lambda: lambda problem, scopes, limits: enumeration.scope_joints(problem, scopes),
     "pgmpy": lambda: pgmpy.propagation.scope_joints,
 }
 
@@ -40,7 +41,7 @@ class Reference:
     """The exact answer that others are held against, and the engines that gave it. Without one, `lack` says why."""
 
     problem: Problem
-    limits: Mapping[str, float]
+    limits: Limits
     answer: Answer | None = None
     engines: tuple[Engine, ...] = ()
     lack: str = "No exact answer is affordable."
@@ -60,7 +61,7 @@ class Reference:
         problem = discrete(self.problem)
         for engine in self.engines:
             with suppress(TooLarge, NotApplicable):
-                flat = concatenated(SCOPE_JOINTS[engine]()(problem, problem.derived(Events).scopes, **self.limits))
+                flat = concatenated(SCOPE_JOINTS[engine]()(problem, problem.derived(Events).scopes, limits=self.limits))
                 if self._fits(Probabilities(problem.variables, flat[: problem.variables.starts[-1]])):
                     return flat.clip(0, 1)
         return None
@@ -83,12 +84,12 @@ class Poll:
     errors: dict[str, Exception] = field(default_factory=dict)
 
     @property
-    def limits(self) -> dict[str, float]:
-        return {name: self.common[name] for name in ("memory_limit", "time_limit") if name in self.common}
+    def limits(self) -> Limits:
+        return Limits(self.common.get("memory_limit"), self.common.get("time_limit"))
 
     @property
     def can_enumerate_cheaply(self) -> bool:
-        most = min(CHEAP_STATES, self.common.get("time_limit", np.inf) / SECONDS_PER_STATE)
+        most = min(CHEAP_STATES, self.limits.time_allowed(np.inf) / SECONDS_PER_STATE)
         return isinstance(self.problem, Discrete) and enumeration.joint_states(self.problem) <= most
 
     def ask(self, name: str, **options: object) -> None:

@@ -1,11 +1,14 @@
-"""How much memory and time an exact method may spend."""
+"""How much memory and time a job may spend."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from bridge.core.errors import TooLarge
+from bridge.core.options import number
 
 #: Seconds that an exact method may be expected to take, unless the user gives `time_limit`.
 TIME_LIMIT = 300.0
@@ -20,20 +23,54 @@ _CONTROL_FILES = {
 }
 
 
-def memory_allowed(memory_limit: float | None, needed: float) -> float:
-    """The user's limit, or else half of the memory that is available."""
-    if memory_limit is not None:
-        return memory_limit
-    if needed <= ALWAYS_AFFORDABLE:
-        return ALWAYS_AFFORDABLE
-    return min([psutil.virtual_memory().available, *_process_room(), *container_room()]) / 2
+@dataclass(frozen=True)
+class Limits:
+    """The user's `memory_limit` in bytes and `time_limit` in seconds. None leaves a limit to its default."""
+
+    memory: float | None = None
+    time: float | None = None
+
+    @staticmethod
+    def checked(memory_limit: object = None, time_limit: object = None) -> "Limits":
+        if memory_limit is None and time_limit is None:
+            return DEFAULT_LIMITS
+        return Limits(
+            None if memory_limit is None else number("memory_limit", memory_limit),
+            None if time_limit is None else number("time_limit", time_limit),
+        )
+
+    def memory_allowed(self, needed: float) -> float:
+        """The user's limit, or else half of the memory that is available."""
+        if self.memory is not None:
+            return self.memory
+        if needed <= ALWAYS_AFFORDABLE:
+            return ALWAYS_AFFORDABLE
+        return min([psutil.virtual_memory().available, *_process_room(), *container_room()]) / 2
+
+    def time_allowed(self, default: float = TIME_LIMIT) -> float:
+        return default if self.time is None else self.time
+
+    def require_memory(self, needed: float, what: str, advice: str) -> None:
+        """Refuse a job of `needed` bytes that would not fit. `what` is a plural, such as "10,000 draws"."""
+        limit = self.memory_allowed(needed)
+        if needed > limit:
+            raise TooLarge(f"{what} need {in_bytes(needed)}; the limit is {in_bytes(limit)}. {advice}")
+
+    def require_time(self, seconds: float, what: str, advice: str, default: float = TIME_LIMIT) -> None:
+        """Refuse a job that is expected to take too long. `what` ends with its verb, as in "The search needs"."""
+        limit = self.time_allowed(default)
+        if seconds > limit:
+            raise TooLarge(f"{what} about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. {advice}")
 
 
-def require_memory(needed: float, what: str, advice: str, memory_limit: float | None = None) -> None:
-    """Refuse a job of `needed` bytes that would not fit. `what` is a plural, such as "10,000 draws"."""
-    limit = memory_allowed(memory_limit, needed)
-    if needed > limit:
-        raise TooLarge(f"{what} need {in_bytes(needed)}; the limit is {in_bytes(limit)}. {advice}")
+DEFAULT_LIMITS = Limits()
+
+
+def with_limits(options: Mapping[str, object]) -> dict[str, object]:
+    """A user's options, with `memory_limit` and `time_limit` as the one option `limits`."""
+    rest = dict(options)
+    limits = Limits.checked(rest.pop("memory_limit", None), rest.pop("time_limit", None))
+    return rest | {"limits": limits}
 
 
 def _process_room() -> list[int]:

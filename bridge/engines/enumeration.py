@@ -10,7 +10,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import ImpossibleEvidence
-from bridge.core.limits import memory_allowed, require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Emissions
 from bridge.models.crf import CRFProblem
 from bridge.models.dynamic import DynamicProblem
@@ -40,10 +40,11 @@ def joint_states(problem: Discrete) -> float:
 class Enumeration:
     """`weights` has an axis for each variable in `axes`, over its `allowed` states. Its largest entry is 1."""
 
-    def __init__(self, problem: Discrete, memory_limit: float | None) -> None:
+    def __init__(self, problem: Discrete, limits: Limits) -> None:
         needed = 8 * joint_states(problem)
-        limit = min(memory_allowed(None, needed), 8 * MOST_STATES) if memory_limit is None else memory_limit
-        require_memory(needed, "The weights of all joint states", 'Try method="exact".', limit)
+        if limits.memory is None:
+            limits = Limits(min(limits.memory_allowed(needed), 8 * MOST_STATES))
+        limits.require_memory(needed, "The weights of all joint states", 'Try method="exact".')
         self.sizes = problem.variables.sizes
         self.allowed = [np.arange(size) for size in self.sizes]
         for finding in problem.findings:
@@ -74,23 +75,23 @@ class Enumeration:
         return table
 
 
-def on_discrete(problem: Discrete, *, memory_limit: float | None = None) -> Answer:
-    states = Enumeration(problem, memory_limit)
+def on_discrete(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
+    states = Enumeration(problem, limits)
     flat = np.concatenate([states.joint([v]) for v in range(len(problem.variables))])
     marginals = with_measurements(Probabilities(problem.variables, flat), problem, states.joint)
     return Answer(marginals, log_z=states.best_log_weight + math.log(states.weights.sum()))
 
 
 def scope_joints(
-    problem: Discrete, scopes: Sequence[Sequence[int]], *, memory_limit: float | None = None
+    problem: Discrete, scopes: Sequence[Sequence[int]], *, limits: Limits = DEFAULT_LIMITS
 ) -> list[Floats]:
     """The posterior of each scope, with an axis for each of its variables."""
-    return list(map(Enumeration(problem, memory_limit).joint, scopes))
+    return list(map(Enumeration(problem, limits).joint, scopes))
 
 
-def best_log_weight(problem: Discrete, *, memory_limit: float | None = None) -> float:
+def best_log_weight(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> float:
     """The log weight of the most probable joint state."""
-    return Enumeration(problem, memory_limit).best_log_weight
+    return Enumeration(problem, limits).best_log_weight
 
 
 def log_tables(problem: Discrete) -> list[Term]:

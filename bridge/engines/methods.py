@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from bridge.answers.answer import Answer
 from bridge.core.errors import NotApplicable
+from bridge.core.limits import with_limits
 from bridge.core.options import choice
 from bridge.engines import builtin, enumeration, pgmpy, pymc
 from bridge.models.continuous import Continuous, FieldProblem
@@ -120,7 +121,18 @@ def method_called(name: object) -> Method:
     return METHODS[name if type(name) is str and name in METHODS else choice("method", name, list(METHODS))]
 
 
-@cache
 def options_of(runner: Callable[..., object]) -> frozenset[str]:
+    """Its options as a user names them."""
+    keywords = _keywords(runner)
+    return keywords - {"limits"} | {"memory_limit", "time_limit"} if "limits" in keywords else keywords
+
+
+def keywords_for(runner: Callable[..., object], options: Mapping[str, object]) -> dict[str, Any]:
+    """Those of a user's options that the runner takes."""
+    return {name: value for name, value in with_limits(options).items() if name in _keywords(runner)}
+
+
+@cache
+def _keywords(runner: Callable[..., object]) -> frozenset[str]:
     parameters = inspect.signature(runner).parameters.values()
     return frozenset(parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY)

@@ -23,7 +23,7 @@ from bridge.answers.marginals import Marginals, Probabilities
 from bridge.answers.moments import moments_of_draws
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.traces import Draws, Trace, as_trace, divergent_share, draw_type
-from bridge.core.limits import ALWAYS_AFFORDABLE, require_memory
+from bridge.core.limits import ALWAYS_AFFORDABLE, DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.core.progress import progress
 from bridge.models.continuous import Continuous
@@ -103,7 +103,7 @@ def sample_until_resolved(
     chains: Chains,
     draws: int | None,
     max_draws: int | None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
     """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
     first = chains.first
@@ -117,7 +117,7 @@ def sample_until_resolved(
     else:
         run = _Run(chains, len(problem.free), np.dtype(np.float64))
         shown = {name: v for v, name in enumerate(problem.free_names)}
-    most = run.most_draws(draws or max_draws, memory_limit)
+    most = run.most_draws(draws or max_draws, limits)
     run.extend_to(draws or min(first, most))
     while (estimate := _estimate(problem, run.draws)).shortfall > 1 and run.length < most:
         hopeless = run.length * estimate.shortfall > 2 * most or estimate.diagnostics.r_hat.max() > FAR_APART
@@ -174,9 +174,9 @@ class _Run:
     def length(self) -> int:
         return int(self.draws.shape[2])
 
-    def most_draws(self, asked: int | None, memory_limit: float | None) -> int:
+    def most_draws(self, asked: int | None, limits: Limits) -> int:
         """A small trace is always allowed, so that a low limit can rule out exact methods alone."""
-        limit = None if memory_limit is None else max(memory_limit, ALWAYS_AFFORDABLE)
+        limit = None if limits.memory is None else max(limits.memory, ALWAYS_AFFORDABLE)
         draw_bytes = len(self.draws) * self.chains.count * self.draws.itemsize
         working_bytes = 2 * draw_bytes + 40 * self.chains.count  # with a second copy, and ArviZ's series
         if asked is None:
@@ -184,7 +184,7 @@ class _Run:
             most = min(self.chains.budget, max(int(fitting), LEAST_BUDGET))
         else:
             most = whole("max_draws", asked, 1)
-        require_memory(most * working_bytes, f"{most:,} draws a chain", "Take fewer.", limit)
+        Limits(limit).require_memory(most * working_bytes, f"{most:,} draws a chain", "Take fewer.")
         return most
 
     def extend_to(self, length: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
 from bridge.core.labelled import aligned
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Names
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import Table
@@ -36,14 +36,14 @@ def fit_dynamic(
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Fitted:
     """`fixed` lists variables whose tables stay, or "start" for all those of step 0.
 
     `priors` is a pseudo-count, or {variable: a number or a table}, where "start" may stand for a variable. By default
     there are restarts only if some discrete variable is blank at most steps.
     """
-    problem = DynamicEM(template, _logs(data), fixed, priors, memory_limit)
+    problem = DynamicEM(template, _logs(data), fixed, priors, limits)
     fitted = run_em(
         problem,
         problem.start,
@@ -51,7 +51,7 @@ def fit_dynamic(
         restarts=0 if restarts is None and not problem.mostly_blank.any() else restarts,
         max_iterations=max_iterations,
         tolerance=tolerance,
-        memory_limit=memory_limit,
+        limits=limits,
     )
     model = problem.parameters_of(fitted.model)
     # Whoever asks for a number of iterations gets the model that they lead to.
@@ -81,9 +81,9 @@ class DynamicEM(TablesEM):
         logs: Sequence[object],
         fixed: object,
         priors: object,
-        memory_limit: float | None,
+        limits: Limits,
     ) -> None:
-        self.template, self.logs, self.memory_limit = template, logs, memory_limit
+        self.template, self.logs, self.limits = template, logs, limits
         self.record = record = template.given_many(logs)
         filled = record.cells != BLANK
         self.observations = int(np.count_nonzero(filled.any(axis=1) | ~np.isnan(record.values).all(axis=1)))
@@ -110,7 +110,7 @@ class DynamicEM(TablesEM):
 
         self.joint_states = float(np.prod(self.variables.sizes[self.mostly_blank], dtype=np.float64))
         weights = 32.0 * record.steps * sum(tied.table.state_count + 1 for tied in self.tied_families)
-        require_memory(weights, f"The measurements of {record.steps:,} steps", "Fit fewer steps.", memory_limit)
+        limits.require_memory(weights, f"The measurements of {record.steps:,} steps", "Fit fewer steps.")
         self.memory = weights + 48.0 * record.steps * (self.joint_states + len(template.names))
 
     @property
@@ -171,7 +171,7 @@ class DynamicEM(TablesEM):
 
     def expect(self, model: Parameters) -> tuple[float, Counts]:
         spec = self.spec(model)
-        log_z, start, tables = expected_counts(spec, self.record, self.memory_limit)
+        log_z, start, tables = expected_counts(spec, self.record, self.limits)
         if log_z.min() == -np.inf:
             n = int(log_z.argmin())
             reason = why_impossible(spec.given(self.logs[n]))

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from bridge.core.limits import memory_allowed
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.parallel import in_parallel, worker_count
 from bridge.core.progress import progress
@@ -113,7 +113,7 @@ def run_em(
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Fitted:
     """The best of the runs from `start` and from `restarts` random starts. An option that is None takes its default.
 
@@ -125,7 +125,7 @@ def run_em(
     margin = SAME_PEAK + 100 * max(least_gain, usual_gain)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     count = ROUND if restarts is None else whole("restarts", restarts)
-    workers = _workers(problem, memory_limit) if count else 1
+    workers = _workers(problem, limits) if count else 1
     runs: list[_Run] = []
     starts = [start, *rng.spawn(count)]
     while starts:
@@ -150,11 +150,11 @@ def run_em(
     )
 
 
-def _workers(problem: Problem[Model, Counts], memory_limit: float | None) -> int:
+def _workers(problem: Problem[Model, Counts], limits: Limits) -> int:
     if problem.work < MIN_THREADED_WORK:
         return 1
     count, needed = worker_count(), max(problem.memory, 1.0)
-    return max(1, int(min(count, memory_allowed(memory_limit, count * needed) / needed)))
+    return max(1, int(min(count, limits.memory_allowed(count * needed) / needed)))
 
 
 def _climb(problem: Problem[Model, Counts], start: Model | np.random.Generator, most: int, least_gain: float) -> _Run:

@@ -7,8 +7,8 @@ from numbers import Integral
 
 from bridge.core.errors import ModelError, NotApplicable, OptionError
 from bridge.core.names import Names, listing
-from bridge.core.options import number, refuse_unknown
-from bridge.engines.methods import options_of
+from bridge.core.options import refuse_unknown
+from bridge.engines.methods import keywords_for, options_of
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
 from bridge.models.bayesian import BayesianNetwork
@@ -44,10 +44,8 @@ def fit(
     method, function = fitter(template, method)
     given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
     refuse_unknown(given, options_of(function), f"Fitting this template by {method}")
-    if "memory_limit" in given:
-        number("memory_limit", given["memory_limit"])
     started = time.perf_counter()
-    fitted = function(template, data, **given)
+    fitted = function(template, data, **keywords_for(function, given))
     return replace(fitted, seconds=time.perf_counter() - started)
 
 

@@ -15,7 +15,7 @@ from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.checks import frozen, of_shape
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name, listing
 from bridge.core.values import Frozen
 from bridge.inputs.timeline import is_pandas, labels_of_steps
@@ -98,7 +98,9 @@ class CRF(ChainSpec):
         """The status features as [steps, K, features], and the transition features as [steps, K, K, features]."""
         steps, size, status, moves = sum(map(len, inputs)), len(self.labels), [], []
         entries = size * len(self.status_features) + size**2 * len(self.transition_features)
-        require_memory(16 * steps * entries, f"The feature values of {steps:,} steps", "Work on fewer at a time.")
+        DEFAULT_LIMITS.require_memory(
+            16 * steps * entries, f"The feature values of {steps:,} steps", "Work on fewer at a time."
+        )
         for x in inputs:
             status.append(tabulated(self.status_features, self.labels, 1, x, range(len(x))))
             later = tabulated(self.transition_features, self.labels, 2, x, range(1, len(x)))

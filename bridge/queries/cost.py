@@ -1,9 +1,9 @@
-"""What exact inference would cost, and the limits that a user sets on that."""
+"""What exact inference would cost."""
 
 from collections.abc import Iterable
 
+from bridge.core.limits import Limits
 from bridge.core.names import Name
-from bridge.core.options import number
 from bridge.engines.builtin.graph.junction_tree import plan_for
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.graph.plan import Plan
@@ -21,14 +21,7 @@ def plan(
 ) -> Plan:
     """The order, width, memory and work of exact inference, before any of it is spent."""
     problem = problem_of(model, evidence)
-    limits = checked_limits(memory_limit, time_limit)
-    graph, asked = graph_of(problem, memory_limit), None if targets is None else positions_of(problem, targets)
+    limits = Limits.checked(memory_limit, time_limit)
+    graph, asked = graph_of(problem, limits), None if targets is None else positions_of(problem, targets)
     with explaining_clashes(problem):
-        return plan_for(graph, graph.posterior_for(asked and discrete_targets(discrete(problem), asked)), *limits)
-
-
-def checked_limits(memory_limit: float | None, time_limit: float | None) -> tuple[float | None, float | None]:
-    return (
-        None if memory_limit is None else number("memory_limit", memory_limit),
-        None if time_limit is None else number("time_limit", time_limit),
-    )
+        return plan_for(graph, graph.posterior_for(asked and discrete_targets(discrete(problem), asked)), limits)

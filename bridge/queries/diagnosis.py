@@ -7,13 +7,12 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import Limits
 from bridge.core.names import Name
 from bridge.engines.builtin.graph.junction_tree import joints_with, marginals_without
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.models.evidence import Finding, Measurement
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
-from bridge.queries.cost import checked_limits
 from bridge.queries.infer import explaining_clashes, problem_of
 
 if TYPE_CHECKING:
@@ -40,10 +39,10 @@ def impact(
     import pandas as pd
 
     problem, v = _question(model, target, evidence, "impact")
-    limits = checked_limits(memory_limit, time_limit)
-    graph = graph_of(problem, memory_limit)
+    limits = Limits.checked(memory_limit, time_limit)
+    graph = graph_of(problem, limits)
     with explaining_clashes(problem):
-        with_all, without = marginals_without(graph, v, *limits)
+        with_all, without = marginals_without(graph, v, limits)
     names = [graph.names[each.variable] if isinstance(each, Finding) else each.name for each in graph.observations]
     states = pd.Index(problem.variables.states[v], name=problem.names[v])
     frame = pd.DataFrame(without, pd.Index(names, name="finding", tupleize_cols=False), states)
@@ -66,15 +65,15 @@ def next_test(
     import pandas as pd
 
     problem, v = _question(model, target, evidence, "next_test")
-    limits = checked_limits(memory_limit, time_limit)
+    limits = Limits.checked(memory_limit, time_limit)
     measurements = [each for each in problem.measurements if not each.observed]
     with explaining_clashes(problem):
         joints, with_parents = joints_with(
-            graph_of(problem, memory_limit), v, [each.parents for each in measurements], *limits
+            graph_of(problem, limits), v, [each.parents for each in measurements], limits
         )
     nats = _information(joints, problem.variables.starts[:-1])
     tests = [u for u in range(len(nats)) if u != v and u not in problem.observed]
-    binned = (_binned(each, joint, memory_limit) for each, joint in zip(measurements, with_parents, strict=True))
+    binned = (_binned(each, joint, limits) for each, joint in zip(measurements, with_parents, strict=True))
     bits = np.maximum([*nats[tests], *(_information(joint, [0])[0] for joint in binned)], 0.0) / np.log(2)
     names, order = [*(problem.names[u] for u in tests), *(each.name for each in measurements)], _largest_first(bits)
     index = pd.Index([names[place] for place in order], name="variable", tupleize_cols=False)
@@ -101,12 +100,12 @@ def _information(joints: Floats, starts: Ints | list[int]) -> Floats:
     return np.add.reduceat(terms.sum(axis=0, where=joints > 0), starts)
 
 
-def _binned(measurement: Measurement, joint: Floats, memory_limit: float | None) -> Floats:
+def _binned(measurement: Measurement, joint: Floats, limits: Limits) -> Floats:
     """P(target, bin of the measurement), from P(target, joint state of its parents)."""
     means, variances = measurement.family.moments()
     bins = int(np.clip(1e6 / len(means) ** 2, MIN_BINS, MAX_BINS))
     needed = 32.0 * bins * len(means) ** 2
-    require_memory(needed, f"The bins of {measurement.name!r}", "Give it fewer parents.", memory_limit)
+    limits.require_memory(needed, f"The bins of {measurement.name!r}", "Give it fewer parents.")
     edges = np.unique(means + np.sqrt(variances) * np.linspace(-BIN_REACH, BIN_REACH, bins))
     below = measurement.family.cdf(edges[:, None])[..., 0]
     return joint @ np.maximum(np.diff(below, axis=0, prepend=0.0, append=1.0), 0.0).T

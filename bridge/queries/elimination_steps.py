@@ -10,7 +10,7 @@ import numpy as np
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import ImpossibleEvidence, OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name
 from bridge.core.variables import Variables
 from bridge.engines.pgmpy.triangulation import cliques_of
@@ -67,7 +67,9 @@ def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence
         raise OptionError("The order sums out every variable. Leave out those whose marginal you want.")
     *steps, last = _steps(scopes, first, left)
     entries = [math.prod(float(sizes[v]) for v in step.scope) for step in (*steps, last)]
-    require_memory(8 * (sum(entries) + 2 * max(entries)), "The tables of this elimination", "Try another order.")
+    DEFAULT_LIMITS.require_memory(
+        8 * (sum(entries) + 2 * max(entries)), "The tables of this elimination", "Try another order."
+    )
 
     logs = [table.logs for table in tables]
     for step in steps:

@@ -11,7 +11,7 @@ from bridge.answers.expectation import INDEPENDENT, Expectation, LazyState, Unse
 from bridge.answers.traces import draw_type, draws_in
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError, TooLarge
-from bridge.core.limits import require_memory
+from bridge.core.limits import Limits
 from bridge.core.names import Name
 from bridge.core.options import choice, refuse_unknown, takes
 from bridge.engines import builtin
@@ -48,10 +48,13 @@ def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "e
     if "targets" in options:
         raise OptionError("`expect` takes no `targets`: f reads the variables that it needs.")
     options = checked_options(problem, options)
-    rng, memory_limit = np.random.default_rng(options.get("seed")), options.get("memory_limit")
+    rng, limits = (
+        np.random.default_rng(options.get("seed")),
+        Limits(options.get("memory_limit"), options.get("time_limit")),
+    )
     if method in samplers:
         answer = run(METHODS[method], problem, **options)
-        rows = _rows_in(problem, draws_in(answer.trace), memory_limit)
+        rows = _rows_in(problem, draws_in(answer.trace), limits)
         return average(_values(problem, f, rows, rng), method, answer.doubt)
     refuse_unknown(options, COMMON_OPTIONS, f"The method {method}")
     count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)
@@ -59,12 +62,12 @@ def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "e
         if isinstance(problem, Continuous):
             if method == "exact":
                 return builtin.continuous_queries.exact_expectation(problem, f)
-            rows = builtin.continuous_queries.draw_points(problem, count, rng, memory_limit=memory_limit)
+            rows = builtin.continuous_queries.draw_points(problem, count, rng, limits=limits)
         elif method == "exact":
-            return _summed(discrete(problem), f, memory_limit, options.get("time_limit"))
+            return _summed(discrete(problem), f, limits)
         else:
-            graph = graph_of(problem, memory_limit)
-            rows = draw_states(graph, count, rng, memory_limit, options.get("time_limit"))
+            graph = graph_of(problem, limits)
+            rows = draw_states(graph, count, rng, limits)
             rows = rows.astype(draw_type(graph.variables))
     return average(_values(problem, f, rows[None], rng), method)
 
@@ -82,9 +85,9 @@ def _state(problem: Problem, row: Rows) -> LazyState:
     return LazyState(problem.names, value_of)
 
 
-def _summed(problem: Discrete, f: Function, memory_limit: float | None, time_limit: float | None) -> Expectation:
+def _summed(problem: Discrete, f: Function, limits: Limits) -> Expectation:
     """Sum over the variables that f is known to read, and start again whenever it reads another."""
-    graph = graph_of(problem, memory_limit)
+    graph = graph_of(problem, limits)
     posterior, sizes = graph.posterior, graph.variables.sizes
     settled = np.where(posterior.factors.sizes > 1, -1, posterior.model_states(np.zeros_like(sizes)))
     row = np.concatenate([settled, [measurement.value for measurement in problem.measurements]])
@@ -96,7 +99,7 @@ def _summed(problem: Discrete, f: Function, memory_limit: float | None, time_lim
                 'Try method="independent" or "gibbs".'
             )
         # Even a constant f has no expectation under impossible evidence, so there is always a joint to compute.
-        (table,), _ = joint_tables(graph, [read or [0]], memory_limit, time_limit)
+        (table,), _ = joint_tables(graph, [read or [0]], limits)
         table, terms = table if read else np.ones(1), []
         try:
             for entry in np.flatnonzero(table):
@@ -113,7 +116,7 @@ def _summed(problem: Discrete, f: Function, memory_limit: float | None, time_lim
             )
 
 
-def _rows_in(problem: Problem, draws: Mapping[str, Rows], memory_limit: float | None) -> Rows:
+def _rows_in(problem: Problem, draws: Mapping[str, Rows], limits: Limits) -> Rows:
     """[chain, draw, variable] from a sampler's trace, with the observed variables filled in."""
     if isinstance(problem, Continuous):
         columns = problem.elements(draws)
@@ -121,7 +124,7 @@ def _rows_in(problem: Problem, draws: Mapping[str, Rows], memory_limit: float | 
     variables, observed = discrete(problem).variables, discrete(problem).observed
     shape = (*next((values.shape for values in draws.values()), (1, 2)), len(variables))
     needed = 4.0 * math.prod(shape) * draw_type(variables).itemsize
-    require_memory(needed, f"{shape[0] * shape[1]:,} draws", "Ask for fewer.", memory_limit)
+    limits.require_memory(needed, f"{shape[0] * shape[1]:,} draws", "Ask for fewer.")
     rows = np.empty(shape, draw_type(variables))
     for v, name in enumerate(variables.names):
         rows[..., v] = observed[v] if v in observed else draws[str(name)]

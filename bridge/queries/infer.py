@@ -17,7 +17,7 @@ from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, O
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
 from bridge.engines import builtin, pymc
-from bridge.engines.methods import METHODS, Method, Result, Runners, method_called, options_of, runner_for
+from bridge.engines.methods import METHODS, Method, Result, Runners, keywords_for, method_called, options_of, runner_for
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, checked_spec, discrete
 
 #: Options that every method accepts, and ignores if it has no use for them.
@@ -76,7 +76,7 @@ def run(method: Method, problem: Problem, **options: object) -> Answer:
     given = checked_options(problem, options)
     if given:
         refuse_unknown(given, accepted.union(COMMON_OPTIONS) - {"starts"}, f"The method {method.name}")
-    targets, passed = given.get("targets"), {name: value for name, value in given.items() if name in accepted}
+    targets, passed = given.get("targets"), keywords_for(runner, given)
     measured = isinstance(problem, Discrete) and problem.measurements
     if measured and "targets" in passed:
         passed["targets"] = discrete_targets(discrete(problem), passed["targets"])
@@ -132,8 +132,7 @@ def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **o
     runner, given = runner_for(runners, problem), checked_options(problem, options)
     if runner is None:
         raise NotApplicable(f"This does not apply to a {type(problem.spec).__name__}.")
-    if given:
-        given = {name: value for name, value in given.items() if name in options_of(runner)}
+    given = keywords_for(runner, given)
     try:  # `explaining_clashes` would be felt when tagging short sentences
         return runner(problem, *arguments, **given)
     except ImpossibleEvidence:

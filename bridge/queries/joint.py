@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import EvidenceError, TooLarge
-from bridge.core.limits import require_memory
+from bridge.core.limits import Limits
 from bridge.core.names import Name, listing
 from bridge.core.variables import Variables
 from bridge.engines.builtin.graph.junction_tree import joint_tables
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.models.spec import Evidence, Spec, discrete
-from bridge.queries.cost import checked_limits
 from bridge.queries.infer import explaining_clashes, positions_of, problem_of
 
 if TYPE_CHECKING:
@@ -70,13 +69,13 @@ def joint(
 ) -> Joint:
     """The exact posterior of several variables together, wherever they lie in the graph."""
     problem = discrete(problem_of(model, evidence))
-    limits = checked_limits(memory_limit, time_limit)
+    limits = Limits.checked(memory_limit, time_limit)
     targets = problem.discrete_only(positions_of(problem, variables), "joint")
     axes, advice = problem.variables.only(targets), "Ask for fewer, or use most_probable(targets=) or sample."
     needed = BYTES_PER_ENTRY * math.prod(map(float, axes.sizes))
-    require_memory(needed, f"The joint states of these {len(targets)} variables", advice, memory_limit)
+    limits.require_memory(needed, f"The joint states of these {len(targets)} variables", advice)
     if len(targets) > MOST_AXES:
         raise TooLarge(f"A joint table holds at most {MOST_AXES} variables. {advice}")
     with explaining_clashes(problem):
-        (table,), log_z = joint_tables(graph_of(problem, memory_limit), [targets], *limits)
+        (table,), log_z = joint_tables(graph_of(problem, limits), [targets], limits)
     return Joint(axes, table, log_z)

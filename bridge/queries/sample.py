@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.engines import builtin
 from bridge.engines.builtin.graph.junction_tree import draw_states
@@ -18,7 +19,6 @@ from bridge.models.continuous import Continuous
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.queries.cost import checked_limits
 from bridge.queries.infer import problem_of, run_verb
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ def sample(
     A network gives a DataFrame with a column for each variable. A chain gives sequences of `steps` steps, in
     `.states` and `.observations`; with evidence, they are paths drawn from its posterior.
     """
-    count, limits = whole("count", count, 1), checked_limits(memory_limit, time_limit)
+    count, limits = whole("count", count, 1), Limits.checked(memory_limit, time_limit)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     if isinstance(model, ChainSpec):
-        return builtin.sequence.smoothing.sample_sequences(model, count, steps, evidence, rng, *limits)
+        return builtin.sequence.smoothing.sample_sequences(model, count, steps, evidence, rng, limits)
     if isinstance(model, DynamicNetwork):
-        return builtin.sequence.dynamic_queries.sample_logs(model, count, steps, evidence, rng, *limits)
+        return builtin.sequence.dynamic_queries.sample_logs(model, count, steps, evidence, rng, limits)
     problem = problem_of(model, evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")
@@ -64,10 +64,9 @@ def draw_frame(
     count: int,
     rng: np.random.Generator,
     *,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> "pd.DataFrame":
-    states = draw_states(graph_of(problem, memory_limit), count, rng, memory_limit, time_limit)
+    states = draw_states(graph_of(problem, limits), count, rng, limits)
     frame = frame_of(problem.variables, states)
     if not problem.measurements:
         return frame

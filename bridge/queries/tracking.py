@@ -11,7 +11,7 @@ from bridge.answers.answer import Answer
 from bridge.answers.steps import Forecast, Mixture, state_columns
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.engines.builtin.graph import case_batches
 from bridge.engines.builtin.sequence import dynamic_queries, smoothing
@@ -46,7 +46,7 @@ def log_likelihood(
 ) -> float:
     """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
     if isinstance(model := spec_of(model), NetworkSpec):
-        return case_batches.log_likelihood(model, sequence, memory_limit, time_limit)
+        return case_batches.log_likelihood(model, sequence, Limits.checked(memory_limit, time_limit))
     return run_verb(LIKELIHOODS, _problem(model, sequence), memory_limit=memory_limit, time_limit=time_limit)
 
 
@@ -97,17 +97,16 @@ def _hmm_forecast(
     models: Sequence[HMM],
     steps: int,
     *,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> tuple[Floats, Mixture]:
     """The average of the models' forecasts. The observation is a mixture over all states of all models."""
     size, emissions = len(problem.spec.states), problem.spec.emissions
     width = sum(len(symbols) or 8 for symbols in emissions.column_symbols)
     needed = 8.0 * steps * (len(models) * size * (2 + 4 * emissions.width) + 3 * width)
-    require_memory(needed, f"{steps:,} steps ahead", "Ask for fewer.", memory_limit)
+    limits.require_memory(needed, f"{steps:,} steps ahead", "Ask for fewer.")
     beliefs, belief = np.empty((steps, len(models), size)), np.empty((len(models), 1, size))
     for n, model in enumerate(models):
-        past = smoothing.track(replace(problem, spec=model), memory_limit=memory_limit, time_limit=time_limit)
+        past = smoothing.track(replace(problem, spec=model), limits=limits)
         belief[n] = past.to_numpy()[-1]
     transitions = np.stack([model.transitions for model in models])
     for step in range(steps):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.engines.builtin.graph.factor_graph import FactorGraph, Observation
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.support import feasible_state
@@ -19,7 +20,7 @@ def why_impossible(problem: Problem) -> str:
     """Which observations clash. Called once the evidence is known to have probability zero."""
     if isinstance(problem, ChainProblem):
         return chain_of(problem).why_impossible()
-    if isinstance(problem, DynamicProblem) and (chain := ChainForm(problem.spec, problem)).suits(None):
+    if isinstance(problem, DynamicProblem) and (chain := ChainForm(problem.spec, problem)).suits(DEFAULT_LIMITS):
         return chain.why_impossible()
     if isinstance(problem, Discrete):
         return explain_clash(graph_of(problem))

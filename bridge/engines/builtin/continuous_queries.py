@@ -10,7 +10,7 @@ from bridge.answers.best import Best
 from bridge.answers.expectation import NEVER_VARIED, Expectation, LazyState, Unset, checked_value
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, TooLarge
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.engines.builtin.field.precision import Conditioned
 from bridge.engines.builtin.quadrature.integration import Integral, unresolved
@@ -25,18 +25,18 @@ Function = Callable[[Mapping[Name, float]], object]
 
 
 def independent_draws(
-    problem: Continuous, count: int, rng: np.random.Generator, *, memory_limit: float | None = None
+    problem: Continuous, count: int, rng: np.random.Generator, *, limits: Limits = DEFAULT_LIMITS
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.DataFrame(draw_points(problem, count, rng, memory_limit=memory_limit), columns=list(problem.names))
+    return pd.DataFrame(draw_points(problem, count, rng, limits=limits), columns=list(problem.names))
 
 
 def draw_points(
-    problem: Continuous, count: int, rng: np.random.Generator, *, memory_limit: float | None = None
+    problem: Continuous, count: int, rng: np.random.Generator, *, limits: Limits = DEFAULT_LIMITS
 ) -> Floats:
     """Exact, independent draws, as [draw, variable]."""
-    require_memory(32.0 * count * len(problem.names), f"{count:,} draws", "Ask for fewer.", memory_limit)
+    limits.require_memory(32.0 * count * len(problem.names), f"{count:,} draws", "Ask for fewer.")
     if isinstance(problem, FieldProblem):
         field = problem.derived(Conditioned)
         return problem.filled(field.mean + field.cholesky.correlate(rng.standard_normal((len(field.mean), count))).T)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, ModelError, NotApplicable
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name, listing, spelling
 from bridge.core.quiet import quiet
 from bridge.core.variables import Variables
@@ -70,7 +70,9 @@ def to_pgmpy(model: Spec, evidence: Evidence = None) -> models.DiscreteBayesianN
             f"pgmpy's tables cannot hold the measurements {listing(each.name for each in problem.measurements)}. "
             "Pass evidence, or {} for none: observed measurements become factors, and the others are left out."
         )
-    require_memory(2 * table_bytes(problem), "In pgmpy, this model's tables", "Convert a shorter sequence.")
+    DEFAULT_LIMITS.require_memory(
+        2 * table_bytes(problem), "In pgmpy, this model's tables", "Convert a shorter sequence."
+    )
     variables, tables = problem.variables, tables_of(problem)
     if evidence is None and isinstance(model, BayesianNetwork):
         return _bayesian_network(variables, tables)

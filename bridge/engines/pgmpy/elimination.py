@@ -11,6 +11,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats
 from bridge.core.errors import TooLarge
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.progress import progress
 from bridge.core.quiet import quiet
 from bridge.engines.pgmpy.conversion import ScaledNetwork, evidence_of, scaled_network, table_bytes
@@ -36,22 +37,21 @@ def on_discrete(
     problem: Discrete,
     *,
     targets: Sequence[int] | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Answer:
     variables, evidence = problem.variables, evidence_of(problem)
     asked = range(len(variables)) if targets is None else targets
     queries = 1 + sum(v not in evidence for v in asked) + sum(len(m.parents) > 1 for m in problem.measurements)
-    require_room("elimination", queries * _ordering_seconds(len(variables)), 0, memory_limit, time_limit)
+    require_room("elimination", queries * _ordering_seconds(len(variables)), 0, limits)
     layout = Layout(problem, evidence)  # on a wide model, pgmpy would take long even to find its order
     memory = 2 * table_bytes(problem) + 8 * max(map(layout.entries, layout.cliques))
-    require_room("elimination", 0, memory, memory_limit, time_limit)
+    require_room("elimination", 0, memory, limits)
     scaled = scaled_network(problem)
     elimination = VariableElimination(scaled.network)
 
     def query(free: list[int]) -> DiscreteFactor:
         seconds, memory = _cost(scaled, free)
-        require_room("elimination", queries * seconds if free == [ROOT] else seconds, memory, memory_limit, time_limit)
+        require_room("elimination", queries * seconds if free == [ROOT] else seconds, memory, limits)
         with quiet(), np.errstate(under="ignore"):
             return elimination.query(free, evidence, show_progress=False)
 
@@ -62,7 +62,7 @@ def on_discrete(
     total = query([ROOT])
     total.marginalize([ROOT])
     if total.values < SMALLEST_Z:
-        calibrated(problem, "marginalize", memory_limit, time_limit)  # which can tell a true zero from an underflow
+        calibrated(problem, "marginalize", limits)  # which can tell a true zero from an underflow
         raise TooLarge(UNDERFLOW)
     flat = np.zeros(variables.starts[-1])
     with progress("elimination", len(asked)) as advance:

@@ -13,6 +13,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, TooLarge
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.quiet import quiet
 from bridge.engines.pgmpy.conversion import evidence_of, scaled_network, table_bytes
 from bridge.engines.pgmpy.triangulation import ROOT, Clique, Layout, require_room
@@ -106,11 +107,9 @@ def spread(problem: Discrete, evidence: dict[int, int], scope: Sequence[int], fa
     return table
 
 
-def calibrated(
-    problem: Discrete, operation: Operation, memory_limit: float | None, time_limit: float | None
-) -> Calibrated:
+def calibrated(problem: Discrete, operation: Operation, limits: Limits) -> Calibrated:
     evidence = evidence_of(problem)
-    layout = _affordable_layout(problem, evidence, memory_limit, time_limit)
+    layout = _affordable_layout(problem, evidence, limits)
     network, _, log_scale = scaled_network(problem)
     tree = _Tree()
     tree.add_node((ROOT,))
@@ -141,22 +140,20 @@ def calibrated(
     return Calibrated(problem, evidence, layout, propagation.get_clique_beliefs(), log_scale + upper_bound)
 
 
-def _affordable_layout(
-    problem: Discrete, evidence: dict[int, int], memory_limit: float | None, time_limit: float | None
-) -> Layout:
+def _affordable_layout(problem: Discrete, evidence: dict[int, int], limits: Limits) -> Layout:
     seconds = SECONDS_PER_VARIABLE * len(problem.variables)
-    require_room("propagation", seconds, 0, memory_limit, time_limit)
+    require_room("propagation", seconds, 0, limits)
     layout = Layout(problem, evidence)
     entries = list(map(layout.entries, layout.cliques))
     updated = [*map(layout.home, layout.scopes), *(clique for edge in layout.edges for clique in edge * 2)]
     seconds += SECONDS_PER_ENTRY * sum(map(layout.entries, updated))
     memory = 3 * table_bytes(problem) + 8 * (3 * sum(entries) + WORKING_COPIES * max(entries))
-    require_room("propagation", seconds, memory, memory_limit, time_limit)
+    require_room("propagation", seconds, memory, limits)
     return layout
 
 
-def on_discrete(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
-    beliefs = calibrated(problem, "marginalize", memory_limit, time_limit)
+def on_discrete(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
+    beliefs = calibrated(problem, "marginalize", limits)
     flat = np.concatenate([beliefs.joint([v]) for v in range(len(problem.variables))])
     marginals = with_measurements(Probabilities(problem.variables, flat), problem, beliefs.joint)
     return Answer(marginals, log_z=beliefs.log_total)
@@ -166,13 +163,12 @@ def scope_joints(
     problem: Discrete,
     scopes: Sequence[Sequence[int]],
     *,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> list[Floats]:
     """The posterior of each scope, with an axis for each of its variables. They must share a table of the model."""
-    return list(map(calibrated(problem, "marginalize", memory_limit, time_limit).joint, scopes))
+    return list(map(calibrated(problem, "marginalize", limits).joint, scopes))
 
 
-def best_log_weight(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
+def best_log_weight(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> float:
     """The log weight of the most probable joint state, by max-product propagation."""
-    return calibrated(problem, "maximize", memory_limit, time_limit).log_total
+    return calibrated(problem, "maximize", limits).log_total

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from bridge.core.errors import TooLarge
-from bridge.core.limits import in_seconds, require_memory
+from bridge.core.limits import Limits
 from bridge.models.spec import Discrete
 
 Clique = tuple[int, ...]
@@ -25,16 +25,10 @@ MOST_AXES = 50
 ADVICE = 'Try method="exact", or raise memory_limit or time_limit.'
 
 
-def require_room(
-    method: str, seconds: float, memory: float, memory_limit: float | None, time_limit: float | None
-) -> None:
+def require_room(method: str, seconds: float, memory: float, limits: Limits) -> None:
     """Refuse a job that is expected to pass either limit."""
-    limit = TIME_LIMIT if time_limit is None else time_limit
-    if seconds > limit:
-        raise TooLarge(
-            f"In pgmpy, {method} needs about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. {ADVICE}"
-        )
-    require_memory(memory, f"In pgmpy, the tables of {method}", ADVICE, memory_limit)
+    limits.require_time(seconds, f"In pgmpy, {method} needs", ADVICE, TIME_LIMIT)
+    limits.require_memory(memory, f"In pgmpy, the tables of {method}", ADVICE)
 
 
 def cliques_of(sizes: dict[int, int], scopes: Iterable[Sequence[int]]) -> dict[int, Clique]:

@@ -12,7 +12,7 @@ from bridge.answers.convergence import FAR_APART
 from bridge.answers.sampled import SampledAnswer
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError, TooLarge, UnknownName
-from bridge.core.limits import in_seconds
+from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.continuous_models import density_model, free_draws, needing_gradient, start_at
@@ -59,7 +59,7 @@ def nuts(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     target_accept: float = 0.9,
 ) -> SampledAnswer:
     """PyMC's No-U-Turn sampler. A higher `target_accept` takes smaller steps, which diverge less."""
@@ -86,9 +86,7 @@ def nuts(
         trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)
         cost = float(trial["sample_stats"]["n_steps"].mean()) * (1 + problem.work / (5 * STEP_WORK))
         budget = min(max(int(MOST_GRADIENTS / cost), NUTS_LEAST), NUTS_MOST)
-    return run.answer(
-        step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws, memory_limit
-    )
+    return run.answer(step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws, limits)
 
 
 def single_site(
@@ -98,8 +96,7 @@ def single_site(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
     """PyMC's Metropolis step, which moves one element at a time and tunes the size of each move.
 
@@ -110,10 +107,10 @@ def single_site(
     slowness = 2 * float(((best.sds / best.widths) ** 2).max()) - 1  # correlations leave each move little room
     needed = chains * (draws or min(SITE_DRAWS * slowness / chains, max_draws or math.inf))
     seconds = needed * _draw_cost(problem, len(best.point)) * MOVE_SECONDS
-    if time_limit is not None and seconds > time_limit:
+    if limits.time is not None and seconds > limits.time:
         raise TooLarge(
             f"PyMC's Metropolis step would need about {in_seconds(seconds)} on this model; the limit is "
-            f'{in_seconds(time_limit)}. Raise `time_limit`, or use method="nuts".'
+            f'{in_seconds(limits.time)}. Raise `time_limit`, or use method="nuts".'
         )
     with using_pytensor():
         step = pm.Metropolis(
@@ -125,9 +122,7 @@ def single_site(
             model=run.model,
         )
     budget = _walk_budget(problem, len(best.point))
-    return run.answer(
-        step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws, memory_limit
-    )
+    return run.answer(step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws, limits)
 
 
 def metropolis(
@@ -137,7 +132,7 @@ def metropolis(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     proposal: Proposal | None = None,
 ) -> SampledAnswer:
     """Variables that the proposal leaves out keep their values. The default is a Gaussian step of all of them."""
@@ -152,7 +147,7 @@ def metropolis(
     with using_pytensor():
         step = MetropolisHastings(run.model.value_vars, offer=offer, model=run.model)
     schedule = _Schedule(WALK_TUNE, WALK_FIRST, _walk_budget(problem, 1), 'use another proposal or method="nuts"')
-    return run.answer(step, schedule, draws, max_draws, memory_limit)
+    return run.answer(step, schedule, draws, max_draws, limits)
 
 
 class _Schedule(NamedTuple):
@@ -180,7 +175,7 @@ class _Run:
         return Rounds(self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept)
 
     def answer(
-        self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None, memory_limit: float | None
+        self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None, limits: Limits
     ) -> SampledAnswer:
         chains = Chains(
             self.name,
@@ -192,7 +187,7 @@ class _Run:
             keeps_posterior=isinstance(self.problem, PyMCProblem),
             gives_up=len(self.modes) > 1,
         )
-        answer = sample_until_resolved(self.problem, chains, draws, max_draws, memory_limit)
+        answer = sample_until_resolved(self.problem, chains, draws, max_draws, limits)
         return replace(answer, doubt=self._missed_mode(answer.r_hat) or answer.doubt)
 
     def _advance(self, rounds: Rounds, count: int) -> Stretch:

@@ -15,7 +15,7 @@ from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import OptionError, TooLarge
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.driver import NUMPY
@@ -88,7 +88,7 @@ def on_discrete(
     max_iterations: int | None = None,
     tolerance: float = SCHEDULE.tolerance,
     seed: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> VariationalAnswer:
     """Converged means that no coordinate update would move a probability by more than `tolerance`."""
     if full_rank:
@@ -97,7 +97,7 @@ def on_discrete(
         )
     most = SCHEDULE.most if max_iterations is None else whole("max_iterations", max_iterations, 1)
     schedule = SCHEDULE._replace(most=most, tolerance=number("tolerance", tolerance))
-    count = _start_count(problem, restarts, max_iterations is None, memory_limit)
+    count = _start_count(problem, restarts, max_iterations is None, limits)
     rng, allowed = np.random.default_rng(seed), allowed_states(problem)
     entries = _entries_of(log_tables_of(problem), problem.variables.sizes, problem.variables.starts)
     first = np.exp(rng.normal(0, 2, (count, len(allowed))) * (np.arange(count) > 0)[:, None])  # one start is uniform
@@ -120,7 +120,7 @@ def on_discrete(
     )
 
 
-def _start_count(problem: Discrete, restarts: int | None, by_default: bool, memory_limit: float | None) -> int:
+def _start_count(problem: Discrete, restarts: int | None, by_default: bool, limits: Limits) -> int:
     """How many starts are fitted side by side. A job that is too large is refused here, before any table is made."""
     sizes = problem.variables.sizes.tolist()
     size = sum(sizes) + sum(math.prod(sizes[v] for v in scope) for scope in problem.scopes)
@@ -131,7 +131,7 @@ def _start_count(problem: Discrete, restarts: int | None, by_default: bool, memo
         )
     count = 1 + (min(MOST_RESTARTS, STEP_WORK // size) if restarts is None else whole("restarts", restarts))
     needed = size * (40 * max(map(len, problem.scopes), default=1) + 60 * count)
-    require_memory(needed, f"ADVI's {size:,} table entries", 'Try method="mean-field".', memory_limit)
+    limits.require_memory(needed, f"ADVI's {size:,} table entries", 'Try method="mean-field".')
     return count
 
 

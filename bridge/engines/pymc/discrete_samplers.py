@@ -9,7 +9,7 @@ import numpy as np
 from bridge.answers.sampled import SampledAnswer
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError, TooLarge, UnknownName
-from bridge.core.limits import ALWAYS_AFFORDABLE, TIME_LIMIT, in_seconds, require_memory
+from bridge.core.limits import ALWAYS_AFFORDABLE, DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.quiet import using_pytensor
 from bridge.core.variables import Variables
 from bridge.engines.pymc.driver import NUMPY, Rounds, Step
@@ -51,14 +51,13 @@ def single_site(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
-    time_limit: float = TIME_LIMIT,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
     """Offer each variable in turn one of its other states, and accept with probability min(1, p(x') / p(x))."""
     binary, wider = scan_of(problem)
     offers, sizes = FLIP_CHANCE * len(binary) + len(wider), problem.variables.sizes.tolist()
     work = offers + 0.5 * len(wider)  # choosing among several states takes half as long as an evaluation
-    budget = _budget(problem, "single-site", work, chains, draws or max_draws, time_limit, memory_limit)
+    budget = _budget(problem, "single-site", work, chains, draws or max_draws, limits)
 
     def stock_steps(model: pm.Model, compile_kwargs: dict[str, object]) -> Step:
         # A stock step scans the whole vector. Each is given its share, and observed variables go to neither.
@@ -72,7 +71,7 @@ def single_site(
             steps[-1].dimcats = [(v, sizes[v]) for v in wider]
         return steps
 
-    run = _Run(problem, "single-site", stock_steps, offers, starts, chains, seed, memory_limit)
+    run = _Run(problem, "single-site", stock_steps, offers, starts, chains, seed, limits)
 
     def advance(count: int) -> Stretch:
         states, trace = run.sample(count)
@@ -82,7 +81,7 @@ def single_site(
 
     advice = 'use method="gibbs", which can move variables together'
     sampler = Chains("single-site", chains, advance, budget, advice, gives_up=True)
-    return sample_until_resolved(problem, sampler, draws, max_draws, memory_limit)
+    return sample_until_resolved(problem, sampler, draws, max_draws, limits)
 
 
 def scan_of(problem: Discrete) -> tuple[list[int], list[int]]:
@@ -103,8 +102,7 @@ def metropolis(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
-    time_limit: float = TIME_LIMIT,
+    limits: Limits = DEFAULT_LIMITS,
     proposal: Proposal | None = None,
 ) -> SampledAnswer:
     """Accept x' with probability min(1, p(x') q(x' to x) / (p(x) q(x to x'))).
@@ -115,19 +113,19 @@ def metropolis(
         offer = partial(_redraw, problem.variables.sizes, redraw_chances(problem))
     else:
         offer = partial(_by_name, problem.variables, checked_proposal(proposal))
-    budget = _budget(problem, "metropolis", 1, chains, draws or max_draws, time_limit, memory_limit)
+    budget = _budget(problem, "metropolis", 1, chains, draws or max_draws, limits)
 
     def step(model: pm.Model, compile_kwargs: dict[str, object]) -> Step:
         return MetropolisHastings(model.value_vars, offer=offer, model=model, compile_kwargs=compile_kwargs)
 
-    run = _Run(problem, "metropolis", step, 1, starts, chains, seed, memory_limit)
+    run = _Run(problem, "metropolis", step, 1, starts, chains, seed, limits)
 
     def advance(count: int) -> Stretch:
         states, trace = run.sample(count)
         return Stretch(states, float(trace["sample_stats"]["accepted"].mean()), trace)
 
     sampler = Chains("metropolis", chains, advance, budget, "change the proposal", gives_up=True)
-    return sample_until_resolved(problem, sampler, draws, max_draws, memory_limit)
+    return sample_until_resolved(problem, sampler, draws, max_draws, limits)
 
 
 def redraw_chances(problem: Discrete) -> Floats:
@@ -161,20 +159,20 @@ def _budget(
     evaluations: float,
     chains: int,
     asked: int | None,
-    time_limit: float,
-    memory_limit: float | None,
+    limits: Limits,
 ) -> int:
     """The most draws a chain by default, where a draw evaluates the log density that many times."""
     seconds = DRAW_TIME + evaluations * (EVALUATION_TIME + TABLE_TIME * (len(problem.scopes) + len(problem.variables)))
-    if asked is None and FEWEST_DRAWS * seconds > time_limit:
+    allowed = limits.time_allowed()
+    if asked is None and FEWEST_DRAWS * seconds > allowed:
         raise TooLarge(
             f"PyMC evaluates the whole model for each move, so {name} would need about "
             f"{in_seconds(FEWEST_DRAWS * seconds)} for {len(free_variables(problem)):,} unobserved variables; the "
-            f'limit is {in_seconds(time_limit)}. Try method="gibbs", raise `time_limit`, or give `draws`.'
+            f'limit is {in_seconds(allowed)}. Try method="gibbs", raise `time_limit`, or give `draws`.'
         )
-    room = TRACE_BYTES if memory_limit is None else min(TRACE_BYTES, max(memory_limit, ALWAYS_AFFORDABLE) / COPIES)
+    room = TRACE_BYTES if limits.memory is None else min(TRACE_BYTES, max(limits.memory, ALWAYS_AFFORDABLE) / COPIES)
     fitting = room / (8 * len(problem.variables))  # PyMC keeps 8 bytes for each variable
-    return max(int(min(time_limit / seconds, MOST_DRAWS, fitting) / chains), 1)
+    return max(int(min(allowed / seconds, MOST_DRAWS, fitting) / chains), 1)
 
 
 class _Run:
@@ -192,21 +190,21 @@ class _Run:
         starts: Starts,
         chains: int,
         seed: int | None,
-        memory_limit: float | None,
+        limits: Limits,
     ) -> None:
         rng = np.random.default_rng(seed)
         first = starts(chains, rng)
-        self.model, self.make_step = discrete_model(problem, first, memory_limit), make_step
+        self.model, self.make_step = discrete_model(problem, first, limits), make_step
         points = [{STATE: state} for state in first]
         self.rounds = Rounds(self.model, self._step(NUMPY), points, rng, name=name, tune=WARM_UP)
         self.evaluations, self.made = evaluations * chains, 0.0
-        self.draw_bytes, self.memory_limit = first.nbytes, memory_limit
+        self.draw_bytes, self.limits = first.nbytes, limits
 
     def sample(self, count: int) -> tuple[Ints, Any]:
         """The next draws as [variable, chain, count], and the trace that holds them."""
         needed = COPIES * self.draw_bytes * (self.rounds.tune + count)
         if needed > ALWAYS_AFFORDABLE:  # as in the run loop, so that a low limit can rule out exact methods alone
-            require_memory(needed, f"{count:,} draws a chain", "Take fewer.", self.memory_limit)
+            self.limits.require_memory(needed, f"{count:,} draws a chain", "Take fewer.")
         before, self.made = self.made, self.made + self.evaluations * count
         if before < WORTH_COMPILING <= self.made:
             self.rounds.step = self._step(None)

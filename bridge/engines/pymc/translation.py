@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, concatenated
 from bridge.core.errors import BridgeError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.log_tables import LogTables, allowed_states, log_tables_of, log_weights
 from bridge.models.spec import Discrete
@@ -29,7 +29,7 @@ class Starts(Protocol):
     def __call__(self, count: int, rng: np.random.Generator, near: Floats | None = None) -> Ints: ...
 
 
-def discrete_model(problem: Discrete, starts: Ints, memory_limit: float | None = None) -> "pm.Model":
+def discrete_model(problem: Discrete, starts: Ints, limits: Limits = DEFAULT_LIMITS) -> "pm.Model":
     """A model of one integer vector, which holds the position of each variable's state and begins at `starts[0]`.
 
     Its prior is uniform over the states that the findings allow. Its potential sums to the log weight plus the
@@ -38,7 +38,7 @@ def discrete_model(problem: Discrete, starts: Ints, memory_limit: float | None =
     variables = problem.variables
     count, widest = len(variables), int(variables.sizes.max(initial=2))
     needed = 80 * count * widest
-    require_memory(needed, f"PyMC's tables for {count:,} variables", "Use a smaller model.", memory_limit)
+    limits.require_memory(needed, f"PyMC's tables for {count:,} variables", "Use a smaller model.")
     tables = log_tables_of(problem)
     if not np.isfinite(log_weights(tables, starts)).all():
         raise BridgeError("PyMC's model gives weight 0 to a state that the built-in search found possible.")

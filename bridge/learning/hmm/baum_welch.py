@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.labelled import aligned
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import listing
 from bridge.core.options import whole
 from bridge.emissions import Emissions
@@ -42,13 +43,13 @@ def fit_hmm(
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Fitted:
     """`fixed` names parts to keep as in the template. `priors` is a pseudo-count, or {part: a number or a table}."""
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-    guess, sequences = template_and_sequences(template, data, labels, emissions, rng, memory_limit)
+    guess, sequences = template_and_sequences(template, data, labels, emissions, rng, limits)
     named = isinstance(template, HMM)
-    problem = BaumWelch(guess, sequences, fixed, priors, memory_limit, named=named, relabels=not named or restarts != 0)
+    problem = BaumWelch(guess, sequences, fixed, priors, limits, named=named, relabels=not named or restarts != 0)
     fitted = run_em(
         problem,
         guess,
@@ -56,7 +57,7 @@ def fit_hmm(
         restarts=0 if restarts is None and problem.fully_labelled else restarts,
         max_iterations=max_iterations,
         tolerance=tolerance,
-        memory_limit=memory_limit,
+        limits=limits,
     )
     fitted = replace(fitted, notes=fitted.notes if named else (*similar_symbols(guess), *fitted.notes))
     # Whoever asks for a number of iterations gets the model that they lead to.
@@ -75,7 +76,7 @@ def fit_markov_chain(
     restarts: int = 0,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Fitted:
     """Counting, by way of the HMM that shows its states; where the sequences have gaps, that is EM."""
     fitted = fit_hmm(
@@ -87,7 +88,7 @@ def fit_markov_chain(
         restarts=restarts,
         max_iterations=max_iterations,
         tolerance=tolerance,
-        memory_limit=memory_limit,
+        limits=limits,
     )
     return replace(fitted, model=MarkovChain(template.states, fitted.model.start, fitted.model.transitions))
 
@@ -101,7 +102,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         sequences: Sequence[object],
         fixed: object,
         priors: object,
-        memory_limit: float | None = None,
+        limits: Limits = DEFAULT_LIMITS,
         *,
         named: bool = True,
         relabels: bool = True,
@@ -109,7 +110,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
         self.template, self.sequences, self.record = template, sequences, template.given_many(sequences)
         self.named, self.relabels = named, relabels
         family, steps, size = template.emissions, len(self.record.values), len(template.states)
-        self.memory = memory_for(steps, size, family.width, memory_limit)
+        self.memory = memory_for(steps, size, family.width, limits)
         parts = ["start", "transitions", "emissions", *family.learner(self.record.values).fixable]
         self.fixed = checked_parts(fixed, "fixed", list(dict.fromkeys(parts)))
         self.pseudo_counts = _pseudo_counts(template, priors)

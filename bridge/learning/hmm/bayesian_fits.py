@@ -10,7 +10,7 @@ from bridge.answers.convergence import MOST_DIVERGENT, diagnose
 from bridge.answers.traces import as_trace, divergent_share
 from bridge.core.arrays import Floats
 from bridge.core.errors import OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.quiet import using_pytensor
 from bridge.engines.stopping import CHAINS
@@ -60,7 +60,7 @@ def by_nuts(
     priors: object = None,
     seed: int | None = None,
     restarts: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     chains: int = CHAINS,
     draws: int = 1000,
     tune: int = 500,
@@ -73,7 +73,7 @@ def by_nuts(
     chains, draws, tune = whole("chains", chains, 1), whole("draws", draws, 1), whole("tune", tune)
     target_accept = number("target_accept", target_accept, 0.01, 0.999)
     kept = chains * (tune + draws)
-    posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, memory_limit, kept)
+    posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, limits, kept)
     model, rng = posterior.density.to_pymc(), posterior.rng
     with using_pytensor():
         import pymc as pm
@@ -96,7 +96,7 @@ def by_advi(
     priors: object = None,
     seed: int | None = None,
     restarts: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     draws: int = 4000,
     max_iterations: int = 50_000,
 ) -> BayesianFit:
@@ -104,7 +104,7 @@ def by_advi(
     from bridge.engines.pymc.fitting import Schedule, pymc_fit
 
     draws, most = whole("draws", draws, 1), whole("max_iterations", max_iterations, 1)
-    posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, memory_limit, draws)
+    posterior = _Posterior(template, data, labels, emissions, fixed, priors, seed, restarts, limits, draws)
     rng, schedule = posterior.rng, Schedule(last_window=2000, tolerance=0.15, most=most)
     fit = pymc_fit(posterior.density.to_pymc(), rng, schedule, start_sd=0.5, mode=NUMPY)
     return posterior.summarized("advi", rng.normal(fit.mean, fit.sd, (1, draws, len(fit.mean))), fit.doubt)
@@ -123,22 +123,22 @@ class _Posterior:
         priors: object,
         seed: int | None,
         restarts: int | None,
-        memory_limit: float | None,
+        limits: Limits,
         draws: int,
     ) -> None:
         from bridge.learning.hmm.log_posterior import LogPosterior
 
         self.rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-        guess, sequences = template_and_sequences(template, data, labels, emissions, self.rng, memory_limit)
+        guess, sequences = template_and_sequences(template, data, labels, emissions, self.rng, limits)
         named = isinstance(template, HMM)
-        self.problem = BaumWelch(guess, sequences, fixed, pseudo_counts(guess, priors), memory_limit, named=named)
+        self.problem = BaumWelch(guess, sequences, fixed, pseudo_counts(guess, priors), limits, named=named)
         self.priors = Priors(self.problem, priors)
         if not self.problem.parameters:
             raise OptionError("Every parameter is fixed, so there is no posterior to find.")
         size = sum(table.size for table in self.priors.template.values())
         needed = draws * (1000 + 64 * size)  # PyMC's statistics, and the copies made on the way to a summary
-        require_memory(needed, f"{draws:,} draws of {size:,} parameters", "Take fewer.", memory_limit)
-        em = run_em(self.problem, guess, seed=seed, restarts=restarts, memory_limit=memory_limit)
+        limits.require_memory(needed, f"{draws:,} draws of {size:,} parameters", "Take fewer.")
+        em = run_em(self.problem, guess, seed=seed, restarts=restarts, limits=limits)
         point = parts_of(self.problem.generalized(em.model))
         estimate = with_parts(guess, relabelled(point, self.priors.best_order(point)))
         self.em = replace(em, model=estimate, log_likelihood=self.problem.log_likelihood(estimate))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name, is_missing, listing
 from bridge.core.options import whole
 from bridge.emissions.categorical import distinct, twins
@@ -33,7 +33,7 @@ def template_and_sequences(
     labels: object,
     emissions: object,
     rng: np.random.Generator,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> tuple[HMM, Sequence[object]]:
     """`template` is an HMM, or a number of states; then `emissions` names their kind, where the data leaves doubt."""
     if isinstance(template, HMM):
@@ -47,14 +47,14 @@ def template_and_sequences(
     sticky = (np.eye(size) + 1 / size) / 2
     blank = HMM(_states(size, sequences), np.full(size, 1 / size), sticky, family, columns)
     values = blank.given_many(sequences).values
-    memory_for(len(values), size, family.width, memory_limit)
+    memory_for(len(values), size, family.width, limits)
     return replace(blank, emissions=family.learner(values).random(rng)), sequences
 
 
-def memory_for(steps: int, size: int, width: int, memory_limit: float | None) -> float:
+def memory_for(steps: int, size: int, width: int, limits: Limits) -> float:
     """The bytes that one run of EM needs: a few tables of steps by states, and a few copies of the data."""
     needed = 8 * (steps * (5 * size + 4 * width + 3) + 8 * size**2)
-    require_memory(needed, f"{steps:,} steps of {size} states", "Fit fewer steps, or fewer states.", memory_limit)
+    limits.require_memory(needed, f"{steps:,} steps of {size} states", "Fit fewer steps, or fewer states.")
     return needed
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
 from bridge.core.labelled import aligned
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.variables import Variables
 from bridge.emissions.estimation import Table
 from bridge.engines.builtin.graph.case_batches import CaseSolver, why_case_is_impossible
@@ -32,14 +33,14 @@ def fit_network(
     tolerance: float | None = None,
     fixed: object = (),
     priors: object = 0.0,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> FittedNetwork:
     """`fixed` lists variables whose tables stay. `priors` is a pseudo-count, or {variable: pseudo-count or table}.
 
     By default there are restarts only if some discrete variable is blank in most cases.
     """
     cases = read_cases(template, data).known()
-    problem = NetworkEM(template, cases, fixed, priors, memory_limit)
+    problem = NetworkEM(template, cases, fixed, priors, limits)
     if restarts is None and cases.given[:, : len(template.numbered)].mean(axis=0).min() >= 0.5:
         restarts = 0
     return problem.fitted(seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance)
@@ -52,10 +53,8 @@ def parameters_of(network: BayesianNetwork) -> Parameters:
 class NetworkEM(TablesEM):
     """Complete discrete cases are `counted` once. The others go to the `solver`, equal ones together."""
 
-    def __init__(
-        self, template: BayesianNetwork, cases: Cases, fixed: object, priors: object, memory_limit: float | None
-    ) -> None:
-        self.template, self.cases, self.memory_limit = template, cases, memory_limit
+    def __init__(self, template: BayesianNetwork, cases: Cases, fixed: object, priors: object, limits: Limits) -> None:
+        self.template, self.cases, self.limits = template, cases, limits
         self.start, self.variables, self.scopes = parameters_of(template), template.numbered, template.scopes
         self.family_parents = [each.parents for each in template.measurements]
         given = cases.given
@@ -66,7 +65,7 @@ class NetworkEM(TablesEM):
         complete = given.all(axis=1) & (not template.measurements)
         self.counted = _count(template, cases.positions[complete])
         rest, self.weights = _distinct(cases.take(np.flatnonzero(given.any(axis=1) & ~complete)))
-        self.solver = CaseSolver(template, rest, memory_limit=memory_limit) if len(self.weights) else None
+        self.solver = CaseSolver(template, rest, limits=limits) if len(self.weights) else None
         held = held_variables(template.names, fixed)
         self.tables = _table_learners(template, held, priors)
         self.learners = [
@@ -87,7 +86,7 @@ class NetworkEM(TablesEM):
         result = run_em(
             self,
             self.start,
-            memory_limit=self.memory_limit,
+            limits=self.limits,
             seed=seed,
             restarts=restarts,
             max_iterations=max_iterations,
@@ -110,7 +109,7 @@ class NetworkEM(TablesEM):
         return float(log_likelihood), counts
 
     def _first_impossible_case(self, model: Parameters) -> str:
-        solver = CaseSolver(self.template, self.cases, memory_limit=self.memory_limit)
+        solver = CaseSolver(self.template, self.cases, limits=self.limits)
         case = int(np.argmin(solver.expected_counts(*model, np.ones(len(self.cases.labels))).log_z))
         return (
             f"Row {self.cases.labels[case]}: {why_case_is_impossible(self.template, self.cases, case)} "

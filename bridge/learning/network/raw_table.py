@@ -9,10 +9,10 @@ import numpy as np
 
 from bridge.core import checks
 from bridge.core.arrays import Ints
-from bridge.core.errors import OptionError, TooLarge
-from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.errors import OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name, Names
-from bridge.core.options import number, whole
+from bridge.core.options import whole
 from bridge.core.progress import progress
 from bridge.engines.builtin.graph.case_batches import CaseSolver
 from bridge.learning.network.binning import Bins, blanked_texts, columns_of
@@ -48,8 +48,7 @@ def fit_table(
     restarts: int | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> FittedNetwork:
     """`parents` gives the arrows and skips the search. `required` and `forbidden` list (parent, child) pairs for it."""
     frame = as_frame(data)
@@ -59,29 +58,27 @@ def fit_table(
         tables=checks.UNIFORM,
         bins={name: column.edges for name, column in columns.items() if column.edges is not None},
     )
-    require_memory(40.0 * frame.size, f"{len(frame):,} cases", "Fit a sample of the rows.", memory_limit)
+    limits.require_memory(40.0 * frame.size, f"{len(frame):,} cases", "Fit a sample of the rows.")
     cases = read_cases(unlinked, frame).known()
     arrows = _checked_arrows(unlinked.names, required, forbidden)
     if parents is None:
-        _refuse_long_search(len(frame), len(columns), time_limit)
+        _refuse_long_search(len(frame), len(columns), limits)
         rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-        parents = _searched(unlinked, cases, arrows, restarts, rng, memory_limit)
+        parents = _searched(unlinked, cases, arrows, restarts, rng, limits)
     elif any(arrows):
         raise OptionError("`parents` gives every arrow and skips the search, so leave out `required` and `forbidden`.")
-    problem = NetworkEM(_linked(unlinked, parents, memory_limit), cases, (), priors, memory_limit)
+    problem = NetworkEM(_linked(unlinked, parents, limits), cases, (), priors, limits)
     fitted = problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
     return replace(fitted, notes=(*blanked_texts(frame), *fitted.notes))
 
 
-def _linked(
-    unlinked: BayesianNetwork, parents: Mapping[Name, Sequence[Name]], memory_limit: float | None
-) -> BayesianNetwork:
+def _linked(unlinked: BayesianNetwork, parents: Mapping[Name, Sequence[Name]], limits: Limits) -> BayesianNetwork:
     """The same variables with these parents, and uniform tables."""
     sizes = unlinked.numbered.sizes.tolist()
     for name, sources in parents.items() if isinstance(parents, Mapping) else ():
         scope = checks.checked_scope(unlinked.names, sources, f"the parents of {name!r}")
         entries = math.prod(float(sizes[v]) for v in (*scope, unlinked.names.position(name)))
-        require_memory(100 * entries, f"The counts of {name!r}", "Give it fewer parents.", memory_limit)
+        limits.require_memory(100 * entries, f"The counts of {name!r}", "Give it fewer parents.")
     return replace(unlinked, parents=parents, tables=checks.UNIFORM)
 
 
@@ -104,14 +101,10 @@ def _checked_arrows(
     return wanted, unwanted
 
 
-def _refuse_long_search(rows: int, columns: int, time_limit: float | None) -> None:
-    limit = TIME_LIMIT if time_limit is None else number("time_limit", time_limit)
+def _refuse_long_search(rows: int, columns: int, limits: Limits) -> None:
     seconds = SECONDS_PER_CUBED_COLUMN * columns**3 + SECONDS_PER_COUNTED_CELL * rows * columns * (columns + 100)
-    if seconds > limit:
-        raise TooLarge(
-            f"A search among {columns:,} columns of {rows:,} rows needs about {in_seconds(seconds)}; the limit is "
-            f"{in_seconds(limit)}. Use fewer columns or rows, give `parents`, or raise time_limit."
-        )
+    what = f"A search among {columns:,} columns of {rows:,} rows needs"
+    limits.require_time(seconds, what, "Use fewer columns or rows, give `parents`, or raise time_limit.")
 
 
 def _searched(
@@ -120,7 +113,7 @@ def _searched(
     arrows: tuple[set[tuple[int, int]], set[tuple[int, int]]],
     restarts: int | None,
     rng: np.random.Generator,
-    memory_limit: float | None,
+    limits: Limits,
 ) -> dict[Name, list[Name]]:
     """The parents of each variable. With blanks this is structural EM, with a random draw as its E step."""
     from bridge.learning.network.structure_search import Score, Search
@@ -135,7 +128,7 @@ def _searched(
         return {names[v]: [names[u] for u in sorted(search.graph.pred[v])] for v in search.graph}
 
     def refilled(completed: Ints) -> Ints:
-        return _refilled(_linked(unlinked, parents(), memory_limit), cases, completed, rng, memory_limit)
+        return _refilled(_linked(unlinked, parents(), limits), cases, completed, rng, limits)
 
     with progress("searching for arrows", len(rounds)) as advance:
         completed = refilled(cases.positions) if blanks else cases.positions
@@ -153,11 +146,11 @@ def _searched(
 
 
 def _refilled(
-    network: BayesianNetwork, cases: Cases, completed: Ints, rng: np.random.Generator, memory_limit: float | None
+    network: BayesianNetwork, cases: Cases, completed: Ints, rng: np.random.Generator, limits: Limits
 ) -> Ints:
     """The cases with their blanks drawn from the posterior. EM for its tables starts from those of the last filling."""
     for table in (cases._replace(positions=completed), cases):
-        problem = NetworkEM(network, table, (), PSEUDO_COUNT, memory_limit)
+        problem = NetworkEM(network, table, (), PSEUDO_COUNT, limits)
         network = problem.fitted(restarts=0, max_iterations=FILLING_ITERATIONS).model
-    solver = CaseSolver(network, cases, memory_limit=memory_limit)
+    solver = CaseSolver(network, cases, limits=limits)
     return solver.draw(*parameters_of(network), seed=int(rng.integers(2**63)))

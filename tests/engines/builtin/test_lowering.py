@@ -11,6 +11,7 @@ from hypothesis import given, settings
 
 import bridge
 from bridge.chapter import weather
+from bridge.core.limits import Limits
 from bridge.engines.builtin.graph.case_batches import CaseSolver
 from bridge.models.cases import read_cases
 from tests.measured_models import MeasuredTruth, random_measured, random_reading
@@ -78,7 +79,7 @@ def test_measurements_in_a_plan_that_is_cut_into_slices():
     tables = dict.fromkeys(causes, "uniform") | {name: bridge.Gaussian(rng.normal(size=4), [9] * 4) for name in parents}
     model = bridge.BayesianNetwork(dict.fromkeys(causes, (0, 1)) | dict.fromkeys(parents, float), parents, tables)
     cases = pd.DataFrame(rng.normal(size=(2, len(parents))), columns=list(parents)).mask(np.eye(2, len(parents)) > 0)
-    assert CaseSolver(model, read_cases(model, cases), memory_limit=4e5).plan.conditioned
+    assert CaseSolver(model, read_cases(model, cases), limits=Limits(4e5)).plan.conditioned
     tight, roomy = bridge.infer_many(model, cases, memory_limit=4e5), bridge.infer_many(model, cases)
     np.testing.assert_allclose(tight.to_frame().astype(float), roomy.to_frame().astype(float))
 

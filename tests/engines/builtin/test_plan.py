@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import bridge
-from bridge.core.limits import container_room
+from bridge.core.limits import Limits, container_room
 from bridge.engines.builtin.graph import mean_field, solving
 from bridge.engines.builtin.graph.junction_tree import scope_joints
 from bridge.engines.builtin.graph.solving import Task, solve
@@ -79,7 +79,7 @@ def test_less_memory_gives_the_same_answers(trade, decades):
     assert plan.memory <= limit
     assert (plan.slices > 1) == (trade == "condition")
     tight, roomy = bridge.infer(model, memory_limit=limit), bridge.infer(model)
-    tight_scopes, scopes = (scope_joints(model.given(), model.scopes, memory_limit=m) for m in (limit, None))
+    tight_scopes, scopes = (scope_joints(model.given(), model.scopes, limits=Limits(m)) for m in (limit, None))
     np.testing.assert_allclose(tight.to_numpy(), roomy.to_numpy(), atol=1e-10)
     np.testing.assert_allclose(tight_scopes, scopes, atol=1e-10)
     assert tight.log_z == pytest.approx(roomy.log_z, rel=1e-13)

@@ -7,6 +7,7 @@ import numpy as np
 from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.moments import BLUR, CUTS, Profile, ProfiledAnswer, below, moments_of
 from bridge.answers.sampled import SampledAnswer
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.engines.builtin.field.precision import Conditioned
 from bridge.engines.builtin.graph.mean_field import still_moving
@@ -39,7 +40,7 @@ def gibbs(
     chains: int = CHAINS,
     draws: int | None = None,
     max_draws: int | None = None,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
     """Each variable in turn is drawn from its Gaussian conditional. The chains start around the prior mean."""
     field, rng = problem.within_limit().derived(Conditioned), np.random.default_rng(seed)
@@ -53,7 +54,7 @@ def gibbs(
 
     advance(WARM_UP)
     run = Chains("gibbs", chains, advance, default_budget(problem.work), 'use method="nuts"', problem.work)
-    return sample_until_resolved(problem, run, draws, max_draws, memory_limit)
+    return sample_until_resolved(problem, run, draws, max_draws, limits)
 
 
 def mean_field(problem: FieldProblem, *, max_iterations: int = 20_000, tolerance: float = 1e-9) -> VariationalAnswer:

@@ -13,7 +13,7 @@ from bridge.answers.best import Best
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Bools, Floats, Ints, concatenated, log_of, starts_of
 from bridge.core.errors import EvidenceError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Names
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions
@@ -120,8 +120,7 @@ class CaseSolver:
         network: NetworkSpec,
         cases: Cases,
         targets: Sequence[int] | None = None,
-        memory_limit: float | None = None,
-        time_limit: float | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         graph, count = graph_of(network.given()), len(network.numbered)
         self.network, self.cases = network, cases
@@ -139,10 +138,10 @@ class CaseSolver:
         factors, runs = self.posterior.factors, len(cases.labels)
         width = 3 * count + 3 * sum(map(len, self.entries.values()))
         width += 3 * sum(network.numbered.sizes[v] for v in targets or () if v < count)
-        require_memory(8.0 * runs * width, f"{runs:,} cases", "Work on fewer at a time.", memory_limit)
+        limits.require_memory(8.0 * runs * width, f"{runs:,} cases", "Work on fewer at a time.")
         self.rows, self.ruled_out = _rows_of(posterior, cases)
         tree = best_tree(factors, np.where((self.rows != BLANK).all(axis=0), 1, factors.sizes), runs)
-        self.plan = plan_of(graph.names, factors, tree, runs=runs, memory_limit=memory_limit, time_limit=time_limit)
+        self.plan = plan_of(graph.names, factors, tree, runs=runs, limits=limits)
 
     def solve(self, task: Task) -> Outcome:
         families = [measurement.family for measurement in self.network.measurements]
@@ -203,8 +202,7 @@ def infer_cases(
     network: NetworkSpec,
     cases: Cases,
     targets: Sequence[int] | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> CaseAnswers:
     """The marginals of the targets (by default all variables) given each case."""
     for v in targets or ():
@@ -216,7 +214,7 @@ def infer_cases(
     variables, asked = network.numbered, range(len(network.names)) if targets is None else targets
     discrete = np.array([v for v in asked if v < len(variables)], dtype=np.int64)
     measured = [v - len(variables) for v in asked if v >= len(variables)]
-    solver = CaseSolver(network, cases, asked, memory_limit, time_limit)
+    solver = CaseSolver(network, cases, asked, limits)
     outcome = solver.solve(Task(discrete, counts=bool(np.isnan(cases.values[:, measured]).any())))
 
     columns, probabilities = flat_states(variables.starts, discrete), outcome.marginals
@@ -234,25 +232,21 @@ def infer_cases(
     return CaseAnswers(network, cases, outcome.log_z, variables.only(discrete.tolist()), probabilities, names, moments)
 
 
-def best_cases(
-    network: NetworkSpec, cases: Cases, memory_limit: float | None = None, time_limit: float | None = None
-) -> CaseBests:
+def best_cases(network: NetworkSpec, cases: Cases, limits: Limits = DEFAULT_LIMITS) -> CaseBests:
     """The most probable joint state of the discrete variables given each case."""
-    solver = CaseSolver(network, cases, range(len(network.numbered)), memory_limit, time_limit)
+    solver = CaseSolver(network, cases, range(len(network.numbered)), limits)
     outcome = solver.solve(Task(best=1))
     return CaseBests(network, cases, outcome.log_z, solver.posterior.model_states(outcome.states[..., 0]))
 
 
-def log_likelihood(
-    network: NetworkSpec, cases: object, memory_limit: float | None = None, time_limit: float | None = None
-) -> float:
+def log_likelihood(network: NetworkSpec, cases: object, limits: Limits = DEFAULT_LIMITS) -> float:
     """log P(all the cases), with blank cells summed out. It is -inf if a case is impossible."""
     if isinstance(cases, Mapping) and not any(np.ndim(cell) for cell in cases.values()):
         cases = [cases]
     read, graph = read_cases(network, cases).known(), graph_of(network.given())
-    log_z = CaseSolver(network, read, [], memory_limit, time_limit).solve(Task()).log_z
+    log_z = CaseSolver(network, read, [], limits).solve(Task()).log_z
     if not graph.directed:  # the weights of a Markov network do not sum to 1
-        log_z -= CaseSolver(network, read_cases(network, [{}]), [], memory_limit, time_limit).solve(Task()).log_z
+        log_z -= CaseSolver(network, read_cases(network, [{}]), [], limits).solve(Task()).log_z
     return float(log_z.sum())
 
 

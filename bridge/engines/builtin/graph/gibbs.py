@@ -11,6 +11,7 @@ from bridge.answers.sampled import SampledAnswer
 from bridge.answers.traces import draw_type
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.core.parallel import in_parallel
 from bridge.engines.builtin.graph.blocks import Blocking, Partition, growing_blocks, may_trap, single_variables
@@ -40,14 +41,14 @@ def on_discrete(
     draws: int | None = None,
     max_draws: int | None = None,
     blocks: bool = True,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
     """Redraw each variable from its conditional given all the others. `blocks=False` forbids larger blocks."""
-    posterior, rng = graph_of(problem, memory_limit).posterior, np.random.default_rng(seed)
+    posterior, rng = graph_of(problem, limits).posterior, np.random.default_rng(seed)
     advice = "try an approximation" if blocks else "leave `blocks` on"
     for sampler in _samplers(problem, posterior, blocks, rng, chains, max_draws):
         running = Chains("gibbs", chains, sampler.advance, default_budget(sampler.work), advice, sampler.work)
-        answer = sample_until_resolved(problem, running, draws, max_draws, memory_limit)
+        answer = sample_until_resolved(problem, running, draws, max_draws, limits)
         if draws is not None or not (answer.doubt or answer.notes):
             break
     partition = sampler.blocking.partitions[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.core.arrays import Floats, Ints, concatenated, starts_of
 from bridge.core.errors import OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import Limits
 from bridge.core.names import Names
 from bridge.engines.builtin.kernels.coordinate_ascent import Groups
 from bridge.engines.builtin.kernels.factors import Factors, pack, unpack
@@ -36,7 +36,7 @@ def singletons(factors: Factors) -> Groups:
     return Groups(factors, each[:-1], each, each[:-1], starts, starts, states)
 
 
-def grouped(factors: Factors, groups: list[list[int]], memory_limit: float | None) -> Groups:
+def grouped(factors: Factors, groups: list[list[int]], limits: Limits) -> Groups:
     """The given groups, then each other variable alone."""
     sizes = factors.sizes.tolist()
     groups = [free for group in groups if len(free := [v for v in group if sizes[v] > 1]) > 1]
@@ -49,7 +49,7 @@ def grouped(factors: Factors, groups: list[list[int]], memory_limit: float | Non
     counts = [math.prod(float(sizes[v]) for v in group) for group in groups]
     needed = 40 * (sum(counts[g] for g in owners) + 6 * sum(counts))  # the maps, and the copies that `spread` makes
     what = f"These groups, the largest of which has {max(counts):.3g} joint states,"
-    require_memory(needed, what, "Use smaller groups.", memory_limit)
+    limits.require_memory(needed, what, "Use smaller groups.")
     maps = [_part_states(part, groups[g], sizes) for part, g in zip(parts, owners, strict=True)]
     return Groups(
         merged,

@@ -11,8 +11,8 @@ from bridge.answers.best import Best, best_of
 from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import ImpossibleEvidence, TooLarge
-from bridge.core.limits import in_seconds, require_memory
+from bridge.core.errors import ImpossibleEvidence
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.progress import progress
 from bridge.engines.builtin.graph.factor_graph import FactorGraph, Posterior, ancestors
 from bridge.engines.builtin.graph.lowering import graph_of
@@ -31,28 +31,25 @@ BYTES_PER_BEST = 100
 PLANNING_SECONDS = 2e-6
 
 
-def plan_for(
-    graph: FactorGraph, posterior: Posterior, memory_limit: float | None = None, time_limit: float | None = None
-) -> Plan:
-    return plan_of(graph.names, posterior.factors, posterior.tree, memory_limit=memory_limit, time_limit=time_limit)
+def plan_for(graph: FactorGraph, posterior: Posterior, limits: Limits = DEFAULT_LIMITS) -> Plan:
+    return plan_of(graph.names, posterior.factors, posterior.tree, limits=limits)
 
 
 def on_discrete(
     problem: Discrete,
     *,
     targets: Sequence[int] | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Answer:
     """The exact marginals of the targets, and log Z."""
-    graph = graph_of(problem, memory_limit)
+    graph = graph_of(problem, limits)
     # An unobserved measurement needs the joint of its parents.
     scopes = list({each.parents: None for each in problem.measurements if len(each.parents) > 1 and not each.observed})
     if targets is not None:
         scopes = list(filter(set(targets).issuperset, scopes))
     posterior = graph.posterior_for(targets).joining(scopes)
     task = Task(np.arange(len(graph.variables)) if targets is None else np.sort(targets), counts=bool(scopes))
-    outcome = solve(plan_for(graph, posterior, memory_limit, time_limit), task)
+    outcome = solve(plan_for(graph, posterior, limits), task)
     marginals = _marginals(graph, posterior, task, outcome)
     if problem.measurements:
         joints = dict(zip(scopes, _joints(graph, posterior, scopes, outcome), strict=True))
@@ -63,12 +60,11 @@ def on_discrete(
 def joint_tables(
     graph: FactorGraph,
     scopes: Sequence[Sequence[int]],
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> tuple[list[Floats], float]:
     """The posterior of each scope, with an axis for each of its variables, and log Z."""
     posterior = graph.posterior_for(v for scope in scopes for v in scope).joining(scopes)
-    outcome = solve(plan_for(graph, posterior, memory_limit, time_limit), Task(counts=True))
+    outcome = solve(plan_for(graph, posterior, limits), Task(counts=True))
     return list(_joints(graph, posterior, scopes, outcome)), float(outcome.log_z[0])
 
 
@@ -76,11 +72,10 @@ def scope_joints(
     problem: Discrete,
     scopes: Sequence[Sequence[int]],
     *,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> list[Floats]:
     """The posterior of each scope of a problem, with an axis for each of its variables."""
-    return joint_tables(graph_of(problem, memory_limit), scopes, memory_limit, time_limit)[0]
+    return joint_tables(graph_of(problem, limits), scopes, limits)[0]
 
 
 def _marginals(graph: FactorGraph, posterior: Posterior, task: Task, outcome: Outcome) -> Probabilities:
@@ -106,8 +101,7 @@ def joints_with(
     graph: FactorGraph,
     target: int,
     scopes: Sequence[Sequence[int]],
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> tuple[Floats, list[Floats]]:
     """The joint of the target with every variable, [its state, flat state], and with each scope, [its state, entry].
 
@@ -119,7 +113,7 @@ def joints_with(
     rows = np.full((len(states), count), -1)
     rows[:, target] = np.arange(len(states))
     tree = best_tree(factors, np.where(rows[0] < 0, factors.sizes, 1), len(rows))
-    plan = plan_of(graph.names, factors, tree, runs=len(rows), memory_limit=memory_limit, time_limit=time_limit)
+    plan = plan_of(graph.names, factors, tree, runs=len(rows), limits=limits)
     starts = factors.table_starts[-len(linked) - 1 :]
     ones = np.zeros((len(rows), starts[-1] - starts[0]))
     outcome = solve_cases(plan, Task(np.arange(count), counts=bool(linked)), rows, np.ones(len(rows)), ones)
@@ -135,24 +129,19 @@ def joints_with(
     return posterior.expand(weights @ outcome.marginals), tables
 
 
-def marginals_without(
-    graph: FactorGraph, target: int, memory_limit: float | None = None, time_limit: float | None = None
-) -> tuple[Floats, Floats]:
+def marginals_without(graph: FactorGraph, target: int, limits: Limits = DEFAULT_LIMITS) -> tuple[Floats, Floats]:
     """The target's marginal given all observations, and [observation, state] with each one left out in turn."""
     observations, task = graph.observations, Task(np.array([target]))
 
     def marginal(observed: FactorGraph) -> tuple[Floats, Plan]:
         posterior = observed.posterior_for([target])
-        plan = plan_for(observed, posterior, memory_limit, time_limit)
+        plan = plan_for(observed, posterior, limits)
         return _marginals(graph, posterior, task, solve(plan, task)).probabilities[graph.variables.span(target)], plan
 
     with_all, plan = marginal(graph)
     seconds = len(observations) * (plan.seconds + PLANNING_SECONDS * len(graph.variables))
-    if seconds > plan.time_limit:
-        raise TooLarge(
-            f"Leaving out each of {len(observations):,} findings needs about {in_seconds(seconds)}; the limit is "
-            f"{in_seconds(plan.time_limit)}. Give fewer findings, or raise time_limit."
-        )
+    what = f"Leaving out each of {len(observations):,} findings needs"
+    limits.require_time(seconds, what, "Give fewer findings, or raise time_limit.")
     without = np.zeros((len(observations), len(with_all)))
     with progress("impact", len(observations)) as advance:
         for left_out in range(len(observations)):
@@ -161,8 +150,8 @@ def marginals_without(
     return with_all, without
 
 
-def best_state(problem: Discrete, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
-    return explanations(problem, 1, memory_limit=memory_limit, time_limit=time_limit)[0]
+def best_state(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Best:
+    return explanations(problem, 1, limits=limits)[0]
 
 
 def explanations(
@@ -170,14 +159,13 @@ def explanations(
     count: int,
     *,
     targets: Sequence[int] | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> list[Best]:
     """The `count` joint states of highest positive weight, best first.
 
     With `targets` these are states of the targets alone, and all other variables are summed out first.
     """
-    graph = graph_of(problem, memory_limit)
+    graph = graph_of(problem, limits)
     problem.discrete_only(targets or (), "The search for best states")
     posterior, last = graph.posterior_for(targets), None
     factors, asked = posterior.factors, slice(None) if targets is None else list(targets)
@@ -188,9 +176,9 @@ def explanations(
         sizes = factors.sizes[asked]
         count = min(count, math.prod(sizes[sizes > 1][: count.bit_length()].tolist()))
         needed = BYTES_PER_BEST * count * len(factors.sizes)
-        require_memory(needed, f"{count:,} explanations", "Ask for fewer.", memory_limit)
+        limits.require_memory(needed, f"{count:,} explanations", "Ask for fewer.")
     tree = posterior.tree if last is None else best_tree(factors, factors.sizes, last=last)
-    plan = plan_of(graph.names, factors, tree, last=last, memory_limit=memory_limit, time_limit=time_limit)
+    plan = plan_of(graph.names, factors, tree, last=last, limits=limits)
     outcome = solve(plan, Task(best=count))
     log_weights = outcome.log_weights[0]
     ranked = np.argsort(-log_weights, kind="stable")[: np.count_nonzero(log_weights > -np.inf)]
@@ -204,19 +192,16 @@ def draw_states(
     graph: FactorGraph,
     count: int,
     rng: np.random.Generator,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Ints:
     """[draw, variable] state positions, independent and exact.
 
     In a directed graph only the ancestors of the evidence need the junction tree; the rest follow their parents.
     """
     entries = count * len(graph.variables)
-    require_memory(
-        16.0 * entries + 24 * min(entries, BATCH_ENTRIES), f"{count:,} draws", "Ask for fewer.", memory_limit
-    )
+    limits.require_memory(16.0 * entries + 24 * min(entries, BATCH_ENTRIES), f"{count:,} draws", "Ask for fewer.")
     posterior = graph.posterior_for([])
-    plan = plan_for(graph, posterior, memory_limit, time_limit)
+    plan = plan_for(graph, posterior, limits)
     states = np.empty((count, len(graph.variables)), np.int64, order="F")
     step = max(1, BATCH_ENTRIES // len(graph.variables))
     for first in range(0, count, step):

@@ -10,6 +10,7 @@ from bridge.answers.approximate import LoopyAnswer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats, concatenated
 from bridge.core.errors import OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.engines.builtin.graph.lowering import graph_of
@@ -34,11 +35,11 @@ def on_discrete(
     damping: float | None = None,
     max_iterations: int = 1000,
     tolerance: float = 1e-9,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     seed: int = 0,
 ) -> LoopyAnswer:
     """Exact on a tree. `damping` is the share of its old value that a log message keeps in an update."""
-    graph = graph_of(problem, memory_limit)
+    graph = graph_of(problem, limits)
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
     stages = _stages(damping, most)
     factors = _without_repeats(graph.posterior.factors)

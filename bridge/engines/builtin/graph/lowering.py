@@ -3,7 +3,7 @@
 import numpy as np
 
 from bridge.core.arrays import concatenated, log_of
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.engines.builtin.graph.factor_graph import FactorGraph, Likelihood
 from bridge.engines.builtin.kernels.factors import Factors, pack
 from bridge.engines.builtin.sequence.chain import chain_of
@@ -19,21 +19,20 @@ from bridge.models.spec import Discrete, NetworkProblem, NetworkSpec, Problem, d
 BYTES_PER_ENTRY, BYTES_PER_VARIABLE = 80, 1500
 
 
-def graph_of(problem: Problem, memory_limit: float | None = None) -> FactorGraph:
+def graph_of(problem: Problem, limits: Limits = DEFAULT_LIMITS) -> FactorGraph:
     """The factor graph of a problem over discrete variables. It is made once, so methods share its posterior."""
     if isinstance(problem, ChainProblem):
-        _require_room(problem, len(problem.variables), len(problem.spec.codes.listed) ** 2, memory_limit)
+        _require_room(problem, len(problem.variables), len(problem.spec.codes.listed) ** 2, limits)
     elif isinstance(problem, DynamicProblem):
-        _require_room(problem, problem.steps, sum(table.size for table in problem.spec.later.potentials), memory_limit)
+        _require_room(problem, problem.steps, sum(table.size for table in problem.spec.later.potentials), limits)
     return discrete(problem).derived(_lowered)
 
 
-def _require_room(problem: Discrete, steps: int, entries_per_step: int, memory_limit: float | None) -> None:
-    require_memory(
+def _require_room(problem: Discrete, steps: int, entries_per_step: int, limits: Limits) -> None:
+    limits.require_memory(
         BYTES_PER_ENTRY * steps * entries_per_step + BYTES_PER_VARIABLE * len(problem.names),
         f"Unrolled into a factor graph, these {steps:,} steps",
         "Use a shorter sequence.",
-        memory_limit,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Floats
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.core.options import number, whole
 from bridge.core.parallel import in_parallel
@@ -81,17 +82,17 @@ def on_discrete(
     restarts: int | None = None,
     max_iterations: int = 20_000,
     tolerance: float = 1e-9,
-    memory_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
     seed: int = 0,
 ) -> VariationalAnswer:
     """The best of one uniform start, one opposed to its result, and random ones. `restarts` counts all but the first.
 
     Each of `groups` lists variables to keep joint.
     """
-    graph = graph_of(problem, memory_limit)
+    graph = graph_of(problem, limits)
     named, factors = checked_groups(graph.names, groups), graph.posterior.factors
     most, tolerance = whole("max_iterations", max_iterations, 1), number("tolerance", tolerance)
-    search = _Search(factors, grouped(factors, named, memory_limit), tolerance, most, np.random.default_rng(seed))
+    search = _Search(factors, grouped(factors, named, limits), tolerance, most, np.random.default_rng(seed))
     with progress("Mean field"):
         if restarts is not None:
             search.begin(whole("restarts", restarts))

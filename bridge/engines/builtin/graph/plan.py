@@ -13,7 +13,7 @@ import numpy as np
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.display import Displayed
 from bridge.core.errors import TooLarge
-from bridge.core.limits import TIME_LIMIT, in_bytes, in_seconds, memory_allowed
+from bridge.core.limits import DEFAULT_LIMITS, TIME_LIMIT, Limits, in_bytes, in_seconds
 from bridge.core.names import Name, Names
 from bridge.engines.builtin.kernels.buckets import Tree, postorder, tree_of
 from bridge.engines.builtin.kernels.factors import Factors
@@ -136,14 +136,13 @@ def plan_of(
     *,
     runs: int = 1,
     last: Bools | None = None,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Plan:
     """Fit a tree to the limits. Where that fails, the plan is the plain one, and its `refusal` says why."""
     tree = found(tree)
     layout = layout_of(tree)
-    memory = memory_allowed(memory_limit, bytes_needed(factors, tree, layout) / TABLE_SHARE)
-    seconds = TIME_LIMIT if time_limit is None else time_limit
+    memory = limits.memory_allowed(bytes_needed(factors, tree, layout) / TABLE_SHARE)
+    seconds = limits.time_allowed()
     plain = Plan(names, factors, tree, layout, (), runs, memory, seconds, last)
     if min(plain.memory, memory) > LEAN_MEMORY:
         lean = _fitted(replace(plain, memory_limit=LEAN_MEMORY, time_limit=min(seconds, 1.5 * plain.seconds)))

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, concatenated, log_of
-from bridge.core.errors import TooLarge
 from bridge.core.jit import compiled
-from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Categorical
 from bridge.engines.builtin.graph.factor_graph import FactorGraph
 from bridge.engines.builtin.kernels.factors import pack
@@ -71,12 +70,10 @@ def why_no_path(trellis: Trellis, describe: Callable[[int], str], rows_stand_alo
     return f"The evidence is impossible: {describe(step)} {cause}. Correct it, or mark it missing with None."
 
 
-def require_room(
-    problem: ChainProblem, memory_limit: float | None = None, time_limit: float | None = None, draws: int = 0
-) -> None:
+def require_room(problem: ChainProblem, limits: Limits = DEFAULT_LIMITS, draws: int = 0) -> None:
     """Refuse a job that would pass a limit, before its trellis is made. `draws` counts the sequences to be drawn."""
     steps, size = problem.starts.item(-1), len(problem.spec.codes.listed)
-    if memory_limit is None and time_limit is None and (steps + 5) * (size + 2) ** 2 < SURELY_SMALL and not draws:
+    if limits is DEFAULT_LIMITS and (steps + 5) * (size + 2) ** 2 < SURELY_SMALL and not draws:
         return
     # Besides the beliefs, a step may have a row of log weights of its own, the same as plain weights, and a copy.
     if isinstance(problem, HMMProblem):
@@ -86,19 +83,15 @@ def require_room(
     else:
         assert isinstance(problem, CRFProblem)
         per_step = 4 * size + (draws and size + 4 * draws) + 6 * size**2 * bool(problem.spec.transition_features)
-    require_limits(steps, size, steps * (per_step + 4) + 5 * size**2, memory_limit, time_limit)
+    require_limits(steps, size, steps * (per_step + 4) + 5 * size**2, limits)
 
 
-def require_limits(steps: int, size: int, numbers: int, memory_limit: float | None, time_limit: float | None) -> None:
+def require_limits(steps: int, size: int, numbers: int, limits: Limits) -> None:
     """Refuse a pass over steps of `size` states that holds so many `numbers`, if it would pass a limit."""
     what = f"The tables for {steps:,} steps of {size:,} states"
-    require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.", memory_limit)
-    seconds, limit = SECONDS_PER_MOVE * steps * size * size, TIME_LIMIT if time_limit is None else time_limit
-    if seconds > limit:
-        raise TooLarge(
-            f"{steps:,} steps of {size:,} states need about {in_seconds(seconds)}; the limit is {in_seconds(limit)}. "
-            "Work on fewer steps at a time, or raise time_limit."
-        )
+    limits.require_memory(8 * numbers, what, "Work on fewer steps or draws at a time.")
+    advice = "Work on fewer steps at a time, or raise time_limit."
+    limits.require_time(SECONDS_PER_MOVE * steps * size * size, f"{steps:,} steps of {size:,} states need", advice)
 
 
 def trellis_of(problem: ChainProblem) -> Trellis:

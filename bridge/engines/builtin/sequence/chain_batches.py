@@ -16,7 +16,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
@@ -149,13 +149,12 @@ class LogResults(_SequenceBatch):
 def infer_sequences(
     model: ChainSpec | DynamicNetwork,
     sequences: object,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(dynamic_queries.smooth, model, sequences, keys, memory_limit, time_limit)
-    trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
+        return _one_by_one(dynamic_queries.smooth, model, sequences, keys, limits)
+    trellis, starts = _lowered(model, sequences, limits)
     beliefs, log_z = np.zeros((0, len(model.codes.listed))), np.zeros(len(sequences))
     if trellis is not None:
         beliefs, log_z[np.diff(starts) > 0], _ = smoothed(trellis)
@@ -165,13 +164,12 @@ def infer_sequences(
 def best_paths(
     model: ChainSpec | DynamicNetwork,
     sequences: object,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Batch:
     sequences, keys = _listed(sequences)
     if isinstance(model, DynamicNetwork):
-        return _one_by_one(dynamic_queries.best_states, model, sequences, keys, memory_limit, time_limit)
-    trellis, starts = _lowered(model, sequences, memory_limit, time_limit)
+        return _one_by_one(dynamic_queries.best_states, model, sequences, keys, limits)
+    trellis, starts = _lowered(model, sequences, limits)
     path, log_weights = np.zeros(0, dtype=np.int64), np.zeros(len(sequences))
     if trellis is not None:
         path, log_weights[np.diff(starts) > 0] = heaviest_paths(trellis)
@@ -187,16 +185,14 @@ def _listed(sequences: object) -> tuple[list[Evidence], list[object] | None]:
     return list(listed(sequences, "sequences", "sequence")), None
 
 
-def _lowered(
-    model: ChainSpec, sequences: list[Evidence], memory_limit: float | None, time_limit: float | None
-) -> tuple[Trellis | None, Ints]:
+def _lowered(model: ChainSpec, sequences: list[Evidence], limits: Limits) -> tuple[Trellis | None, Ints]:
     """The trellis of the sequences that are not empty, if there are any, and where every sequence starts."""
     filled, lengths = list(map(length_hint, sequences, repeat(1))), np.zeros(len(sequences), dtype=np.int64)
     if not any(filled):
         return None, starts_of(lengths)
     with naming_the_sequence(sequences, lambda sequence: length_hint(sequence, 1) and model.given(sequence)):
         problem = model.given_many(list(compress(sequences, filled)))
-    require_room(problem, memory_limit, time_limit)
+    require_room(problem, limits)
     lengths[np.flatnonzero(filled)] = np.diff(problem.starts)
     return trellis_of(problem), starts_of(lengths)
 
@@ -206,19 +202,18 @@ def _one_by_one(
     model: DynamicNetwork,
     logs: list[Evidence],
     keys: list[object] | None,
-    memory_limit: float | None,
-    time_limit: float | None,
+    limits: Limits,
 ) -> LogResults:
     with naming_the_sequence(logs, model.given):
         problems = list(map(model.given, logs))
     starts = starts_of([problem.steps for problem in problems])
     needed = 8 * starts[-1] * (model.numbered.starts[-1] + 3 * len(model.names))
-    require_memory(needed, f"The results for {starts[-1]:,} steps", "Work on fewer logs at a time.", memory_limit)
+    limits.require_memory(needed, f"The results for {starts[-1]:,} steps", "Work on fewer logs at a time.")
     results: list[Answer | Best | None] = []
     log_z = np.full(len(logs), -np.inf)
     for case, problem in enumerate(problems):
         try:
-            result = solve(problem, memory_limit=memory_limit, time_limit=time_limit)
+            result = solve(problem, limits=limits)
         except ImpossibleEvidence:
             results.append(None)
         else:

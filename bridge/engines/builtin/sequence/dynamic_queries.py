@@ -12,7 +12,7 @@ from bridge.answers.best import Best, best_of
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
-from bridge.core.limits import TIME_LIMIT, in_seconds, require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.names import Name
 from bridge.engines.builtin.clash import why_impossible
 from bridge.engines.builtin.graph import junction_tree
@@ -34,43 +34,43 @@ MOST_FILTERED_STATES = 8 * MOST_STATES
 SECONDS_PER_VARIABLE = 3e-5
 
 
-def smooth(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+def smooth(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """The marginal of every variable at every step, given the whole log."""
-    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
+    chain = _chain_form(problem.spec, problem, limits)
     if chain is None:
-        answer = junction_tree.on_discrete(problem, memory_limit=memory_limit, time_limit=time_limit)
+        answer = junction_tree.on_discrete(problem, limits=limits)
         return replace(answer, method="exact")
     return replace(_answer(problem, chain.smoothed()), method="exact")
 
 
-def track(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+def track(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """The marginal of every variable at every step, given the log so far."""
-    chain = _chain_form(problem.spec, problem, memory_limit, time_limit, most_states=MOST_FILTERED_STATES)
-    return _answer(problem, chain.filtered() if chain else _filtered_unrolled(problem, memory_limit, time_limit))
+    chain = _chain_form(problem.spec, problem, limits, most_states=MOST_FILTERED_STATES)
+    return _answer(problem, chain.filtered() if chain else _filtered_unrolled(problem, limits))
 
 
-def log_z(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
-    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
-    return (chain.log_z() if chain else _unrolled(problem, problem.steps, memory_limit, time_limit).log_z).item()
+def log_z(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
+    chain = _chain_form(problem.spec, problem, limits)
+    return (chain.log_z() if chain else _unrolled(problem, problem.steps, limits).log_z).item()
 
 
 def beliefs_ahead(
-    problem: DynamicProblem, steps: int, *, memory_limit: float | None = None, time_limit: float | None = None
+    problem: DynamicProblem, steps: int, *, limits: Limits = DEFAULT_LIMITS
 ) -> tuple[Floats, dict[Name, Floats]]:
     """For the steps that follow the log: P(state) [steps, all states], and P(parents) for each measurement."""
-    longer = _extended(problem, steps, memory_limit)
-    chain = _chain_form(longer.spec, longer, memory_limit, time_limit)
-    beliefs = chain.filtered() if chain else _unrolled(longer, problem.steps, memory_limit, time_limit)
+    longer = _extended(problem, steps, limits)
+    chain = _chain_form(longer.spec, longer, limits)
+    beliefs = chain.filtered() if chain else _unrolled(longer, problem.steps, limits)
     possible(beliefs.log_z.item())
     families = zip(tied_tables(longer.spec, longer.starts)[1], beliefs.weights, strict=True)
     return beliefs.probabilities[-steps:].copy(), {f.name: w[-steps:].copy() for f, w in families if not f.at_start}
 
 
-def best_states(problem: DynamicProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
+def best_states(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Best:
     """The joint state of highest weight, of all discrete variables at all steps."""
-    chain = _chain_form(problem.spec, problem, memory_limit, time_limit)
+    chain = _chain_form(problem.spec, problem, limits)
     if chain is None:
-        return junction_tree.best_state(problem, memory_limit=memory_limit, time_limit=time_limit)
+        return junction_tree.best_state(problem, limits=limits)
     trellis, shifts = chain.trellis(maximize=True)
     path, log_weights = heaviest_paths(trellis)
     log_weight, cells = possible((log_weights + shifts).item()), chain.cells_on(path)
@@ -88,20 +88,19 @@ def sample_logs(
     steps: int | None,
     evidence: Evidence,
     rng: np.random.Generator,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> "pd.DataFrame":
     """Whole logs given the evidence, indexed by sequence and step. `steps` may reach beyond the evidence."""
     import pandas as pd
 
     problem = model.given([{}] if evidence is None else evidence)
     if steps is not None or evidence is None:
-        steps = checked_steps(steps, count, memory_limit)
+        steps = checked_steps(steps, count, limits)
         if steps < problem.steps:
             raise OptionError(f"`steps` is {steps}, but the evidence already has {problem.steps}.")
-        problem = _extended(problem, steps - problem.steps, memory_limit)
+        problem = _extended(problem, steps - problem.steps, limits)
     try:
-        cells = _drawn_cells(problem, count, rng, memory_limit, time_limit)
+        cells = _drawn_cells(problem, count, rng, limits)
     except ImpossibleEvidence:
         raise ImpossibleEvidence(why_impossible(problem)) from None
     frame = frame_of(model.numbered, cells.reshape(-1, cells.shape[-1]))
@@ -129,12 +128,12 @@ class Counts(NamedTuple):
     tables: dict[Name, Floats]
 
 
-def expected_counts(spec: DynamicNetwork, problem: DynamicProblem, memory_limit: float | None = None) -> Counts:
+def expected_counts(spec: DynamicNetwork, problem: DynamicProblem, limits: Limits = DEFAULT_LIMITS) -> Counts:
     """The E step of EM on the problem's logs, under any spec with the same variables and arrows."""
-    chain = _chain_form(spec, problem, memory_limit, None)
+    chain = _chain_form(spec, problem, limits)
     if chain is None:
         logs = (replace(problem.between(first, end), spec=spec) for first, end in pairwise(problem.starts.tolist()))
-        beliefs = _joined([_unrolled(log, 0, memory_limit, None) for log in logs])
+        beliefs = _joined([_unrolled(log, 0, limits) for log in logs])
     else:
         beliefs = chain.counted()
     tables, families = tied_tables(spec, problem.starts)
@@ -151,22 +150,21 @@ def expected_counts(spec: DynamicNetwork, problem: DynamicProblem, memory_limit:
 def _chain_form(
     spec: DynamicNetwork,
     problem: DynamicProblem,
-    memory_limit: float | None,
-    time_limit: float | None,
+    limits: Limits,
     draws: int = 0,
     most_states: int = MOST_STATES,
 ) -> ChainForm | None:
     """The chain, once it is known to keep within the limits; or None where the network must be unrolled."""
     chain = ChainForm(spec, problem)
-    if not chain.suits(memory_limit, most_states):
+    if not chain.suits(limits, most_states):
         return None
-    chain.require_room(memory_limit, time_limit, draws)
+    chain.require_room(limits, draws)
     return chain
 
 
-def _extended(problem: DynamicProblem, steps: int, memory_limit: float | None) -> DynamicProblem:
+def _extended(problem: DynamicProblem, steps: int, limits: Limits) -> DynamicProblem:
     needed = 16.0 * (problem.steps + steps) * len(problem.spec.names)
-    require_memory(needed, f"{problem.steps + steps:,} steps", "Ask for fewer.", memory_limit)
+    limits.require_memory(needed, f"{problem.steps + steps:,} steps", "Ask for fewer.")
     return problem.extended(steps)
 
 
@@ -185,13 +183,11 @@ def _answer(problem: DynamicProblem, beliefs: StepBeliefs) -> Answer:
     return Answer(Probabilities(problem.variables, beliefs.probabilities.ravel(), measured=measured), log_z)
 
 
-def _drawn_cells(
-    problem: DynamicProblem, count: int, rng: np.random.Generator, memory_limit: float | None, time_limit: float | None
-) -> Ints:
+def _drawn_cells(problem: DynamicProblem, count: int, rng: np.random.Generator, limits: Limits) -> Ints:
     """[count, steps, V] positions of states."""
-    chain = _chain_form(problem.spec, problem, memory_limit, time_limit, draws=count)
+    chain = _chain_form(problem.spec, problem, limits, draws=count)
     if chain is None:
-        states = junction_tree.draw_states(graph_of(problem, memory_limit), count, rng, memory_limit, time_limit)
+        states = junction_tree.draw_states(graph_of(problem, limits), count, rng, limits)
         return states.reshape(count, *problem.cells.shape)
     paths = drawn_paths(chain.trellis()[0], count, rng)
     if paths is None:
@@ -207,16 +203,16 @@ def _drawn_cells(
     return cells
 
 
-def _unrolled(problem: DynamicProblem, first: int, memory_limit: float | None, time_limit: float | None) -> StepBeliefs:
+def _unrolled(problem: DynamicProblem, first: int, limits: Limits) -> StepBeliefs:
     """The beliefs about the steps from `first` on, by the junction tree. An impossible log has zeros."""
-    graph, variables = graph_of(problem, memory_limit), problem.spec.numbered
+    graph, variables = graph_of(problem, limits), problem.spec.numbered
     tables, families = tied_tables(problem.spec, problem.starts)
     scopes = [(*tied.parents, tied.column) for tied in tables] + [tied.parents for tied in families]
     shared_by = [tied.steps for tied in tables] + [tied.steps for tied in families]
     steps = [[t for t in np.arange(problem.steps)[each].tolist() if t >= first] for each in shared_by]
     asked = [[t * len(variables) + u for u in scope] for scope, own in zip(scopes, steps, strict=True) for t in own]
     try:
-        joints, log_z = junction_tree.joint_tables(graph, list(filter(None, asked)), memory_limit, time_limit)
+        joints, log_z = junction_tree.joint_tables(graph, list(filter(None, asked)), limits)
     except ImpossibleEvidence:
         joints, log_z = [np.zeros(graph.variables.sizes[scope]) for scope in asked if scope], -math.inf
     unread = iter(joints)
@@ -233,10 +229,10 @@ def _unrolled(problem: DynamicProblem, first: int, memory_limit: float | None, t
     return StepBeliefs(np.array([log_z]), stacks[len(tables) :], probabilities[first:].copy(), counts)
 
 
-def _filtered_unrolled(problem: DynamicProblem, memory_limit: float | None, time_limit: float | None) -> StepBeliefs:
+def _filtered_unrolled(problem: DynamicProblem, limits: Limits) -> StepBeliefs:
     """The last step of every beginning of the log, which takes time in proportion to the square of its length."""
-    graph, limit = graph_of(problem, memory_limit), TIME_LIMIT if time_limit is None else time_limit
-    plan = junction_tree.plan_for(graph, graph.posterior, memory_limit, time_limit)
+    graph, limit = graph_of(problem, limits), limits.time_allowed()
+    plan = junction_tree.plan_for(graph, graph.posterior, limits)
     seconds = (plan.seconds + SECONDS_PER_VARIABLE * len(problem.names)) * problem.steps / 2
     if plan.refusal or seconds > limit:
         raise TooLarge(
@@ -244,7 +240,7 @@ def _filtered_unrolled(problem: DynamicProblem, memory_limit: float | None, time
             or f"Filtering so wide a network over {problem.steps:,} steps needs about {in_seconds(seconds)}; the "
             f"limit is {in_seconds(limit)}. The last step of `infer` is the filtered one. Or raise time_limit."
         )
-    parts = [_unrolled(problem.between(0, t + 1), t, memory_limit, time_limit) for t in range(problem.steps)]
+    parts = [_unrolled(problem.between(0, t + 1), t, limits) for t in range(problem.steps)]
     return _joined(parts)._replace(log_z=parts[-1].log_z)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
-from bridge.core.limits import memory_allowed
+from bridge.core.limits import Limits
 from bridge.emissions import Emissions
 from bridge.engines.builtin.kernels import forward_backward
 from bridge.engines.builtin.kernels.forward_backward import Beliefs
@@ -145,19 +145,19 @@ class ChainForm:
         self.spec, self.problem, self.state = spec, problem, problem.derived(JointState)
         self.tables, self.families = tied_tables(spec, problem.starts)
 
-    def suits(self, memory_limit: float | None, most_states: int = MOST_STATES) -> bool:
+    def suits(self, limits: Limits, most_states: int = MOST_STATES) -> bool:
         """Whether the joint state is small, and its tables of moves fit in memory."""
         entries = sum(table.size for table in self.spec.later.potentials)
         if self.state.size > most_states and self.state.size**2 > 4 * entries:
             return False
         needed = 8 * self._numbers_in_moves()
-        return needed <= memory_allowed(memory_limit, needed) / 2
+        return needed <= limits.memory_allowed(needed) / 2
 
-    def require_room(self, memory_limit: float | None, time_limit: float | None, draws: int = 0) -> None:
+    def require_room(self, limits: Limits, draws: int = 0) -> None:
         steps, size, spec = self.problem.steps, self.state.size, self.spec
         widths = sum(2 * tied.table.state_count for tied in self.families) + int(spec.numbered.starts[-1])
         numbers = steps * (5 * size + widths + (6 + 3 * draws) * len(spec.names)) + self._numbers_in_moves()
-        require_limits(steps, size, numbers, memory_limit, time_limit)
+        require_limits(steps, size, numbers, limits)
 
     def _numbers_in_moves(self) -> int:
         return (8 + len(self.state.hidden)) * self.state.most_move_tables() * self.state.size**2

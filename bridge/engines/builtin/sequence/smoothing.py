@@ -9,7 +9,7 @@ from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import Sequences
 from bridge.core.errors import ImpossibleEvidence, OptionError
-from bridge.core.limits import require_memory
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, log_totals, smoothed
 from bridge.engines.builtin.sequence.chain import chain_of, require_room, trellis_of
@@ -20,27 +20,27 @@ from bridge.models.sequences import ChainProblem, ChainSpec
 from bridge.models.spec import Evidence
 
 
-def smooth(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+def smooth(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """P(state at each step | the whole sequence)."""
-    require_room(problem, memory_limit, time_limit)
+    require_room(problem, limits)
     beliefs, log_z, _ = smoothed(trellis_of(problem))
     return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
 
 
-def track(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Answer:
+def track(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """P(state at each step | the sequence so far)."""
-    require_room(problem, memory_limit, time_limit)
+    require_room(problem, limits)
     beliefs, log_z, _ = filtered(trellis_of(problem))
     return Answer(Probabilities(problem.variables, beliefs.ravel()), possible(log_z.item()))
 
 
-def log_z(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> float:
-    require_room(problem, memory_limit, time_limit)
+def log_z(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
+    require_room(problem, limits)
     return log_totals(trellis_of(problem)).item()
 
 
-def best_path(problem: ChainProblem, *, memory_limit: float | None = None, time_limit: float | None = None) -> Best:
-    require_room(problem, memory_limit, time_limit)
+def best_path(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> Best:
+    require_room(problem, limits)
     path, log_weights = heaviest_paths(trellis_of(problem))
     return Best(problem.spec.codes.named(path), possible(log_weights.item()), problem.labels)
 
@@ -57,18 +57,17 @@ def sample_sequences(
     steps: int | None,
     evidence: Evidence,
     rng: np.random.Generator,
-    memory_limit: float | None = None,
-    time_limit: float | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Sequences:
     """Whole paths given the evidence, with what it leaves missing drawn too. `steps` may reach beyond it."""
     if isinstance(model, CRF) and steps is not None:
         raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
     if isinstance(model, HMM | MarkovChain) and (steps is not None or evidence is None):
         hmm = model if isinstance(model, HMM) else model.hmm
-        problem: ChainProblem = _extended(hmm, evidence, checked_steps(steps, count, memory_limit))
+        problem: ChainProblem = _extended(hmm, evidence, checked_steps(steps, count, limits))
     else:
         problem = model.given(evidence)
-    require_room(problem, memory_limit, time_limit, draws=count)
+    require_room(problem, limits, draws=count)
     chain = chain_of(problem)
     paths = drawn_paths(chain.trellis, count, rng)
     if paths is None:
@@ -79,12 +78,12 @@ def sample_sequences(
     return Sequences(model.codes.array[paths], shown, problem.labels, problem.columns)
 
 
-def checked_steps(steps: int | None, count: int, memory_limit: float | None) -> int:
+def checked_steps(steps: int | None, count: int, limits: Limits) -> int:
     """The length of the sequences that a user asks for, unless so many blank steps would already be too much."""
     if steps is None:
         raise OptionError("Say how long the sequences are, as in steps=7, or give evidence.")
     steps = whole("steps", steps, 1)
-    require_memory(64.0 * steps * count, f"{count:,} sequences of {steps:,} steps", "Ask for fewer.", memory_limit)
+    limits.require_memory(64.0 * steps * count, f"{count:,} sequences of {steps:,} steps", "Ask for fewer.")
     return steps
 
 
