@@ -9,11 +9,11 @@ from itertools import permutations
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import Approximation
 from bridge.answers.moments import GaussianFit
+from bridge.answers.verdict import Comparison, Verdict, verdict_on
 from bridge.checking.distances import EXACT_TOLERANCE, Margins, gaps_between, judge_against_exact, judge_against_sampler
 from bridge.checking.judge import sample_of
 from bridge.checking.ladder import judge_sample
 from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
-from bridge.checking.verdict import Comparison, Verdict, verdict_on
 from bridge.core.errors import OptionError
 from bridge.core.options import refuse_unknown
 from bridge.engines import pgmpy

@@ -15,9 +15,9 @@ import numpy as np
 from bridge.answers.convergence import critical_value
 from bridge.answers.events import Events, Layout, layout_of
 from bridge.answers.traces import Draws
+from bridge.answers.verdict import Flaw
 from bridge.checking.batch_means import Batches, in_batches, scores
 from bridge.checking.ladder import CORRELATED, Balance
-from bridge.checking.verdict import Flaw
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import ImpossibleEvidence
 from bridge.core.jit import compiled

@@ -10,7 +10,7 @@ from bridge.answers.answer import Answer
 from bridge.answers.approximate import LoopyAnswer
 from bridge.answers.marginals import Marginals, Moments, Probabilities
 from bridge.answers.sampled import in_words
-from bridge.checking.verdict import Event, Flaw, Verdict
+from bridge.answers.verdict import Event, Flaw, Verdict
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 

@@ -9,10 +9,10 @@ import numpy as np
 from bridge.answers.convergence import FEWEST_DRAWS, RESOLUTION, critical_value, diagnose, half_width
 from bridge.answers.events import Events, frequencies_of
 from bridge.answers.traces import Draws
+from bridge.answers.verdict import Event, Flaw
 from bridge.checking.batch_means import in_batches, scores
 from bridge.checking.conditionals import Tables, balance_of
 from bridge.checking.ladder import STUCK, Balance, Sample
-from bridge.checking.verdict import Event, Flaw
 from bridge.core.arrays import Bools, Floats
 from bridge.core.names import Name, listing
 from bridge.models.spec import Discrete

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit, exprel
 
 from bridge.answers.convergence import critical_value
+from bridge.answers.verdict import Flaw
 from bridge.checking.batch_means import Batches, in_batches, scores
 from bridge.checking.ladder import Balance
-from bridge.checking.verdict import Flaw
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
 from bridge.models.continuous import Continuous

@@ -12,11 +12,11 @@ from bridge.answers.convergence import divergence_doubt
 from bridge.answers.moments import ProfiledAnswer
 from bridge.answers.steps import Sequences
 from bridge.answers.traces import Draws, divergent_share, draw_type, draws_in, holds_positions, scalar_draws
+from bridge.answers.verdict import Verdict
 from bridge.checking.frequencies import DiscreteSample
 from bridge.checking.ladder import Sample, judge_sample
 from bridge.checking.moment_checks import ContinuousSample
 from bridge.checking.reference import Poll, Reference
-from bridge.checking.verdict import Verdict
 from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, listing

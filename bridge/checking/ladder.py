@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bridge.answers.convergence import Diagnostics, advice_for
 from bridge.answers.traces import Draws
+from bridge.answers.verdict import Flaw, Status, Verdict
 from bridge.checking.reference import Reference
-from bridge.checking.verdict import Flaw, Status, Verdict
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.engines.methods import Method

@@ -10,10 +10,10 @@ import numpy as np
 from bridge.answers.convergence import SD_RESOLUTION, TESTS_EACH, critical_value, diagnose, spread_of
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, below
+from bridge.answers.verdict import Flaw
 from bridge.checking.distances import gaps_between
 from bridge.checking.gradients import balance_of
 from bridge.checking.ladder import Balance, Sample
-from bridge.checking.verdict import Flaw
 from bridge.core.arrays import Floats
 from bridge.core.names import Name, Names, listing
 from bridge.models.continuous import Continuous

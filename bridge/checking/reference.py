@@ -12,8 +12,8 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.answers.events import Events
 from bridge.answers.marginals import Probabilities
+from bridge.answers.verdict import Verdict, verdict_on
 from bridge.checking.distances import EXACT_TOLERANCE, exact_flaw, gaps_between
-from bridge.checking.verdict import Verdict, verdict_on
 from bridge.core.arrays import Floats, concatenated
 from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError, TooLarge
 from bridge.core.limits import Limits

@@ -13,10 +13,10 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.options import number, whole
 from bridge.core.quiet import quiet, using_pytensor
+from bridge.densities.mode_search import Mode, find_modes, separate_modes
 from bridge.engines.pymc.continuous_models import density_model, needing_gradient, start_at
 from bridge.engines.pymc.driver import NUMPY
 from bridge.engines.pymc.fitting import Schedule, pymc_fit
-from bridge.engines.pymc.mode_search import Mode, find_modes, separate_modes
 from bridge.models.continuous import Continuous
 from bridge.models.pymc_model import PyMCProblem
 

@@ -15,10 +15,10 @@ from bridge.core.errors import NotApplicable, OptionError, TooLarge, UnknownName
 from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
+from bridge.densities.mode_search import Mode, find_modes, nearest_modes, separate_modes, starts_near
 from bridge.engines.pymc.continuous_models import density_model, free_draws, needing_gradient, start_at
 from bridge.engines.pymc.driver import Rounds, Step
 from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
-from bridge.engines.pymc.mode_search import Mode, find_modes, nearest_modes, separate_modes, starts_near
 from bridge.engines.stopping import CHAINS, Chains, Stretch, sample_until_resolved
 from bridge.models.continuous import Continuous
 from bridge.models.pymc_model import PyMCProblem

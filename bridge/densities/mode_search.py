@@ -4,14 +4,18 @@ Chains that all start in one mode agree with each other whether or not there are
 gets a start of its own, and a run that cannot reconcile them has a doubt.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import NoFeasibleState, NotApplicable
-from bridge.models.continuous import Continuous
+
+if TYPE_CHECKING:
+    from bridge.models.continuous import Continuous
 
 #: The distances of the starts from the model's own starting point, and then from the best mode in its sds.
 SCALES, FURTHER_SCALES = (1.0, 3.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6), (5.0, 20.0, 100.0)

@@ -7,7 +7,7 @@ import pytest
 
 import bridge
 from bridge.core.quiet import quiet
-from bridge.engines.pymc.mode_search import find_modes
+from bridge.densities.mode_search import find_modes
 
 with quiet():
     import pymc as pm
