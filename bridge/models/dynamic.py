@@ -4,23 +4,32 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from bridge.core import checks
 from bridge.core.arrays import Floats, Ints, log_of, starts_of
-from bridge.core.errors import EvidenceError, ModelError, UnknownName
+from bridge.core.errors import EvidenceError, ModelError, NotApplicable, UnknownName
 from bridge.core.names import Name, Names, is_missing, listing
 from bridge.core.values import Frozen
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions
+from bridge.inputs.sequences import StepColumns
 from bridge.inputs.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.cases import BLANK, state_positions
 from bridge.models.evidence import Finding, Measurement
-from bridge.models.sequences import listed, naming_the_sequence
-from bridge.models.spec import Discrete, Evidence, Spec
+from bridge.models.sequences import (
+    NumericSeries,
+    SequenceProblem,
+    SequenceSpec,
+    listed,
+    naming_the_sequence,
+    numeric_column,
+)
+from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +50,7 @@ class Slice(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DynamicNetwork(Spec):
+class DynamicNetwork(SequenceSpec):
     """P(x) = the product over steps and variables of P(variable | its parents in the step before and in this one).
 
     `variables` and `parents` are those of a BayesianNetwork for one step. `previous` lists each variable's parents in
@@ -62,8 +71,6 @@ class DynamicNetwork(Spec):
     names: Names = field(init=False)
     first: Slice = field(init=False)
     later: Slice = field(init=False)
-
-    reads_sequences = True
 
     def __post_init__(self) -> None:
         declared = _declared(self.variables)
@@ -102,6 +109,10 @@ class DynamicNetwork(Spec):
     def slice_at(self, step: int) -> Slice:
         return self.later if step else self.first
 
+    @property
+    def step_columns(self) -> StepColumns:
+        return StepColumns(self.names, [*self.numbered.states, *[()] * len(self.later.measurements)], by_name=True)
+
     def given(self, evidence: Evidence = None) -> "DynamicProblem":
         log = _as_log(evidence)
         columns = _columns_by_position(self.names, log)
@@ -122,7 +133,7 @@ class DynamicNetwork(Spec):
 
 
 @dataclass(frozen=True, eq=False)
-class DynamicProblem(Discrete):
+class DynamicProblem(SequenceProblem):
     """A log: `cells` [steps, V] has the positions of states or BLANK, and `values` [steps, M] the measurements or NaN.
 
     Variable v of step t has the position t * V + v, and its table has that position in `scopes`. Measurement m of
@@ -134,6 +145,8 @@ class DynamicProblem(Discrete):
     values: Floats
     starts: Ints
     labels: "pd.Index | None" = None
+
+    directed = True
 
     @property
     def steps(self) -> int:
@@ -190,11 +203,42 @@ class DynamicProblem(Discrete):
 
     def describe(self, step: int) -> str:
         """What is known at a step, as in "step 2 with alarm = on, heat = 71"."""
+        return self.timeline.describe(step) + (f" with {seen}" if (seen := self.seen_at(step)) else "")
+
+    def seen_at(self, step: int) -> str:
         numbered, cells = self.spec.numbered, self.cells[step].tolist()
         known = [f"{numbered.names[v]} = {numbered.states[v][cell]}" for v, cell in enumerate(cells) if cell != BLANK]
         pairs = zip(self.spec.later.measurements, self.values[step].tolist(), strict=True)
         known += [f"{measurement.name} = {value:g}" for measurement, value in pairs if not math.isnan(value)]
-        return self.timeline.describe(step) + (f" with {', '.join(known)}" if known else "")
+        return ", ".join(known)
+
+    def names_at(self, step: int) -> Sequence[At]:
+        return [At(name, step) for name in self.spec.names]
+
+    def links_at(self, step: int) -> Sequence[tuple[At, At]]:
+        arrows = [(self.spec.parents, step), (self.spec.previous, step - 1)][: 2 if step else 1]
+        return [(At(u, t), At(v, step)) for parents, t in arrows for v in parents for u in parents[v]]
+
+    def observed_at(self, step: int) -> Sequence[At]:
+        return list(compress(self.names_at(step), [*(self.cells[step] != BLANK), *~np.isnan(self.values[step])]))
+
+    def step_of(self, typed: object) -> int:
+        position = self.names.find(typed)
+        return super().step_of(typed) if position is None else self.names.place(position)[0]
+
+    def hidden(self, variable: Name | None = None) -> int:
+        if variable is None:
+            return int((self.cells == BLANK).sum(axis=0).argmax())
+        return self.spec.numbered.names.position(variable)
+
+    def numeric_series(self, column: Name | None = None) -> NumericSeries:
+        if not (measurements := self.spec.later.measurements):
+            return super().numeric_series(column)
+        m = numeric_column(Names([each.name for each in measurements]), range(len(measurements)), column)
+        name, parents, family, _ = measurements[m]
+        if min(parents, default=-1) < 0 or name in self.spec.start:
+            raise NotApplicable(f"This needs {name!r} to depend on variables of its own step alone.")
+        return NumericSeries(name, self.values[:, m], family, 0, parents)
 
     def between(self, first: int, end: int) -> "DynamicProblem":
         """These steps as a log of their own."""

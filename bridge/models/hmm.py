@@ -13,12 +13,21 @@ from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.labelled import are_names, in_columns
-from bridge.core.names import Name, is_missing, listing
+from bridge.core.names import Name, Names, is_missing, listing
 from bridge.core.values import Value
 from bridge.emissions import Emissions
+from bridge.inputs.sequences import StepColumns
 from bridge.inputs.timeline import Timeline, is_pandas, labels_of_steps
 from bridge.models.evidence import Finding
-from bridge.models.sequences import ChainProblem, ChainSpec, listed, naming_the_sequence, starts_of_one
+from bridge.models.sequences import (
+    ChainProblem,
+    ChainSpec,
+    NumericSeries,
+    listed,
+    naming_the_sequence,
+    numeric_column,
+    starts_of_one,
+)
 from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
@@ -68,6 +77,10 @@ class HMM(ChainSpec):
 
     def __repr__(self) -> str:
         return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
+
+    @property
+    def step_columns(self) -> StepColumns:
+        return StepColumns(self.columns, self.emissions.column_symbols)
 
     def given(self, evidence: Evidence = None) -> "HMMProblem":
         observations, pins = self.split(evidence)
@@ -135,6 +148,8 @@ class HMMProblem(ChainProblem):
     labels: "pd.Index | None" = None
     titles: Sequence[Name] = ()
 
+    directed = True
+
     @property
     def columns(self) -> Sequence[Name]:
         """The names of the values of an observation, if the model or the table has any."""
@@ -152,6 +167,22 @@ class HMMProblem(ChainProblem):
         shown = "" if is_missing(seen) else f" = {seen}"
         known = f" in state {states[pins[step]]}" if pins is not None and pins[step] < len(states) else ""
         return f"{self.timeline.describe(step)}{shown}{known}"
+
+    def seen_at(self, step: int) -> str:
+        """The observation, and in brackets the state if that is known."""
+        seen, states, pins = self.observations[step], self.spec.states, self.pins
+        known = f" ({states[pins[step]]})" if pins is not None and pins[step] < len(states) else ""
+        values = list(seen) if isinstance(seen, list | tuple | np.ndarray) else [seen]
+        shown = ["?" if is_missing(x) else f"{x:.4g}" if isinstance(x, float) else str(x) for x in values]
+        text = "" if all(map(is_missing, values)) else shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
+        return (text + known).strip()
+
+    def numeric_series(self, column: Name | None = None) -> NumericSeries:
+        family = self.spec.emissions
+        if not (numeric := [d for d, symbols in enumerate(family.column_symbols) if not symbols]):
+            return super().numeric_series(column)
+        d = numeric_column(Names(self.columns or range(family.width)), numeric, column)
+        return NumericSeries(self.columns[d] if self.columns else "", self.values[:, d], family, d, (0,))
 
 
 def observations_in(evidence: Evidence) -> Any:

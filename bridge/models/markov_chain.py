@@ -13,6 +13,7 @@ from bridge.core.codes import Codes
 from bridge.core.errors import NotApplicable
 from bridge.core.names import Name, listing
 from bridge.emissions import Categorical
+from bridge.inputs.sequences import StepColumns
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainSpec
 from bridge.models.spec import Evidence
@@ -37,6 +38,14 @@ class MarkovChain(ChainSpec):
     def hmm(self) -> HMM:
         """The same model, as an HMM in which each state shows its own name."""
         return HMM(self.states, self.start, self.transitions, Categorical(self.states, np.eye(len(self.states))))
+
+    @property
+    def step_columns(self) -> StepColumns:
+        return StepColumns((), [self.states])
+
+    @property
+    def known_states(self) -> None:
+        return None
 
     def given(self, evidence: Evidence = None) -> HMMProblem:
         return self.hmm.given(evidence)

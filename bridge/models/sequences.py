@@ -4,15 +4,16 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Ints
+from bridge.core.arrays import Floats, Ints
 from bridge.core.codes import Codes, Listed
-from bridge.core.errors import EvidenceError
-from bridge.core.names import Name
+from bridge.core.errors import EvidenceError, NotApplicable, OptionError
+from bridge.core.names import Name, Names
 from bridge.core.variables import Steps
+from bridge.inputs.sequences import StepColumns
 from bridge.inputs.timeline import Timeline
 from bridge.models.evidence import Finding
 from bridge.models.spec import Discrete, Evidence, Spec
@@ -20,36 +21,128 @@ from bridge.models.spec import Discrete, Evidence, Spec
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bridge.emissions import Emissions
 
-class ChainSpec(Spec):
-    """A spec whose evidence is a sequence. `codes` holds the names of its states."""
+
+class SequenceSpec(Spec):
+    """A spec whose evidence is a sequence: a chain, or a dynamic network."""
 
     reads_sequences = True
 
-    codes: Codes
+    @property
+    def step_columns(self) -> StepColumns:
+        return StepColumns()
+
+    @property
+    def known_states(self) -> Sequence[Name] | None:
+        """The states that labels may name, or None if the model takes no labels."""
+        return None
 
     @abstractmethod
-    def given(self, evidence: Evidence = None) -> "ChainProblem": ...
+    def given(self, evidence: Evidence = None) -> "SequenceProblem": ...
 
     @abstractmethod
-    def given_many(self, sequences: Sequence[Evidence]) -> "ChainProblem":
+    def given_many(self, sequences: Sequence[Evidence]) -> "SequenceProblem":
         """Many sequences, end to end."""
 
 
-class ChainProblem(Discrete):
-    """A chain with a variable for each step. Sequence n owns the steps `starts[n]:starts[n + 1]`.
+class NumericSeries(NamedTuple):
+    """A column of numbers, with an entry of `values` for each step, which is `column` of an emission `family`.
+
+    The joint state of its `parents`, which are positions in `names_at(step)`, picks the row of the family.
+    """
+
+    title: Name
+    values: Floats
+    family: "Emissions"
+    column: int
+    parents: Sequence[int]
+
+
+class SequenceProblem(Discrete):
+    """A problem with steps. Sequence n owns the steps `starts[n]:starts[n + 1]`.
 
     Methods take one sequence. Only the exact queries on batches, and fits, take several. `labels` is the index
     that one sequence came with, if any.
     """
 
-    spec: ChainSpec
+    spec: SequenceSpec
     starts: Ints
     labels: "pd.Index | None"
+
+    #: Whether the links have a direction.
+    directed = False
 
     @property
     def timeline(self) -> Timeline:
         return Timeline(self.starts.item(-1), self.labels)
+
+    def describe(self, step: int) -> str:
+        """What is known at a step, as in "step 2 = home"."""
+        return self.timeline.describe(step)
+
+    def seen_at(self, step: int) -> str:
+        """What is known at a step, in short; blank if nothing is."""
+        return ""
+
+    @abstractmethod
+    def names_at(self, step: int) -> Sequence[Any]:
+        """The names under which an answer holds this step, the discrete variables first."""
+
+    @abstractmethod
+    def links_at(self, step: int) -> Sequence[tuple[Any, Any]]:
+        """The pairs of names (from, to) that end in this step."""
+
+    def observed_at(self, step: int) -> Sequence[Any]:
+        """Those of `names_at(step)` whose values the sequence gives."""
+        return ()
+
+    def step_of(self, typed: object) -> int:
+        """From a step, its label, or a variable at a step."""
+        return self.timeline.position(typed, "step")
+
+    @abstractmethod
+    def hidden(self, variable: Name | None = None) -> int:
+        """The position in `names_at` of a discrete variable: by default the one that is observed least often."""
+
+    def numeric_series(self, column: Name | None = None) -> NumericSeries:
+        """A column of numbers by its name or position, by default the first."""
+        raise NotApplicable("This needs a model of sequences that emits numbers. For symbols, use plots.chain.")
+
+
+def stepped(problem: object) -> SequenceProblem | None:
+    """The problem, if it has steps."""
+    return problem if isinstance(problem, SequenceProblem) else None
+
+
+def numeric_column(names: Names, numeric: Sequence[int], column: Name | None) -> int:
+    """The position among `names` of the column that was asked for, which must be one of `numeric`."""
+    position = numeric[0] if column is None else column if isinstance(column, int) else names.find(column)
+    if position is None or position not in numeric:
+        raise OptionError(f"`dimension` must be a numeric column: {', '.join(repr(names[d]) for d in numeric)}.")
+    return position
+
+
+class ChainSpec(SequenceSpec):
+    """A spec with one variable for each step. `codes` holds the names of its states."""
+
+    codes: Codes
+
+    @property
+    def known_states(self) -> Sequence[Name] | None:
+        return self.codes.listed
+
+    @abstractmethod
+    def given(self, evidence: Evidence = None) -> "ChainProblem": ...
+
+    @abstractmethod
+    def given_many(self, sequences: Sequence[Evidence]) -> "ChainProblem": ...
+
+
+class ChainProblem(SequenceProblem):
+    """A chain, whose variables are named by their steps."""
+
+    spec: ChainSpec
 
     @property
     def variables(self) -> Steps:  # type: ignore[override]
@@ -63,9 +156,16 @@ class ChainProblem(Discrete):
     def findings(self) -> Sequence[Finding]:  # type: ignore[override]
         return ()
 
-    def describe(self, step: int) -> str:
-        """What is known at a step, as in "step 2 = home"."""
-        return self.timeline.describe(step)
+    def names_at(self, step: int) -> Sequence[int]:
+        return [step]
+
+    def links_at(self, step: int) -> Sequence[tuple[int, int]]:
+        return [(step - 1, step)] if step else []
+
+    def hidden(self, variable: Name | None = None) -> int:
+        if variable is not None:
+            raise OptionError("`variable` is for a dynamic network. This model has one variable a step.")
+        return 0
 
 
 def labelled_steps(count: int, states: tuple[Name, ...], labels: "pd.Index | None") -> Steps:
