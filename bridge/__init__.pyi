@@ -1,10 +1,10 @@
 from . import plots as plots
 from . import structure as structure
 from .answers.answer import Answer as Answer
+from .answers.verdict import Comparison as Comparison
+from .answers.verdict import Verdict as Verdict
 from .checking.compare import compare as compare
 from .checking.judge import judge as judge
-from .checking.verdict import Comparison as Comparison
-from .checking.verdict import Verdict as Verdict
 from .core.errors import BridgeError as BridgeError
 from .core.errors import EvidenceError as EvidenceError
 from .core.errors import FormatError as FormatError

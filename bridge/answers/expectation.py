@@ -7,12 +7,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.answers.convergence import diagnose
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names
+from bridge.models.spec import Discrete, Problem
 
 INDEPENDENT = "independent"
 
@@ -20,6 +22,11 @@ INDEPENDENT = "independent"
 MIN_CARRYING_DRAWS = 30
 
 NEVER_VARIED = "f had one value wherever it was tried. If it has another somewhere rare, that was missed."
+
+Function = Callable[[Mapping[Name, Any]], object]
+
+#: [..., variable]: state positions of discrete variables, and values of the others, in the order of the names.
+Rows = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -88,3 +95,16 @@ def _rarity_doubt(values: Floats, ess: float) -> str | None:
         f"Only about {max(carrying, 1):.0f} independent draw(s) showed the rare values of f, too few to trust the "
         f"standard error. Take about {2 * MIN_CARRYING_DRAWS / carrying:.0f} times as many draws."
     )
+
+
+def state_in(problem: Problem, row: Rows) -> LazyState:
+    """What f sees. A position of -1 and a value of NaN are not set."""
+    states = problem.variables.states if isinstance(problem, Discrete) else ()
+
+    def value_of(v: int) -> object:
+        value = row.item(v)
+        if v < len(states):
+            return states[v][int(value)] if value >= 0 else None
+        return None if math.isnan(value) else value
+
+    return LazyState(problem.names, value_of)

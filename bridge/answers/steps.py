@@ -139,3 +139,11 @@ class Forecast(Displayed):
         frame = pd.DataFrame(figures, self.states.index)
         alone = len(self.mixtures) == 1 and len(self.mixtures[0].columns) == 1
         return frame.rename_axis(columns=self.mixtures[0].columns[0]) if alone else frame
+
+
+class Outlook(NamedTuple):
+    """What an engine gives a forecast: P(state) [step, column], the columns' titles, and the observations."""
+
+    states: Floats
+    columns: "Sequence[Name] | pd.Index"
+    mixtures: Sequence[Mixture]

@@ -19,8 +19,8 @@ from bridge.core.options import refuse_unknown
 from bridge.engines import pgmpy
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, run_verb, spec_of
-from bridge.queries.most_probable import RUNNERS as BEST_STATE_RUNNERS
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, spec_of
+from bridge.queries.most_probable import best_state
 
 DEFAULT_METHODS = (
     *("exact", "elimination", "propagation", "enumeration"),
@@ -73,9 +73,9 @@ def compare(
     answers = {method.name: poll.answers[method.name] for method in chosen if method.name in poll.answers}
     in_order = {method.name: _with_distances(method.name, verdicts[method.name], answers) for method in chosen}
     asks_pgmpy = isinstance(problem, Discrete) and any(method.engine == "pgmpy" for method in chosen)
-    best_state = _judge_best_state(poll) if asks_pgmpy else None
+    of_best_state = _judge_best_state(poll) if asks_pgmpy else None
     return Comparison(
-        model, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, best_state
+        model, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, of_best_state
     )
 
 
@@ -191,7 +191,7 @@ def _judge_best_state(poll: Poll) -> Verdict:
     problem, limits = discrete(poll.problem), replace(poll.limits, time=poll.limits.time_allowed(PGMPY_SECONDS))
     try:
         theirs = pgmpy.propagation.best_log_weight(problem, limits=limits)
-        ours = run_verb(BEST_STATE_RUNNERS, problem, memory_limit=limits.memory, time_limit=limits.time).log_weight
+        ours = best_state(problem, limits).log_weight
     except Exception as error:
         return verdict_on(error)
     gap, threshold = abs(ours - theirs), EXACT_TOLERANCE * max(abs(theirs), 1)

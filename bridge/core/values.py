@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -27,11 +27,11 @@ class Frozen(dict[Key, Item]):
 class Derives:
     """An engine keeps its own form of a spec or a problem here, so that it makes that form once."""
 
-    def derived(self, make: Callable[[Self], Result]) -> Result:
-        """`make(self)`, computed on the first call with this function."""
+    def derived(self, make: Callable[..., Result], *arguments: object) -> Result:
+        """`make(self, *arguments)`, computed on the first call with this function."""
         kept = self.__dict__.setdefault("_derived", {})
         if make not in kept:
-            kept[make] = make(self)
+            kept[make] = make(self, *arguments)
         return kept[make]
 
 

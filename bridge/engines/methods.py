@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from bridge.answers.answer import Answer
 from bridge.core.errors import NotApplicable
@@ -12,25 +12,13 @@ from bridge.core.limits import with_limits
 from bridge.core.options import choice
 from bridge.engines import builtin, enumeration, pgmpy, pymc
 from bridge.models.continuous import Continuous, FieldProblem
-from bridge.models.dynamic import DynamicProblem
-from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Discrete, Problem
-
-Result = TypeVar("Result")
 
 Engine = Literal["built-in", "pgmpy", "PyMC", "enumeration"]
 
 #: For each kind of problem, a function that returns the runner, so that an engine is imported only when it is used.
 #: A runner takes the problem, and its options as keyword-only arguments.
-Runners = Mapping[type, Callable[[], Callable[..., Result]]]
-
-
-def runner_for(runners: Runners[Result], problem: Problem) -> Callable[..., Result] | None:
-    """The runner that is listed for the most specific kind of this problem."""
-    for kind in type(problem).__mro__:
-        if kind in runners:
-            return runners[kind]()
-    return None
+Runners = Mapping[type, Callable[[], Callable[..., Answer]]]
 
 
 @dataclass(frozen=True)
@@ -38,34 +26,24 @@ class Method:
     name: str
     kind: Literal["exact", "sampler", "approximation"]
     engine: Engine
-    runners: Runners[Answer]
+    runners: Runners
 
     def takes(self, problem: Problem) -> bool:
         return isinstance(problem, tuple(self.runners))
 
     def runner(self, problem: Problem) -> Callable[..., Answer]:
-        runner = runner_for(self.runners, problem)
-        if runner is None:
-            others = [name for name, method in METHODS.items() if method.takes(problem)]
-            raise NotApplicable(f"{self.name} does not apply to this kind of model. Try {', '.join(others)}.")
-        return runner
+        """The one that is listed for the most specific kind of this problem."""
+        for kind in type(problem).__mro__:
+            if kind in self.runners:
+                return self.runners[kind]()
+        others = [name for name, method in METHODS.items() if method.takes(problem)]
+        raise NotApplicable(f"{self.name} does not apply to this kind of model. Try {', '.join(others)}.")
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method(
-            "exact",
-            "exact",
-            "built-in",
-            {
-                Discrete: lambda: builtin.graph.junction_tree.on_discrete,
-                ChainProblem: lambda: builtin.sequence.smoothing.smooth,
-                DynamicProblem: lambda: builtin.sequence.dynamic_queries.smooth,
-                FieldProblem: lambda: builtin.field.field_methods.exact,
-                Continuous: lambda: builtin.quadrature.on_density,
-            },
-        ),
+        Method("exact", "exact", "built-in", {Problem: lambda: builtin.forms.exact}),
         Method("enumeration", "exact", "enumeration", {Discrete: lambda: enumeration.on_discrete}),
         Method("elimination", "exact", "pgmpy", {Discrete: lambda: pgmpy.elimination.on_discrete}),
         Method("propagation", "exact", "pgmpy", {Discrete: lambda: pgmpy.propagation.on_discrete}),

@@ -13,7 +13,7 @@ from bridge.answers.answer import Answer
 from bridge.answers.best import Best
 from bridge.answers.expectation import Expectation
 from bridge.answers.sampled import SampledAnswer
-from bridge.checking.verdict import Comparison, Verdict
+from bridge.answers.verdict import Comparison, Verdict
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
 from bridge.core.quiet import quiet

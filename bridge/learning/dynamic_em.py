@@ -14,8 +14,7 @@ from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Names
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import Table
-from bridge.engines.builtin.clash import why_impossible
-from bridge.engines.builtin.sequence.dynamic_queries import expected_counts
+from bridge.engines.builtin.dynamic.dynamic_queries import expected_counts, why_impossible
 from bridge.learning.em import run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables

@@ -40,6 +40,8 @@ class BayesianNetwork(NetworkSpec):
     bins: Mapping[Name, Sequence[float]] = field(default_factory=dict)
     interventions: Mapping[Name, Name] = field(default_factory=dict, compare=False, kw_only=True)
 
+    directed = True
+
     def __post_init__(self) -> None:
         order, variables, names = _checked_variables(self.variables)
         variables.bins = _checked_bins(variables, self.bins)

@@ -36,6 +36,8 @@ class Density(Spec):
     symbols: tuple["TensorVariable", ...] = field(init=False)
     expression: "TensorVariable" = field(init=False)
 
+    form = "density"
+
     def __post_init__(self) -> None:
         if not callable(self.log_density):
             raise ModelError(f"Give the log density as a function of the variables, not as {self.log_density!r}.")

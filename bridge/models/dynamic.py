@@ -72,6 +72,9 @@ class DynamicNetwork(SequenceSpec):
     first: Slice = field(init=False)
     later: Slice = field(init=False)
 
+    form = "dynamic"
+    directed = True
+
     def __post_init__(self) -> None:
         declared = _declared(self.variables)
         names = Names(list(declared))

@@ -40,6 +40,8 @@ class GaussianField(Spec):
     matrix: sparse.csr_array = field(init=False)
     log_normalizer: float = field(init=False)
 
+    form = "field"
+
     def __post_init__(self) -> None:
         names = checks.checked_names(self.variables, "the variables")
         mean, matrix = _checked_mean(self.mean, names), _checked_precision(self.precision, names)

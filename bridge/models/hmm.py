@@ -55,6 +55,8 @@ class HMM(ChainSpec):
     emissions: Emissions
     columns: Sequence[Name] = ()
 
+    directed = True
+
     def __post_init__(self) -> None:
         states, start, transitions = checked_dynamics(self.states, self.start, self.transitions)
         if not isinstance(self.emissions, Emissions):

@@ -27,6 +27,8 @@ class MarkovChain(ChainSpec):
     start: Any
     transitions: Any
 
+    directed = True
+
     def __post_init__(self) -> None:
         states, start, transitions = checked_dynamics(self.states, self.start, self.transitions)
         self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))

@@ -52,6 +52,8 @@ class PyMCModel(Spec):
 
     pymc_model: pm.Model
 
+    form = "density"
+
     def __repr__(self) -> str:
         return f"<PyMC model over {listing(variable.name for variable in self.pymc_model.free_RVs)}>"
 

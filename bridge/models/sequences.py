@@ -128,6 +128,8 @@ class ChainSpec(SequenceSpec):
 
     codes: Codes
 
+    form = "sequence"
+
     @property
     def known_states(self) -> Sequence[Name] | None:
         return self.codes.listed

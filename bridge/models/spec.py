@@ -5,16 +5,16 @@ works those out for itself.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
-from bridge.core.errors import ModelError, NotApplicable
+from bridge.core.errors import ModelError, NotApplicable, OptionError
 from bridge.core.names import Names
 from bridge.core.values import Derives, Value
 from bridge.core.variables import Variables
@@ -23,12 +23,20 @@ from bridge.models.evidence import Finding, Measurement, finding, known_by_posit
 #: What a user passes as evidence: a mapping, a sequence, a DataFrame or None. Each kind of spec checks its own.
 Evidence: TypeAlias = object
 
+FormName: TypeAlias = Literal["graph", "sequence", "dynamic", "field", "density"]
+
 
 class Spec(Value, Displayed, ABC):
     """A model as plain data, checked once when it is built."""
 
     #: What a file or the chapter calls the model. It is shown with results, and is not part of the value.
     name: str = ""
+
+    #: The form that the built-in engine gives it.
+    form: ClassVar[FormName] = "graph"
+
+    #: Whether each table is the distribution of its last variable given the others.
+    directed: ClassVar[bool] = False
 
     #: Whether evidence is a sequence, which also sets the number of variables.
     reads_sequences: ClassVar[bool] = False
@@ -53,6 +61,13 @@ class Problem(Derives, ABC):
     """A spec, and evidence whose names are resolved to positions."""
 
     spec: Spec
+
+    #: The evidence as the user gave it, in a tuple of one. Only `enumeration` reads it, to check all other readings.
+    written: tuple[Evidence] | None = None
+
+    @property
+    def form(self) -> FormName:
+        return self.spec.form
 
     @property
     @abstractmethod
@@ -149,3 +164,15 @@ def checked_spec(model: object) -> Spec:
             advice = "Pass its .model"
         raise ModelError(f"A {type(model).__name__} is not a model. {advice}.")
     return model
+
+
+def positions_of(problem: Problem, names: Any) -> list[int]:
+    """The positions of one variable or several, each once."""
+    if isinstance(names, Mapping) and any(isinstance(value, str | int) for value in names.values()):
+        raise OptionError("Give the variables as a list of names. What is observed goes in the evidence.")
+    is_pair = isinstance(names, tuple) and problem.names.find(names) is not None  # such as ("wear", 3)
+    several = isinstance(names, Iterable) and not isinstance(names, str) and not is_pair
+    positions = [v for name in (names if several else [names]) for v in problem.names.meant_by(name)]
+    if not positions:
+        raise OptionError("The list of variables is empty. Name at least one.")
+    return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))

@@ -7,8 +7,8 @@ from bridge.core.names import Name
 from bridge.engines.builtin.graph.junction_tree import plan_for
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.graph.plan import Plan
-from bridge.models.spec import Evidence, Spec, discrete
-from bridge.queries.infer import discrete_targets, explaining_clashes, positions_of, problem_of
+from bridge.models.spec import Evidence, Spec, discrete, positions_of
+from bridge.queries.infer import discrete_targets, explaining_clashes, problem_of
 
 
 def plan(

@@ -2,54 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from bridge.answers.elimination_steps import EliminationSteps, Message, Operations
+from bridge.answers.joint import Joint
 from bridge.core.arrays import Floats
-from bridge.core.display import Displayed
 from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name
 from bridge.core.variables import Variables
 from bridge.engines.pgmpy.triangulation import cliques_of
 from bridge.engines.pgmpy.unrolling import tables_of
-from bridge.models.spec import Evidence, Spec, discrete
-from bridge.queries.infer import explaining_clashes, positions_of, problem_of
-from bridge.queries.joint import Joint
-
-
-class Message(NamedTuple):
-    """What is left of the factors on `eliminated` once it is summed out. `log_table` has one axis per `scope`."""
-
-    name: str
-    eliminated: Name
-    scope: tuple[Name, ...]
-    states: tuple[tuple[Name, ...], ...]
-    log_table: Floats
-
-    @property
-    def table(self) -> Floats:
-        with np.errstate(over="ignore", under="ignore"):
-            return np.exp(self.log_table)
-
-
-class Operations(NamedTuple):
-    """Multiplications and additions for all marginals: one for each table at each entry of the product it joins."""
-
-    brute_force: int
-    elimination: int  # one pass for each variable
-    propagation: int  # one pass in and one out
-
-
-@dataclass(frozen=True, eq=False)
-class EliminationSteps(Displayed):
-    """The `messages` in order, and the posterior `marginal` of the variables that are left."""
-
-    messages: tuple[Message, ...]
-    marginal: Joint
-    operations: Operations
+from bridge.models.spec import Evidence, Spec, discrete, positions_of
+from bridge.queries.infer import explaining_clashes, problem_of
 
 
 def elimination_steps(model: Spec, order: Iterable[Name] | None = None, evidence: Evidence = None) -> EliminationSteps:

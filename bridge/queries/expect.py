@@ -1,37 +1,33 @@
 """The expected value of a function of the variables."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bridge.answers.expectation import INDEPENDENT, Expectation, LazyState, Unset, average, checked_value
+from bridge.answers.expectation import (
+    INDEPENDENT,
+    Expectation,
+    Function,
+    Rows,
+    average,
+    checked_value,
+    state_in,
+)
 from bridge.answers.traces import draw_type, draws_in
 from bridge.core.arrays import Floats
-from bridge.core.errors import NotApplicable, OptionError, TooLarge
+from bridge.core.errors import OptionError
 from bridge.core.limits import Limits
-from bridge.core.names import Name
 from bridge.core.options import choice, refuse_unknown, takes
-from bridge.engines import builtin
-from bridge.engines.builtin.graph.junction_tree import draw_states, joint_tables
-from bridge.engines.builtin.graph.lowering import graph_of
+from bridge.engines.builtin.forms import form_of
+from bridge.engines.builtin.graph.network_draws import draw_measurements
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
-from bridge.queries.sample import draw_measurements
-
-Function = Callable[[Mapping[Name, Any]], object]
-
-#: The most joint states on which an exact expectation calls f.
-MOST_CALLS = 2**21
 
 INDEPENDENT_DRAWS = 10_000
-
-#: [..., variable]: state positions of discrete variables, and values of the others, in the order of the names.
-Rows = NDArray[Any]
 
 
 def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "exact", **options: Any) -> Expectation:
@@ -48,72 +44,20 @@ def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "e
     if "targets" in options:
         raise OptionError("`expect` takes no `targets`: f reads the variables that it needs.")
     options = checked_options(problem, options)
-    rng, limits = (
-        np.random.default_rng(options.get("seed")),
-        Limits(options.get("memory_limit"), options.get("time_limit")),
-    )
+    rng = np.random.default_rng(options.get("seed"))
+    limits = Limits(options.get("memory_limit"), options.get("time_limit"))
     if method in samplers:
         answer = run(METHODS[method], problem, **options)
         rows = _rows_in(problem, draws_in(answer.trace), limits)
         return average(_values(problem, f, rows, rng), method, answer.doubt)
     refuse_unknown(options, COMMON_OPTIONS, f"The method {method}")
     count = options.get("draws", INDEPENDENT_DRAWS) * options.get("chains", 1)
+    form = form_of(problem, limits)
     with explaining_clashes(problem):
-        if isinstance(problem, Continuous):
-            if method == "exact":
-                return builtin.continuous_queries.exact_expectation(problem, f)
-            rows = builtin.continuous_queries.draw_points(problem, count, rng, limits=limits)
-        elif method == "exact":
-            return _summed(discrete(problem), f, limits)
-        else:
-            graph = graph_of(problem, limits)
-            rows = draw_states(graph, count, rng, limits)
-            rows = rows.astype(draw_type(graph.variables))
+        if method == "exact":
+            return form.expectation(problem, f)
+        rows = form.draws(problem, count, rng)
     return average(_values(problem, f, rows[None], rng), method)
-
-
-def _state(problem: Problem, row: Rows) -> LazyState:
-    """What f sees. A position of -1 and a value of NaN are not set."""
-    states = problem.variables.states if isinstance(problem, Discrete) else ()
-
-    def value_of(v: int) -> object:
-        value = row.item(v)
-        if v < len(states):
-            return states[v][int(value)] if value >= 0 else None
-        return None if math.isnan(value) else value
-
-    return LazyState(problem.names, value_of)
-
-
-def _summed(problem: Discrete, f: Function, limits: Limits) -> Expectation:
-    """Sum over the variables that f is known to read, and start again whenever it reads another."""
-    graph = graph_of(problem, limits)
-    posterior, sizes = graph.posterior, graph.variables.sizes
-    settled = np.where(posterior.factors.sizes > 1, -1, posterior.model_states(np.zeros_like(sizes)))
-    row = np.concatenate([settled, [measurement.value for measurement in problem.measurements]])
-    state, read = _state(problem, row), list[int]()
-    while True:
-        if math.prod(map(float, sizes[read])) > MOST_CALLS:
-            raise TooLarge(
-                f"f reads {len(read)} or more variables, which have over {MOST_CALLS:,} joint states. "
-                'Try method="independent" or "gibbs".'
-            )
-        # Even a constant f has no expectation under impossible evidence, so there is always a joint to compute.
-        (table,), _ = joint_tables(graph, [read or [0]], limits)
-        table, terms = table if read else np.ones(1), []
-        try:
-            for entry in np.flatnonzero(table):
-                row[read] = np.unravel_index(entry, table.shape)[: len(read)]
-                terms.append(table.flat[entry] * checked_value(f(state)))
-        except Unset as unset:
-            read.append(unset.args[0])
-        else:
-            return Expectation(math.fsum(terms), 0.0, "exact")
-        if read[-1] >= len(sizes):
-            raise NotApplicable(
-                f"f reads the unobserved measurement {problem.names[read[-1]]!r}, over which no exact sum is possible. "
-                'Try method="independent". For its mean and sd, use infer.'
-            )
 
 
 def _rows_in(problem: Problem, draws: Mapping[str, Rows], limits: Limits) -> Rows:
@@ -137,5 +81,5 @@ def _values(problem: Problem, f: Function, draws: Rows, rng: np.random.Generator
     if isinstance(problem, Discrete) and problem.measurements:
         rows = np.ascontiguousarray(np.column_stack([rows, *draw_measurements(problem, rows, rng)]))
     _, firsts, copies = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    values = np.array([checked_value(f(_state(problem, rows[first]))) for first in firsts])
+    values = np.array([checked_value(f(state_in(problem, rows[first]))) for first in firsts])
     return values[copies].reshape(draws.shape[:-1])

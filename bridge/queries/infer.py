@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -17,8 +17,9 @@ from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, O
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
 from bridge.engines import builtin, pymc
-from bridge.engines.methods import METHODS, Method, Result, Runners, keywords_for, method_called, options_of, runner_for
-from bridge.models.spec import Discrete, Evidence, Problem, Spec, checked_spec, discrete
+from bridge.engines.builtin.forms import form_of
+from bridge.engines.methods import METHODS, Method, keywords_for, method_called, options_of
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, checked_spec, discrete, positions_of
 
 #: Options that every method accepts, and ignores if it has no use for them.
 COMMON_OPTIONS = ("targets", "memory_limit", "time_limit", "seed", "chains", "draws")
@@ -53,7 +54,11 @@ def infer(
 
 def problem_of(model: object, evidence: Evidence = None) -> Problem:
     """Whatever a user passed as a model, with the evidence."""
-    return spec_of(model).given(evidence)
+    if type(evidence) is not list and isinstance(evidence, Iterator):
+        evidence = list(evidence)
+    problem = spec_of(model).given(evidence)
+    vars(problem)["written"] = (evidence,)
+    return problem
 
 
 def spec_of(model: object) -> Spec:
@@ -127,16 +132,12 @@ def _exact_log_z(problem: Problem) -> float | None:
     return None if exact.doubt else exact.log_z
 
 
-def run_verb(runners: Runners[Result], problem: Problem, *arguments: object, **options: object) -> Result:
-    """Call the runner that is listed for this problem, with those of the common options that it takes."""
-    runner, given = runner_for(runners, problem), checked_options(problem, options)
-    if runner is None:
-        raise NotApplicable(f"This does not apply to a {type(problem.spec).__name__}.")
-    given = keywords_for(runner, given)
-    try:  # `explaining_clashes` would be felt when tagging short sentences
-        return runner(problem, *arguments, **given)
-    except ImpossibleEvidence:
-        raise _clash_in(problem) from None
+def evidence_or(evidence: Evidence, **other: Evidence) -> Evidence:
+    """Every verb takes `evidence=`, also where its argument has a name of its own, such as `cases`."""
+    ((name, value),) = other.items()
+    if evidence is not None and value is not None:
+        raise OptionError(f"`evidence` is another name for `{name}`. Give one of them.")
+    return value if evidence is None else evidence
 
 
 def checked_options(problem: Problem, options: dict[str, Any]) -> dict[str, Any]:
@@ -155,18 +156,6 @@ def checked_options(problem: Problem, options: dict[str, Any]) -> dict[str, Any]
     return given
 
 
-def positions_of(problem: Problem, names: Any) -> list[int]:
-    """The positions of one variable or several, each once."""
-    if isinstance(names, Mapping) and any(isinstance(value, str | int) for value in names.values()):
-        raise OptionError("Give the variables as a list of names. What is observed goes in the evidence.")
-    is_pair = isinstance(names, tuple) and problem.names.find(names) is not None  # such as ("wear", 3)
-    several = isinstance(names, Iterable) and not isinstance(names, str) and not is_pair
-    positions = [v for name in (names if several else [names]) for v in problem.names.meant_by(name)]
-    if not positions:
-        raise OptionError("The list of variables is empty. Name at least one.")
-    return sorted(positions) if isinstance(names, set | frozenset) else list(dict.fromkeys(positions))
-
-
 class explaining_clashes:
     """Methods raise a bare ImpossibleEvidence; inside this context, it says which observations clash."""
 
@@ -178,8 +167,8 @@ class explaining_clashes:
 
     def __exit__(self, kind: type | None, *details: object) -> None:
         if kind is ImpossibleEvidence:
-            raise _clash_in(self.problem) from None
+            raise clash_in(self.problem) from None
 
 
-def _clash_in(problem: Problem) -> ImpossibleEvidence:
-    return ImpossibleEvidence(builtin.clash.why_impossible(problem))
+def clash_in(problem: Problem) -> ImpossibleEvidence:
+    return ImpossibleEvidence(form_of(problem).why_impossible(problem))

@@ -3,23 +3,14 @@
 from collections.abc import Iterable
 
 from bridge.answers.best import Best
-from bridge.core.errors import NotApplicable
+from bridge.core.errors import ImpossibleEvidence, NotApplicable
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.core.options import whole
 from bridge.engines import builtin
-from bridge.engines.methods import Runners
-from bridge.models.continuous import Continuous
-from bridge.models.dynamic import DynamicProblem
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.queries.infer import problem_of, run_verb
-
-RUNNERS: Runners[Best] = {
-    Discrete: lambda: builtin.graph.junction_tree.best_state,
-    ChainProblem: lambda: builtin.sequence.smoothing.best_path,
-    DynamicProblem: lambda: builtin.sequence.dynamic_queries.best_states,
-    Continuous: lambda: builtin.continuous_queries.mode,
-}
+from bridge.engines.builtin.forms import form_of
+from bridge.models.spec import Discrete, Evidence, Problem, Spec, positions_of
+from bridge.queries.infer import clash_in, explaining_clashes, problem_of
 
 
 def most_probable(
@@ -36,7 +27,14 @@ def most_probable(
     """
     if targets is not None:
         return explanations(model, 1, evidence, targets=targets, memory_limit=memory_limit, time_limit=time_limit)[0]
-    return run_verb(RUNNERS, problem_of(model, evidence), memory_limit=memory_limit, time_limit=time_limit)
+    return best_state(problem_of(model, evidence), Limits.checked(memory_limit, time_limit))
+
+
+def best_state(problem: Problem, limits: Limits = DEFAULT_LIMITS) -> Best:
+    try:  # `explaining_clashes` would be felt when tagging short sentences
+        return form_of(problem, limits).best(problem)
+    except ImpossibleEvidence:
+        raise clash_in(problem) from None
 
 
 def explanations(
@@ -54,5 +52,9 @@ def explanations(
         raise NotApplicable(
             "This needs discrete variables. For a continuous model, most_probable gives the joint mode."
         )
-    runners: Runners[list[Best]] = {Discrete: lambda: builtin.graph.junction_tree.explanations}
-    return run_verb(runners, problem, count, targets=targets, memory_limit=memory_limit, time_limit=time_limit)
+    limits, asked = (
+        Limits.checked(memory_limit, time_limit),
+        None if targets is None else positions_of(problem, targets),
+    )
+    with explaining_clashes(problem):
+        return builtin.graph.junction_tree.explanations(problem, count, targets=asked, limits=limits)

@@ -3,33 +3,18 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bridge.core.arrays import Ints
 from bridge.core.errors import OptionError
-from bridge.core.limits import DEFAULT_LIMITS, Limits
+from bridge.core.limits import Limits
 from bridge.core.options import whole
-from bridge.engines import builtin
-from bridge.engines.builtin.graph.junction_tree import draw_states
-from bridge.engines.builtin.graph.lowering import graph_of
-from bridge.engines.methods import Runners
-from bridge.models.bayesian import BayesianNetwork
-from bridge.models.cases import frame_of
-from bridge.models.continuous import Continuous
-from bridge.models.dynamic import DynamicNetwork
-from bridge.models.sequences import ChainSpec
-from bridge.models.spec import Discrete, Evidence, Spec
-from bridge.queries.infer import problem_of, run_verb
+from bridge.engines.builtin.forms import form_of
+from bridge.models.spec import Evidence, Spec
+from bridge.queries.infer import explaining_clashes, spec_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from bridge.answers.steps import Sequences
-
-RUNNERS: "Runners[pd.DataFrame]" = {
-    Discrete: lambda: draw_frame,
-    Continuous: lambda: builtin.continuous_queries.independent_draws,
-}
 
 
 def sample(
@@ -49,38 +34,11 @@ def sample(
     """
     count, limits = whole("count", count, 1), Limits.checked(memory_limit, time_limit)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-    if isinstance(model, ChainSpec):
-        return builtin.sequence.smoothing.sample_sequences(model, count, steps, evidence, rng, limits)
-    if isinstance(model, DynamicNetwork):
-        return builtin.sequence.dynamic_queries.sample_logs(model, count, steps, evidence, rng, limits)
-    problem = problem_of(model, evidence)
+    spec = spec_of(model)
+    if spec.reads_sequences:
+        return form_of(spec, limits).sequences(spec, count, steps, evidence, rng)
+    problem = spec.given(evidence)
     if steps is not None:
         raise OptionError("`steps` is the length of a chain's sequences; this model has no steps.")
-    return run_verb(RUNNERS, problem, count, rng, memory_limit=memory_limit, time_limit=time_limit)
-
-
-def draw_frame(
-    problem: Discrete,
-    count: int,
-    rng: np.random.Generator,
-    *,
-    limits: Limits = DEFAULT_LIMITS,
-) -> "pd.DataFrame":
-    states = draw_states(graph_of(problem, limits), count, rng, limits)
-    frame = frame_of(problem.variables, states)
-    if not problem.measurements:
-        return frame
-    for measurement, values in zip(problem.measurements, draw_measurements(problem, states, rng), strict=True):
-        frame[measurement.name] = values
-    return frame[list(problem.spec.variables)] if isinstance(problem.spec, BayesianNetwork) else frame
-
-
-def draw_measurements(problem: Discrete, states: Ints, rng: np.random.Generator) -> list[NDArray[np.number]]:
-    """For each measurement, its observed value or else a draw of it, in each of `states[draw, variable]`."""
-    columns = []
-    for measurement in problem.measurements:
-        joint_states = np.zeros(len(states), dtype=np.int64)
-        for v in measurement.parents:
-            joint_states = joint_states * problem.variables.sizes[v] + states[:, v]
-        columns.append(measurement.family.draw(joint_states[:, None], measurement.encoded, rng).reshape(-1))
-    return columns
+    with explaining_clashes(problem):
+        return form_of(problem, limits).frame(problem, count, rng)

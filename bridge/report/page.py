@@ -11,7 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from bridge.answers.sampled import SampledAnswer
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.errors import NotApplicable, TooLarge
 from bridge.core.names import Name
 from bridge.core.progress import progress

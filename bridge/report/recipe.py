@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
 from bridge.formats.files import save_model

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bridge.answers.joint import Joint
 from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
@@ -14,7 +15,6 @@ from bridge.core.names import Name
 from bridge.core.options import number
 from bridge.core.variables import Variables
 from bridge.models.markov import MarkovNetwork
-from bridge.queries.joint import Joint
 
 
 def hammersley_clifford(

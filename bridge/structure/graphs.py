@@ -7,9 +7,7 @@ import networkx as nx
 
 from bridge.core.errors import NotApplicable, OptionError, TooLarge
 from bridge.core.names import Name, Names
-from bridge.models.bayesian import BayesianNetwork
 from bridge.models.continuous import FieldProblem
-from bridge.models.dynamic import DynamicNetwork
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.spec import Problem, Spec, discrete
 from bridge.queries.infer import problem_of, spec_of
@@ -43,7 +41,7 @@ def graph_of(problem: Problem) -> nx.Graph:
     if isinstance(problem, FieldProblem):
         directed, edges = False, [(u, v) for u, v in zip(*problem.spec.matrix.nonzero(), strict=True) if u < v]
     else:
-        directed, tables = isinstance(problem.spec, BayesianNetwork | DynamicNetwork), discrete(problem)
+        directed, tables = problem.spec.directed and problem.form != "sequence", discrete(problem)
         scopes = [*tables.scopes, *((*m.parents, v) for v, m in enumerate(tables.measurements, len(tables.variables)))]
         if directed:
             edges = [(parent, scope[-1]) for scope in scopes for parent in scope[:-1]]

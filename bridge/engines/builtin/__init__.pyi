@@ -1,6 +1,6 @@
-from . import clash as clash
-from . import continuous_queries as continuous_queries
+from . import dynamic as dynamic
 from . import field as field
+from . import forms as forms
 from . import graph as graph
 from . import quadrature as quadrature
 from . import sequence as sequence

@@ -16,7 +16,7 @@ from bridge.core.options import whole
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import UNUSED, Table, checked_parts, updated
 from bridge.engines.builtin.kernels.forward_backward import Beliefs, log_totals, smoothed
-from bridge.engines.builtin.sequence.chain import chain_of, hmm_trellis
+from bridge.engines.builtin.sequence.chain import hmm_trellis, why_impossible
 from bridge.learning.em import Outcome, Problem, run_em
 from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
@@ -142,7 +142,7 @@ class BaumWelch(Problem[HMM, Beliefs]):
     def _total(self, model: HMM, log_z: Floats) -> float:
         if log_z.min() == -np.inf:
             n = int(log_z.argmin())
-            reason = chain_of(model.given(self.sequences[n])).why_impossible()
+            reason = why_impossible(model.given(self.sequences[n]))
             raise ImpossibleEvidence(f"The template's zeros rule out sequence {n}, and zeros stay zero. {reason}")
         return float(log_z.sum())
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import VariationalAnswer
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.options import number

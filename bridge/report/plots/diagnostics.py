@@ -18,7 +18,7 @@ from bridge.answers.answer import Answer
 from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.traces import Draws, scalar_draws
-from bridge.checking.verdict import Comparison, Event
+from bridge.answers.verdict import Comparison, Event
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name

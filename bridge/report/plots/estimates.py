@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.options import whole
 from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineup_of

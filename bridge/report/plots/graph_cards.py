@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import whole

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bridge.answers.elimination_steps import EliminationSteps
 from bridge.answers.traces import draws_in
 from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names
-from bridge.queries.elimination_steps import EliminationSteps
 from bridge.report.style import (
     INK,
     METHODS,
@@ -33,7 +33,7 @@ from bridge.report.style import (
 if TYPE_CHECKING:
     from bridge.answers.answer import Answer
     from bridge.answers.expectation import Expectation
-    from bridge.queries.transition_matrix import TransitionMatrix
+    from bridge.answers.transition_matrix import TransitionMatrix
 
 MOST_LABELLED_STATES = 16
 

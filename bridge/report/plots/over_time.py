@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from bridge.answers.answer import Answer
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
@@ -24,8 +24,8 @@ from bridge.models.dynamic import BLANK, DynamicProblem
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem
 from bridge.models.spec import Evidence, Problem, Spec
-from bridge.queries.infer import problem_of, run_verb
-from bridge.queries.most_probable import RUNNERS
+from bridge.queries.infer import problem_of
+from bridge.queries.most_probable import best_state
 from bridge.report.plots.sources import posterior_of
 from bridge.report.readings import seen_at
 from bridge.report.style import FAINT, MUTED, SERIES, figure_of, label, legend_below, panel
@@ -99,7 +99,7 @@ def _keys(problem: ChainProblem | DynamicProblem, variable: Name | None, steps: 
 
 
 def _best_states(problem: Problem) -> Any:
-    return run_verb(RUNNERS, problem).states
+    return best_state(problem).states
 
 
 def _label_steps(ax: Axes, problem: ChainProblem | DynamicProblem, steps: range) -> None:

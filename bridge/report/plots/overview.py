@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from bridge.checking.verdict import Comparison
+from bridge.answers.verdict import Comparison
 from bridge.core.display import Reported
 from bridge.core.errors import OptionError
 from bridge.core.options import whole

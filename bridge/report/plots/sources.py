@@ -5,8 +5,8 @@ from dataclasses import replace
 from matplotlib.figure import Figure
 
 from bridge.answers.answer import Answer
+from bridge.answers.verdict import Comparison
 from bridge.checking.reference import exact_or_none
-from bridge.checking.verdict import Comparison
 from bridge.core.errors import FormatError, NotApplicable, OptionError
 from bridge.core.names import Name
 from bridge.formats.disk import PathLike, as_path, replacing

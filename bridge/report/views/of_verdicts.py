@@ -1,6 +1,6 @@
 """Views of verdicts and comparisons."""
 
-from bridge.checking.verdict import Comparison, Verdict
+from bridge.answers.verdict import Comparison, Verdict
 from bridge.models.dynamic import DynamicProblem
 from bridge.models.graph_crf import GraphCRF
 from bridge.models.sequences import ChainProblem

@@ -14,8 +14,8 @@ from pytest import approx
 from scipy import stats
 
 import bridge
-from bridge.engines.builtin.sequence.dynamic_queries import expected_counts
-from bridge.engines.builtin.sequence.joint_chain import ChainForm
+from bridge.engines.builtin.dynamic.dynamic_queries import expected_counts
+from bridge.engines.builtin.dynamic.joint_chain import ChainForm
 from tests.dynamic_cases import AllStates, figures, pump, random_dynamic_network, random_log
 from tests.random_models import seeds
 

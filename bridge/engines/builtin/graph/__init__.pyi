@@ -1,5 +1,10 @@
+from . import case_batches as case_batches
+from . import clash as clash
+from . import expectation as expectation
 from . import gibbs as gibbs
 from . import junction_tree as junction_tree
 from . import loopy as loopy
+from . import lowering as lowering
 from . import mean_field as mean_field
+from . import network_draws as network_draws
 from . import starts as starts

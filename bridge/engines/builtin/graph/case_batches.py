@@ -1,102 +1,28 @@
 """A table of cases on a network, answered with one plan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bridge.answers.answer import Answer
-from bridge.answers.batch import Batch
-from bridge.answers.best import Best
-from bridge.answers.marginals import Moments, Probabilities
+from bridge.answers.case_batches import CaseAnswers, CaseBests
 from bridge.core.arrays import Bools, Floats, Ints, concatenated, log_of, starts_of
 from bridge.core.errors import EvidenceError
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Names
-from bridge.core.variables import Variables
 from bridge.emissions import Emissions
-from bridge.engines.builtin.clash import explain_clash
+from bridge.engines.builtin.graph.clash import explain_clash
 from bridge.engines.builtin.graph.factor_graph import Posterior
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.graph.plan import best_tree, plan_of
 from bridge.engines.builtin.graph.solving import Outcome, Task, flat_states, solve_cases
 from bridge.engines.builtin.kernels.factors import unpack
-from bridge.models.cases import BLANK, Cases, frame_of, read_cases
+from bridge.models.cases import BLANK, Cases, read_cases
 from bridge.models.spec import NetworkSpec
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CaseBatch(Batch):
-    """A case with a cell that names no state counts as impossible, and `why_impossible` names that cell."""
-
-    network: NetworkSpec
-    cases: Cases
-    log_z: Floats
-
-    def _why_impossible(self, case: int) -> str:
-        return why_case_is_impossible(self.network, self.cases, range(len(self))[case])
-
-    def _framed(self, results: "pd.DataFrame", weight: str) -> "pd.DataFrame":
-        """With the cases' own index, and two leading columns. An impossible case's cells are blank (pandas.NA)."""
-        import pandas as pd
-
-        results.insert(0, weight, self.log_z, allow_duplicates=True)
-        if not self.possible.all():
-            nullable = results.astype("Float64") if weight == "log_z" else results.astype(object)
-            results = nullable.where(pd.Series(self.possible), pd.NA, axis=0)
-        results.insert(0, "possible", self.possible, allow_duplicates=True)
-        return results.set_axis(self.cases.labels)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CaseAnswers(CaseBatch):
-    targets: Variables
-    probabilities: Floats  # [case, flat state of the discrete targets]
-    measured: Names
-    moments: Floats  # [case, measurement among the targets, (mean, sd)]
-
-    def _item(self, case: int) -> Answer:
-        measured = Moments(self.measured, *self.moments[case].T) if self.measured else None
-        marginals = Probabilities(self.targets, self.probabilities[case], measured=measured)
-        return Answer(marginals, float(self.log_z[case]), method="exact", title=self.network.title)
-
-    def to_numpy(self) -> Floats:
-        """Cases x the columns of `to_frame` that follow `log_z`. An impossible case has zeros."""
-        return np.hstack([self.probabilities, self.moments.reshape(len(self), -1)])
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each case: `possible`, `log_z`, and a column such as "P(rain=yes)" for each state.
-
-        A measurement has two columns, such as "mean(kg)" and "sd(kg)".
-        """
-        import pandas as pd
-
-        pairs = zip(self.targets.names, self.targets.states, strict=True)
-        labels = [f"P({name}={state})" for name, states in pairs for state in states]
-        labels += [f"{moment}({name})" for name in self.measured for moment in ("mean", "sd")]
-        return self._framed(pd.DataFrame(self.to_numpy(), columns=labels, copy=False), "log_z")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CaseBests(CaseBatch):
-    states: Ints  # [case, variable]
-
-    def _item(self, case: int) -> Best:
-        return Best(self.network.numbered.named(self.states[case]), float(self.log_z[case]))
-
-    def to_numpy(self) -> NDArray[np.object_]:
-        """Cases x discrete variables: the names of the best states, and None for an impossible case."""
-        names = frame_of(self.network.numbered, self.states).to_numpy(dtype=object)
-        return np.where(self.possible[:, None], names, np.array(None))
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each case: `possible`, `log_weight`, and the best state of each discrete variable."""
-        return self._framed(frame_of(self.network.numbered, self.states), "log_weight")
+    pass
 
 
 class ExpectedCounts(NamedTuple):
@@ -229,14 +155,25 @@ def infer_cases(
             moments[blank, place] = np.hstack(network.measurements[m].family.mixture_moments(beliefs[m][blank]))
     probabilities[outcome.log_z == -np.inf] = moments[outcome.log_z == -np.inf] = 0.0
     names = Names([network.measurements[m].name for m in measured])
-    return CaseAnswers(network, cases, outcome.log_z, variables.only(discrete.tolist()), probabilities, names, moments)
+    return CaseAnswers(
+        network,
+        cases,
+        outcome.log_z,
+        why_case_is_impossible,
+        variables.only(discrete.tolist()),
+        probabilities,
+        names,
+        moments,
+    )
 
 
 def best_cases(network: NetworkSpec, cases: Cases, limits: Limits = DEFAULT_LIMITS) -> CaseBests:
     """The most probable joint state of the discrete variables given each case."""
     solver = CaseSolver(network, cases, range(len(network.numbered)), limits)
     outcome = solver.solve(Task(best=1))
-    return CaseBests(network, cases, outcome.log_z, solver.posterior.model_states(outcome.states[..., 0]))
+    return CaseBests(
+        network, cases, outcome.log_z, why_case_is_impossible, solver.posterior.model_states(outcome.states[..., 0])
+    )
 
 
 def log_likelihood(network: NetworkSpec, cases: object, limits: Limits = DEFAULT_LIMITS) -> float:

@@ -1,5 +1,5 @@
-"""Adaptive integration of a density of up to three variables."""
+"""The density form: adaptive integration over up to three variables."""
 
-from bridge.engines.builtin.quadrature.integration import on_density
+import lazy_loader
 
-__all__ = ["on_density"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,2 +1,3 @@
-from . import dynamic_queries as dynamic_queries
+from . import chain as chain
+from . import chain_batches as chain_batches
 from . import smoothing as smoothing

@@ -1,22 +1,17 @@
 """The chain: one sequence of steps that share their states. HMMs, Markov chains and chain CRFs lower to it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.core.arrays import Floats, Ints, concatenated, log_of
+from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.jit import compiled
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Categorical
-from bridge.engines.builtin.graph.factor_graph import FactorGraph
-from bridge.engines.builtin.kernels.factors import pack
 from bridge.engines.builtin.kernels.forward_backward import log_filtered
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF, CRFProblem
-from bridge.models.evidence import Finding
 from bridge.models.feature_functions import weighted_sum, weights_of
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.sequences import ChainProblem
@@ -28,33 +23,8 @@ SECONDS_PER_MOVE = 4e-10
 SURELY_SMALL = 100_000
 
 
-@dataclass(eq=False)
-class Chain:
-    """A problem that holds one sequence, and its trellis."""
-
-    problem: ChainProblem
-    trellis: Trellis
-
-    @cached_property
-    def unrolled(self) -> FactorGraph:
-        """A factor for the start and one for each move; a finding for each step whose row says anything.
-
-        The graph of an HMM is directed: its start and each row of moves are distributions.
-        """
-        problem, trellis = self.problem, self.trellis
-        variables, size = problem.variables, len(trellis.log_start)
-        moves = np.broadcast_to(trellis.moves.logs, (len(variables), size, size))[1:]
-        factors = pack(variables.sizes, problem.scopes, concatenated([trellis.log_start, moves]))
-        logs = trellis.rows.logs[trellis.row_of]
-        findings = tuple(Finding(t, logs[t], problem.describe(t)) for t in np.flatnonzero(logs.any(axis=1)).tolist())
-        return FactorGraph(variables, factors, isinstance(problem, HMMProblem), findings)
-
-    def why_impossible(self) -> str:
-        return why_no_path(self.trellis, self.problem.describe, rows_stand_alone=True)
-
-
-def chain_of(problem: ChainProblem) -> Chain:
-    return Chain(problem, trellis_of(problem))
+def why_impossible(problem: ChainProblem) -> str:
+    return why_no_path(trellis_of(problem), problem.describe, rows_stand_alone=True)
 
 
 def why_no_path(trellis: Trellis, describe: Callable[[int], str], rows_stand_alone: bool) -> str:

@@ -1,18 +1,20 @@
 """Exact inference on one sequence: forward-backward, Viterbi, and draws of whole paths."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
-from bridge.answers.steps import Sequences
+from bridge.answers.steps import Mixture, Outlook, Sequences
 from bridge.core.errors import ImpossibleEvidence, OptionError
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, log_totals, smoothed
-from bridge.engines.builtin.sequence.chain import chain_of, require_room, trellis_of
+from bridge.engines.builtin.sequence.chain import require_room, trellis_of, why_impossible
 from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
 from bridge.models.markov_chain import MarkovChain
@@ -45,6 +47,27 @@ def best_path(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> Best
     return Best(problem.spec.codes.named(path), possible(log_weights.item()), problem.labels)
 
 
+def forecast(problem: HMMProblem, models: Sequence[HMM], steps: int, limits: Limits) -> Outlook:
+    """The average of the models' forecasts. The observation is a mixture over all states of all models."""
+    size, emissions = len(problem.spec.states), problem.spec.emissions
+    width = sum(len(symbols) or 8 for symbols in emissions.column_symbols)
+    needed = 8.0 * steps * (len(models) * size * (2 + 4 * emissions.width) + 3 * width)
+    limits.require_memory(needed, f"{steps:,} steps ahead", "Ask for fewer.")
+    beliefs, belief = np.empty((steps, len(models), size)), np.empty((len(models), 1, size))
+    for n, model in enumerate(models):
+        past = track(replace(problem, spec=model), limits=limits)
+        belief[n] = past.to_numpy()[-1]
+    transitions = np.stack([model.transitions for model in models])
+    for step in range(steps):
+        belief = belief @ transitions
+        beliefs[step] = belief[:, 0]
+    if len(models) > 1:
+        parts = [model.emissions.parts for model in models]
+        emissions = emissions.with_parts({name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
+    mixture = Mixture(emissions, beliefs.reshape(steps, -1) / len(models), problem.columns)
+    return Outlook(beliefs.mean(axis=1), list(problem.spec.states), [mixture])
+
+
 def possible(log_weight: float) -> float:
     if log_weight == -math.inf:
         raise ImpossibleEvidence
@@ -68,10 +91,9 @@ def sample_sequences(
     else:
         problem = model.given(evidence)
     require_room(problem, limits, draws=count)
-    chain = chain_of(problem)
-    paths = drawn_paths(chain.trellis, count, rng)
+    paths = drawn_paths(trellis_of(problem), count, rng)
     if paths is None:
-        raise ImpossibleEvidence(chain.why_impossible())
+        raise ImpossibleEvidence(why_impossible(problem))
     if not isinstance(problem, HMMProblem):
         return Sequences(model.codes.array[paths], None, problem.labels)
     shown = problem.spec.emissions.draw(paths, problem.values, rng)

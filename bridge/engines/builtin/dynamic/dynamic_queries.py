@@ -1,6 +1,7 @@
 """Exact inference on a dynamic network: as a chain while its hidden joint state is small, and else unrolled."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,18 +11,22 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best, best_of
 from bridge.answers.marginals import Moments, Probabilities
-from bridge.core.arrays import Floats, Ints
+from bridge.answers.sequence_batches import LogResults
+from bridge.answers.steps import Mixture, Outlook, state_columns
+from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
 from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.names import Name
-from bridge.engines.builtin.clash import why_impossible
+from bridge.engines.builtin.dynamic.joint_chain import MOST_STATES, ChainForm, StepBeliefs, parent_rows
 from bridge.engines.builtin.graph import junction_tree
+from bridge.engines.builtin.graph.clash import explain_clash
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, heaviest_paths
-from bridge.engines.builtin.sequence.joint_chain import MOST_STATES, ChainForm, StepBeliefs, parent_rows
+from bridge.engines.builtin.sequence.chain_batches import keyed
 from bridge.engines.builtin.sequence.smoothing import checked_steps, possible
 from bridge.models.cases import BLANK, frame_of
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem, tied_tables
+from bridge.models.sequences import naming_the_sequence
 from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
@@ -54,16 +59,15 @@ def log_z(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
     return (chain.log_z() if chain else _unrolled(problem, problem.steps, limits).log_z).item()
 
 
-def beliefs_ahead(
-    problem: DynamicProblem, steps: int, *, limits: Limits = DEFAULT_LIMITS
-) -> tuple[Floats, dict[Name, Floats]]:
-    """For the steps that follow the log: P(state) [steps, all states], and P(parents) for each measurement."""
+def forecast(problem: DynamicProblem, steps: int, limits: Limits) -> Outlook:
     longer = _extended(problem, steps, limits)
     chain = _chain_form(longer.spec, longer, limits)
     beliefs = chain.filtered() if chain else _unrolled(longer, problem.steps, limits)
     possible(beliefs.log_z.item())
     families = zip(tied_tables(longer.spec, longer.starts)[1], beliefs.weights, strict=True)
-    return beliefs.probabilities[-steps:].copy(), {f.name: w[-steps:].copy() for f, w in families if not f.at_start}
+    weights = {family.name: each[-steps:].copy() for family, each in families if not family.at_start}
+    mixtures = [Mixture(each.family, weights[each.name], name=each.name) for each in problem.spec.later.measurements]
+    return Outlook(beliefs.probabilities[-steps:].copy(), state_columns(problem.spec.numbered), mixtures)
 
 
 def best_states(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Best:
@@ -80,6 +84,11 @@ def best_states(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> 
             known = cells[tied.steps, tied.column]
             cells[tied.steps, tied.column] = np.where(known == BLANK, best, known)
     return best_of(problem, cells.ravel(), log_weight)
+
+
+def why_impossible(problem: DynamicProblem) -> str:
+    chain = ChainForm(problem.spec, problem)
+    return chain.why_impossible() if chain.suits(DEFAULT_LIMITS) else explain_clash(graph_of(problem))
 
 
 def sample_logs(
@@ -114,6 +123,27 @@ def sample_logs(
     labels = problem.timeline.to_index().to_flat_index()
     index = pd.MultiIndex.from_product([range(count), labels], names=["sequence", "step"])
     return frame[list(model.variables)].set_axis(index)
+
+
+def one_by_one(solve: Callable[..., Answer | Best], model: DynamicNetwork, given: object, limits: Limits) -> LogResults:
+    """Many logs, each solved for itself."""
+    logs, keys = keyed(given)
+    with naming_the_sequence(logs, model.given):
+        problems = list(map(model.given, logs))
+    starts = starts_of([problem.steps for problem in problems])
+    needed = 8 * starts[-1] * (model.numbered.starts[-1] + 3 * len(model.names))
+    limits.require_memory(needed, f"The results for {starts[-1]:,} steps", "Work on fewer logs at a time.")
+    results: list[Answer | Best | None] = []
+    log_z = np.full(len(logs), -np.inf)
+    for case, problem in enumerate(problems):
+        try:
+            result = solve(problem, limits=limits)
+        except ImpossibleEvidence:
+            results.append(None)
+        else:
+            results.append(result)
+            log_z[case] = result.log_weight if isinstance(result, Best) else result.log_z
+    return LogResults(logs, keys, starts, log_z, model, why_impossible, results)
 
 
 class Counts(NamedTuple):

@@ -3,28 +3,10 @@
 import numpy as np
 
 from bridge.core.errors import ImpossibleEvidence, NoFeasibleState
-from bridge.core.limits import DEFAULT_LIMITS
 from bridge.engines.builtin.graph.factor_graph import FactorGraph, Observation
-from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.support import feasible_state
-from bridge.engines.builtin.sequence.chain import chain_of
-from bridge.engines.builtin.sequence.joint_chain import ChainForm
-from bridge.models.dynamic import DynamicProblem
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Discrete, Problem
 
 MOST_NAMED = 12
-
-
-def why_impossible(problem: Problem) -> str:
-    """Which observations clash. Called once the evidence is known to have probability zero."""
-    if isinstance(problem, ChainProblem):
-        return chain_of(problem).why_impossible()
-    if isinstance(problem, DynamicProblem) and (chain := ChainForm(problem.spec, problem)).suits(DEFAULT_LIMITS):
-        return chain.why_impossible()
-    if isinstance(problem, Discrete):
-        return explain_clash(graph_of(problem))
-    return "The density is zero at the observed values."
 
 
 def explain_clash(graph: FactorGraph) -> str:

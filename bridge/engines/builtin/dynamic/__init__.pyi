@@ -1,0 +1,1 @@
+from . import dynamic_queries as dynamic_queries

@@ -1,0 +1,2 @@
+from . import density_queries as density_queries
+from . import integration as integration
