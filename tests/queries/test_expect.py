@@ -6,7 +6,7 @@ from hypothesis import given
 
 import bridge
 from bridge.chapter import asia, field, weather
-from bridge.queries import expect
+from bridge.engines.builtin.graph import expectation
 from tests.brute_force import BruteForce
 from tests.random_models import random_case, seeds
 from tests.scenario_runs import run_scenario
@@ -52,7 +52,7 @@ def test_exact_needs_only_the_variables_that_f_reads(monkeypatch):
     assert bridge.expect(model, lambda state: state[100] == "sunny", week).value == pytest.approx(
         bridge.infer(model, week)[100]["sunny"]
     )
-    monkeypatch.setattr(expect, "MOST_CALLS", 100)
+    monkeypatch.setattr(expectation, "MOST_CALLS", 100)
     with pytest.raises(bridge.TooLarge, match="independent"):
         bridge.expect(model, lambda state: list(state.values()).count("sunny"), week)
 
