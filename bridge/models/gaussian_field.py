@@ -15,7 +15,8 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.labelled import aligned
 from bridge.core.names import Name, Names, listing
-from bridge.models.continuous import Bounds, FieldProblem, observed_values
+from bridge.densities.bounds import Bounds
+from bridge.models.continuous import FieldProblem, observed_values
 from bridge.models.spec import Evidence, Spec
 
 #: Two mirrored entries may differ by this much, relative to their diagonal entries, as after a numerical inverse.

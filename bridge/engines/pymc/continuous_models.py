@@ -70,7 +70,8 @@ def _formula(problem: DensityProblem, free: list[TensorVariable]) -> TensorVaria
     arguments = [pt.constant(value) for value in problem.values]
     for v, variable in zip(problem.free, free, strict=True):
         arguments[v] = variable
-    return graph_replace(problem.spec.expression, dict(zip(problem.spec.symbols, arguments, strict=True)), strict=False)
+    formula = problem.spec.formula
+    return graph_replace(formula.expression, dict(zip(formula.symbols, arguments, strict=True)), strict=False)
 
 
 def _flat(name: str, low: float, high: float) -> TensorVariable:

@@ -11,10 +11,12 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ModelError, TooLarge
 from bridge.core.names import Name, listing
 from bridge.core.quiet import using_pytensor
+from bridge.densities.blocks import block_of
+from bridge.densities.copies import detached
 from bridge.engines.pymc.dependence import conjuncts, dependence, summands
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.markov import MarkovNetwork
-from bridge.models.pymc_model import PyMCModel, block_of, copied
+from bridge.models.pymc_model import PyMCModel
 from bridge.models.spec import Spec
 
 with using_pytensor():
@@ -69,7 +71,7 @@ def from_pymc(model: object) -> Spec:
         _require_log_density(model)
         discrete = [rv for rv in model.free_RVs if np.dtype(rv.dtype).kind in "biu"]
         if not discrete:
-            return PyMCModel(copied(model) if model.data_vars else model)
+            return PyMCModel(detached(model))
         if len(discrete) < len(model.free_RVs):
             continuous = next(rv.name for rv in model.free_RVs if rv not in discrete)
             raise ModelError(
