@@ -6,13 +6,13 @@ pandas does the parsing. Where day, month and year could stand in several orders
 
 import datetime
 import re
-from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.core.errors import EvidenceError
+from bridge.inputs.notices import RowError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,20 +42,17 @@ _TIME = (
 _GIVE_FORMAT = "Say how dates are written with date_format="
 
 
-class BadDate(EvidenceError):
-    """`row` is the position of the cell at fault, or None where the column as a whole is."""
-
-    def __init__(self, message: str, row: int | None = None) -> None:
-        super().__init__(message)
-        self.row = row
-
-
 class Reading(NamedTuple):
     """`dates` has NaT for a blank, and at the positions `unread`. `formats` are those that the text was parsed with."""
 
     dates: "pd.Index"
     unread: NDArray[np.intp]
     formats: tuple[str, ...] = ()
+
+
+def is_date(text: str) -> bool:
+    """Whether a text has the shape of a date or a time."""
+    return _format(_tidied(text).translate(_ZEROS), _ORDERS[0]) is not None
 
 
 def holds_dates(cells: "pd.Series | pd.Index") -> bool:
@@ -70,12 +67,12 @@ def as_dates(cells: "pd.Series | pd.Index", date_format: str | None = None) -> "
     if not fitting:
         row = int(min(found, key=lambda reading: len(reading.unread)).unread[0]) if found else 0
         cell = np.asarray(cells, object)[row]
-        raise BadDate(f"{str(cell)!r:.60} is not a date like the others. {_GIVE_FORMAT}, such as %d/%m/%y.", row)
+        raise RowError(f"{str(cell)!r:.60} is not a date like the others. {_GIVE_FORMAT}, such as %d/%m/%y.", row)
     formats = [each for reading in fitting for each in reading.formats[:1]]
     if not date_format and any("%y" in each for reading in fitting for each in reading.formats):
-        raise BadDate(f"The years of these dates have only two digits. {_GIVE_FORMAT}: {' or '.join(formats)}.")
+        raise RowError(f"The years of these dates have only two digits. {_GIVE_FORMAT}: {' or '.join(formats)}.")
     if not fitting[0].dates.equals(fitting[-1].dates):
-        raise BadDate(
+        raise RowError(
             f"In dates such as {np.asarray(cells.dropna(), object)[0]!r}, the day and the month could be either way "
             f"round. {_GIVE_FORMAT}: {' or '.join(formats)}."
         )
@@ -135,6 +132,7 @@ def _shapes(texts: NDArray[np.object_]) -> tuple[NDArray[np.intp], list[str]]:
     return codes, shapes.tolist()
 
 
+@lru_cache(maxsize=1024)
 def _format(shape: str, order: tuple[str, ...]) -> str | None:
     """The shape with a directive in place of each field. Whatever else it holds stays, to be matched as it is."""
     if "0" not in shape or len(shape) > 60:
@@ -167,7 +165,7 @@ def _reading(texts: NDArray[np.object_], codes: NDArray[np.intp], formats: tuple
     unread = unread[texts[unread] != ""]
     if not has_day:
         return Reading(dates - pd.Timestamp("1900-01-01", tz="UTC"), unread, tuple(used))
-    return Reading(dates.tz_convert(_zone(texts) if has_zone else None), unread, tuple(used))
+    return Reading(_in_own_zone(dates, texts) if has_zone else dates.tz_convert(None), unread, tuple(used))
 
 
 def _kind(date_format: str) -> tuple[bool, bool]:
@@ -187,13 +185,16 @@ def _parsed(texts: NDArray[np.object_], date_format: str) -> "pd.DatetimeIndex":
     try:
         return pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise BadDate(f"The dates cannot be read as {date_format} ({error}).") from None
+        raise RowError(f"The dates cannot be read as {date_format} ({error}).") from None
 
 
-def _zone(texts: NDArray[np.object_]) -> datetime.tzinfo:
-    """The offset that every time names, or else UTC."""
-    offsets = set(re.findall(r"(?m)[-+]\d\d:?\d\d$|[a-zA-Z]$", "\n".join(texts.tolist())))
-    with suppress(ValueError):
-        (offset,) = offsets
-        return datetime.datetime.strptime(offset, "%z").tzinfo or datetime.UTC
-    return datetime.UTC
+def _in_own_zone(dates: "pd.DatetimeIndex", texts: NDArray[np.object_]) -> "pd.DatetimeIndex":
+    """An offset that all rows share is kept. Where it changes, daily stamps keep their local time; others get UTC."""
+    import pandas as pd
+
+    codes, written = pd.Series(texts).str.extract(r"([-+][01]\d:?[0-5]\d)$")[0].fillna("Z").factorize()
+    offsets = pd.to_timedelta([datetime.datetime.strptime(each, "%z").utcoffset() for each in written]).take(codes)
+    if len(shared := offsets[dates.notna()].unique()) == 1:
+        return dates.tz_convert(datetime.timezone(shared[0].to_pytimedelta()))
+    local = dates.tz_convert(None) + offsets
+    return local if (local - local.normalize()).nunique() == 1 else dates

@@ -3,7 +3,8 @@ import datetime
 import pandas as pd
 import pytest
 
-from bridge.inputs.dates import BadDate, as_dates, holds_dates
+from bridge.inputs.dates import as_dates, holds_dates
+from bridge.inputs.notices import RowError
 
 
 def column(cells):
@@ -69,6 +70,10 @@ def test_codes_and_numbers_are_not_dates(cells):
 )
 def test_doubtful_dates_are_refused(cells, message, row):
     assert holds_dates(column(cells))
-    with pytest.raises(BadDate, match=message) as error:
+    with pytest.raises(RowError, match=message) as error:
         as_dates(column(cells))
     assert error.value.row == row
+
+
+def test_midnight_stays_on_its_day_when_the_clocks_change():
+    assert as_dates(column(["2024-03-31T00:00+01:00", "2024-04-01T00:00+02:00"])).day.tolist() == [31, 1]
