@@ -18,6 +18,7 @@ from bridge.core.errors import ModelError
 from bridge.core.limits import DEFAULT_LIMITS
 from bridge.core.names import Name, listing
 from bridge.core.values import Frozen
+from bridge.inputs.sequences import StepColumns
 from bridge.inputs.timeline import is_pandas, labels_of_steps
 from bridge.models.feature_functions import checked_functions, name_of, tabulated
 from bridge.models.features import LARGEST, Vocabulary
@@ -77,6 +78,10 @@ class CRF(ChainSpec):
     def reads_features(self) -> bool:
         """Whether each step of the input lists its features."""
         return bool(self.weights) or not self.has_functions
+
+    @property
+    def step_columns(self) -> StepColumns:
+        return StepColumns(features=self.weights)
 
     def given(self, evidence: Evidence = None) -> "CRFProblem":
         steps = self.input(evidence)
