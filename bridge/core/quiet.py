@@ -1,7 +1,6 @@
 """Keeps the chatter of pgmpy, PyMC and ArviZ from users: our verdicts say what matters in it.
 
-Python's switches for warnings and logging belong to the whole process. So one filter for each is put in place while
-any thread is inside `quiet`, and it drops only what those threads emit.
+Only those libraries' loggers and the warnings listed here are silenced. All other warnings surface.
 """
 
 import logging
@@ -9,7 +8,20 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+
+LIBRARIES = ("pgmpy", "pymc", "pytensor", "arviz", "numba", "xarray")
+
+#: (message, category, module) of the warnings that are dropped.
+CHATTER: tuple[tuple[str, type[Warning], str], ...] = (
+    ("", Warning, "|".join(LIBRARIES)),
+    # A library may attribute its advice to the line that called it.
+    ("", UserWarning, r"bridge\."),
+    ("", FutureWarning, r"bridge\."),
+    ("", DeprecationWarning, r"bridge\."),
+    # NumPy, when a library meets a constant chain or a density of zero. We check the results instead.
+    (r"(divide by zero|invalid value|overflow|underflow) encountered", RuntimeWarning, ""),
+    (r"Degrees of freedom|Mean of empty slice|All-NaN", RuntimeWarning, ""),
+)
 
 _guard, _pytensor = threading.Lock(), threading.RLock()
 _quiet_threads: list[int] = []
@@ -18,13 +30,14 @@ _filters = ExitStack()
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Silence this thread's warnings and log records inside the block. Wrap imports of the libraries, and calls."""
+    """Wrap imports of the libraries, and calls. Threads share the warning filters, so the last restores them."""
     with _guard:
         if not _quiet_threads:
-            _install_filters()
+            _filters.enter_context(warnings.catch_warnings())
+            _filter_loggers()
         _quiet_threads.append(threading.get_ident())
-        # A library may have put a filter of its own in front since.
-        warnings.simplefilter("ignore", _FromQuietThread)
+        for message, category, module in CHATTER:  # each time, since a library may have put its own filter in front
+            warnings.filterwarnings("ignore", message, category, module)
     try:
         yield
     finally:
@@ -41,24 +54,12 @@ def using_pytensor() -> Iterator[None]:
         yield
 
 
-class _ByThread(type):
-    def __subclasscheck__(cls, subclass: type) -> bool:
-        return threading.get_ident() in _quiet_threads
+def _filter_loggers() -> None:
+    """A logger's filter does not cover its children, so each gets it. It lets pass what other threads log."""
+    for name, logger in list(logging.root.manager.loggerDict.items()):
+        if name.startswith(LIBRARIES) and isinstance(logger, logging.Logger):
+            logger.addFilter(_from_elsewhere)
 
 
-class _FromQuietThread(Warning, metaclass=_ByThread):
-    """The category of every warning that a quiet thread raises."""
-
-
-def _install_filters() -> None:
-    _filters.enter_context(warnings.catch_warnings())
-    make_record = logging.getLogRecordFactory()
-
-    def lowered_record(*arguments: Any, **keywords: Any) -> logging.LogRecord:
-        record = make_record(*arguments, **keywords)
-        if threading.get_ident() in _quiet_threads:
-            record.levelno = logging.NOTSET - 1  # below every handler's level
-        return record
-
-    logging.setLogRecordFactory(lowered_record)
-    _filters.callback(logging.setLogRecordFactory, make_record)
+def _from_elsewhere(record: logging.LogRecord) -> bool:
+    return threading.get_ident() not in _quiet_threads
