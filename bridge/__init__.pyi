@@ -1,6 +1,16 @@
 from . import plots as plots
 from . import structure as structure
 from .answers.answer import Answer as Answer
+from .answers.approximate import Approximation as Approximation
+from .answers.batch import Batch as Batch
+from .answers.best import Best as Best
+from .answers.elimination_steps import EliminationSteps as EliminationSteps
+from .answers.expectation import Expectation as Expectation
+from .answers.joint import Joint as Joint
+from .answers.sampled import SampledAnswer as SampledAnswer
+from .answers.steps import Forecast as Forecast
+from .answers.steps import Sequences as Sequences
+from .answers.transition_matrix import TransitionMatrix as TransitionMatrix
 from .answers.verdict import Comparison as Comparison
 from .answers.verdict import Verdict as Verdict
 from .checking.compare import compare as compare
@@ -20,6 +30,7 @@ from .emissions import Gaussian as Gaussian
 from .emissions import Learner as Learner
 from .emissions import Mixed as Mixed
 from .emissions import Poisson as Poisson
+from .engines.builtin.graph.plan import Plan as Plan
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.user_models import from_pymc as from_pymc

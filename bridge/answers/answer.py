@@ -9,7 +9,7 @@ from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import NotApplicable
-from bridge.core.names import Name, listing
+from bridge.core.names import Name, glimpse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ class Answer(Displayed, Mapping[Name, Any]):
         return len(self.marginals)
 
     def __repr__(self) -> str:
-        return f"<Answer of {self.method} for {listing(self)}>"
+        return f"<Answer of {self.method} for {glimpse(self)}>"
 
     def to_frame(self) -> "pd.DataFrame":
         return self.marginals.to_frame()

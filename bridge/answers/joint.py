@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import EvidenceError
-from bridge.core.names import Name, listing
+from bridge.core.names import Name, glimpse, listing
 from bridge.core.variables import Variables
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Joint(Displayed):
         return float(self.table[tuple(self.axes.state_position(axis, state) for axis, state in enumerate(states))])
 
     def __repr__(self) -> str:
-        return f"<Joint of {listing(self.variables)}>"
+        return f"<Joint of {glimpse(self.variables)}>"
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each joint state: a column for each variable, then the probability."""

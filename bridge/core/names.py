@@ -15,6 +15,8 @@ from bridge.core.errors import UnknownName
 
 Name = str | int
 
+MOST_LISTED = 2000
+
 
 def spelling(typed: object) -> str:
     """A name as text. Whole floats count as integers, since a blank turns a column of integers into floats."""
@@ -30,11 +32,18 @@ def is_missing(value: object) -> bool:
     )
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, for a message."""
+def listing(names: Iterable[object], most: int | None = None) -> str:
+    """Names for a message: all of them, or the first few as examples. A list that no one could read is counted."""
     listed = names if isinstance(names, Collection) else list(names)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    if most is None and len(listed) > MOST_LISTED:
+        return f"{len(listed):,} names, too many to list"
+    more = f" and {len(listed) - most:,} more" if most and len(listed) > most else ""
     return ", ".join(map(repr, islice(listed, most))) + more
+
+
+def glimpse(names: Iterable[object]) -> str:
+    """The first few names, for a repr."""
+    return listing(names, 8)
 
 
 def _folded(text: str) -> str:
@@ -118,6 +127,8 @@ class Names(Sequence[Name]):
             position = self._exact.get(str(int(typed)))
         if position is None and isinstance(typed, float | np.floating):
             position = self._exact.get(str(typed))
+        if position is None and text.strip().removeprefix("-").isdecimal():
+            position = self._exact.get(f"{text.strip()}.0")
         if position is None and isinstance(typed, str) and re.fullmatch(r"\s*-?\d+\.0+\s*", typed):
             position = self._exact.get(typed.strip().partition(".")[0])  # as pandas writes a column with a blank
         return position

@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.core.display import Displayed
 from bridge.core.errors import BridgeError, NotApplicable, OptionError
-from bridge.core.names import listing
+from bridge.core.names import glimpse, listing
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fit import HMM_METHODS, fit, fitter
@@ -34,7 +34,7 @@ class FitComparison(Displayed):
     failures: Mapping[str, str]
 
     def __repr__(self) -> str:
-        return f"<Fits by {listing(self.fits)}>"
+        return f"<Fits by {glimpse(self.fits)}>"
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each parameter that was learnt: each method's estimate, and the Bayesian methods' sds."""

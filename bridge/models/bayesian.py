@@ -11,7 +11,7 @@ import numpy as np
 from bridge.core import checks
 from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.names import Name, Names, as_number, listing
+from bridge.core.names import Name, Names, as_number, glimpse, listing
 from bridge.core.values import Frozen
 from bridge.core.variables import Variables
 from bridge.emissions import Categorical, Emissions
@@ -72,7 +72,7 @@ class BayesianNetwork(NetworkSpec):
         self._settle(interventions=Frozen(item for item in self.interventions.items() if self._is_set(*item)))
 
     def __repr__(self) -> str:
-        return f"<BayesianNetwork over {listing(self.variables)}>"
+        return f"<BayesianNetwork over {glimpse(self.variables)}>"
 
     @property
     def title(self) -> str:

@@ -16,7 +16,7 @@ from bridge.core.checks import frozen, of_shape
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import ModelError
 from bridge.core.limits import DEFAULT_LIMITS
-from bridge.core.names import Name, listing
+from bridge.core.names import Name, glimpse
 from bridge.core.values import Frozen
 from bridge.inputs.sequences import StepColumns
 from bridge.inputs.timeline import is_pandas, labels_of_steps
@@ -68,7 +68,7 @@ class CRF(ChainSpec):
 
     def __repr__(self) -> str:
         count = len(self.weights) + len(self.status_features) + len(self.transition_features)
-        return f"<CRF over {listing(self.labels)} with {count:,} features>" if self.labels else "CRF()"
+        return f"<CRF over {glimpse(self.labels)} with {count:,} features>" if self.labels else "CRF()"
 
     @cached_property
     def has_functions(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, ModelError
-from bridge.core.names import Name, Names, listing
+from bridge.core.names import Name, Names, glimpse
 from bridge.core.values import Frozen
 from bridge.densities.bounds import Bounds
 from bridge.models.continuous import Continuous, observed_values
@@ -47,7 +47,7 @@ class Density(Spec):
         self._settle(bounds=bounds, formula=traced(self.log_density, names))
 
     def __repr__(self) -> str:
-        return f"<Density over {listing(self.bounds)}>"
+        return f"<Density over {glimpse(self.bounds)}>"
 
     @property
     def variables(self) -> tuple[Name, ...]:

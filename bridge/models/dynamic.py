@@ -12,7 +12,7 @@ import numpy as np
 from bridge.core import checks
 from bridge.core.arrays import Floats, Ints, log_of, starts_of
 from bridge.core.errors import EvidenceError, ModelError, NotApplicable, UnknownName
-from bridge.core.names import Name, Names, is_missing, listing
+from bridge.core.names import Name, Names, glimpse, is_missing, listing
 from bridge.core.values import Frozen
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions
@@ -107,7 +107,7 @@ class DynamicNetwork(SequenceSpec):
         )
 
     def __repr__(self) -> str:
-        return f"<DynamicNetwork over {listing(self.variables)}>"
+        return f"<DynamicNetwork over {glimpse(self.variables)}>"
 
     def slice_at(self, step: int) -> Slice:
         return self.later if step else self.first

@@ -14,7 +14,7 @@ from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.labelled import aligned
-from bridge.core.names import Name, Names, listing
+from bridge.core.names import Name, Names, glimpse
 from bridge.densities.bounds import Bounds
 from bridge.models.continuous import FieldProblem, observed_values
 from bridge.models.spec import Evidence, Spec
@@ -54,7 +54,7 @@ class GaussianField(Spec):
         self._settle(variables=names, mean=mean, precision=shown, matrix=matrix, log_normalizer=log_normalizer)
 
     def __repr__(self) -> str:
-        return f"<GaussianField over {listing(self.variables)}>"
+        return f"<GaussianField over {glimpse(self.variables)}>"
 
     def _arguments(self) -> tuple[object, ...]:
         return self.variables, self.mean, self.matrix.indptr, self.matrix.indices, self.matrix.data

@@ -7,7 +7,7 @@ from typing import Any
 from bridge.core import checks
 from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.names import Name, Names, listing
+from bridge.core.names import Name, Names, glimpse
 from bridge.core.variables import Variables
 from bridge.models.evidence import Finding, findings_of
 from bridge.models.feature_functions import checked_functions, tabulated
@@ -51,7 +51,7 @@ class GraphCRF(Spec):
         )
 
     def __repr__(self) -> str:
-        return f"<GraphCRF over {listing(self.nodes)}>"
+        return f"<GraphCRF over {glimpse(self.nodes)}>"
 
     def given(self, evidence: Evidence = None) -> "GraphCRFProblem":
         x, known = (evidence.observations, evidence.states) if isinstance(evidence, Observed) else (evidence, None)

@@ -13,7 +13,7 @@ from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.labelled import are_names, in_columns
-from bridge.core.names import Name, Names, is_missing, listing
+from bridge.core.names import Name, Names, glimpse, is_missing, listing
 from bridge.core.values import Value
 from bridge.emissions import Emissions
 from bridge.inputs.sequences import StepColumns
@@ -78,7 +78,7 @@ class HMM(ChainSpec):
         self._settle(emissions=self.emissions.ordered(states, columns), columns=columns)
 
     def __repr__(self) -> str:
-        return f"<HMM over {listing(self.states)} with {type(self.emissions).__name__} emissions>"
+        return f"<HMM over {glimpse(self.states)} with {type(self.emissions).__name__} emissions>"
 
     @property
     def step_columns(self) -> StepColumns:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bridge.core import checks
 from bridge.core.arrays import Floats, concatenated, starts_of
 from bridge.core.errors import ModelError
-from bridge.core.names import Name, listing
+from bridge.core.names import Name, glimpse, listing
 from bridge.core.values import Frozen
 from bridge.core.variables import Variables
 from bridge.models.spec import NetworkSpec
@@ -83,7 +83,7 @@ class MarkovNetwork(NetworkSpec):
         return cls(variables, factors)
 
     def __repr__(self) -> str:
-        return f"<MarkovNetwork over {listing(self.variables)}>"
+        return f"<MarkovNetwork over {glimpse(self.variables)}>"
 
 
 def _checked_factors(variables: Variables, factors: object) -> tuple[list[list[int]], list[Floats]]:

@@ -11,7 +11,7 @@ from bridge.core.arrays import Floats
 from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes
 from bridge.core.errors import NotApplicable
-from bridge.core.names import Name, listing
+from bridge.core.names import Name, glimpse
 from bridge.emissions import Categorical
 from bridge.inputs.sequences import StepColumns
 from bridge.models.hmm import HMM, HMMProblem
@@ -34,7 +34,7 @@ class MarkovChain(ChainSpec):
         self._settle(states=states, start=start, transitions=transitions, codes=Codes(states))
 
     def __repr__(self) -> str:
-        return f"<MarkovChain over {listing(self.states)}>"
+        return f"<MarkovChain over {glimpse(self.states)}>"
 
     @cached_property
     def hmm(self) -> HMM:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints, concatenated
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
-from bridge.core.names import Name, Names, listing
+from bridge.core.names import Name, Names, glimpse
 from bridge.core.quiet import using_pytensor
 from bridge.densities.blocks import by_element, side_by_side
 from bridge.densities.bounds import Bounds
@@ -38,7 +38,7 @@ class PyMCModel(Spec):
     form = "density"
 
     def __repr__(self) -> str:
-        return f"<PyMC model over {listing(variable.name for variable in self.pymc_model.free_RVs)}>"
+        return f"<PyMC model over {glimpse(variable.name for variable in self.pymc_model.free_RVs)}>"
 
     @property
     def variables(self) -> tuple[Name, ...]:

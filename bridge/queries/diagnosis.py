@@ -9,9 +9,10 @@ from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import OptionError
 from bridge.core.limits import Limits
 from bridge.core.names import Name
-from bridge.engines.builtin.graph.junction_tree import joints_with, marginals_without
+from bridge.engines.builtin.forms import form_of
+from bridge.engines.builtin.graph.junction_tree import joints_with
 from bridge.engines.builtin.graph.lowering import graph_of
-from bridge.models.evidence import Finding, Measurement
+from bridge.models.evidence import Measurement
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
 from bridge.queries.infer import explaining_clashes, problem_of
 
@@ -40,10 +41,8 @@ def impact(
 
     problem, v = _question(model, target, evidence, "impact")
     limits = Limits.checked(memory_limit, time_limit)
-    graph = graph_of(problem, limits)
     with explaining_clashes(problem):
-        with_all, without = marginals_without(graph, v, limits)
-    names = [graph.names[each.variable] if isinstance(each, Finding) else each.name for each in graph.observations]
+        names, with_all, without = form_of(problem, limits).impacts(problem, v)
     states = pd.Index(problem.variables.states[v], name=problem.names[v])
     frame = pd.DataFrame(without, pd.Index(names, name="finding", tupleize_cols=False), states)
     return frame.iloc[_largest_first(np.abs(without - with_all).sum(axis=1))]

@@ -106,8 +106,10 @@ def test_next_test_equals_pyagrums_mutual_information():
 
 
 def test_the_time_limit_covers_all_the_findings():
-    with pytest.raises(bridge.TooLarge, match="each of 2,000 findings"):
-        bridge.impact(weather()[0], 0, ["out"] * 2000, time_limit=1)
+    with pytest.raises(bridge.TooLarge, match="each of 2 findings"):
+        bridge.impact(asia()[0], "lung", {"xray": "yes", "smoke": "yes"}, time_limit=3e-5)
+    with pytest.raises(bridge.TooLarge, match="findings of 20,000 steps"):
+        bridge.impact(weather()[0], 0, ["out"] * 20_000, time_limit=0.1)
 
 
 @pytest.mark.parametrize("target", [["lung", "tub"], {"xray": "yes"}])

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bridge.answers.batch import Batch
     from bridge.answers.best import Best
     from bridge.answers.expectation import Expectation, Function, Rows
+    from bridge.answers.impacts import Impacts
     from bridge.answers.steps import Outlook, Sequences
     from bridge.core.arrays import Floats
 
@@ -60,6 +61,10 @@ class Form(ABC):
     @abstractmethod
     def why_impossible(self, problem: Any) -> str:
         """Which observations clash, once the evidence is known to have probability zero."""
+
+    def impacts(self, problem: Any, target: int) -> "Impacts":
+        """The distribution of a discrete target with each finding left out."""
+        raise NotApplicable("This needs a model with discrete variables.")
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
         """The `answer` for each of many cases or sequences. `targets` are names."""
@@ -108,6 +113,9 @@ class GraphForm(Form):
     def why_impossible(self, problem: Any) -> str:
         return graph.clash.explain_clash(graph.lowering.graph_of(problem, self.limits))
 
+    def impacts(self, problem: Any, target: int) -> "Impacts":
+        return graph.junction_tree.impacts(problem, target, self.limits)
+
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
         with self._cases_of(spec, data) as cases:
             asked = None if targets is None else positions_of(spec.given(), targets)
@@ -140,6 +148,9 @@ class SequenceForm(GraphForm):
 
     def why_impossible(self, problem: Any) -> str:
         return sequence.chain.why_impossible(problem)
+
+    def impacts(self, problem: Any, target: int) -> "Impacts":
+        return sequence.leaving_out.impacts(problem, target, self.limits)
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
         _refuse_targets(targets)
@@ -176,6 +187,9 @@ class DynamicForm(GraphForm):
 
     def why_impossible(self, problem: Any) -> str:
         return dynamic.dynamic_queries.why_impossible(problem)
+
+    def impacts(self, problem: Any, target: int) -> "Impacts":
+        return dynamic.leaving_out.impacts(problem, target, self.limits)
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
         _refuse_targets(targets)

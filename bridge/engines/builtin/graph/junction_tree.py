@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best, best_of
+from bridge.answers.impacts import Impacts
 from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import with_measurements
 from bridge.core.arrays import Floats, Ints
@@ -129,8 +130,9 @@ def joints_with(
     return posterior.expand(weights @ outcome.marginals), tables
 
 
-def marginals_without(graph: FactorGraph, target: int, limits: Limits = DEFAULT_LIMITS) -> tuple[Floats, Floats]:
-    """The target's marginal given all observations, and [observation, state] with each one left out in turn."""
+def impacts(problem: Discrete, target: int, limits: Limits) -> Impacts:
+    """The model is solved once for each finding."""
+    graph = graph_of(problem, limits)
     observations, task = graph.observations, Task(np.array([target]))
 
     def marginal(observed: FactorGraph) -> tuple[Floats, Plan]:
@@ -147,7 +149,8 @@ def marginals_without(graph: FactorGraph, target: int, limits: Limits = DEFAULT_
         for left_out in range(len(observations)):
             without[left_out], _ = marginal(graph.observing(observations[:left_out] + observations[left_out + 1 :]))
             advance(1)
-    return with_all, without
+    names = [*(graph.names[each.variable] for each in graph.findings), *(each.name for each in graph.likelihoods)]
+    return Impacts(names, with_all, without)
 
 
 def best_state(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Best:
