@@ -32,6 +32,9 @@ class Spec(Value, Displayed, ABC):
     #: What a file or the chapter calls the model. It is shown with results, and is not part of the value.
     name: str = ""
 
+    #: Whether numbers in arrays of draws are the states themselves, as for a network from `from_pymc`, not positions.
+    draws_hold_values: bool = False
+
     #: The form that the built-in engine gives it.
     form: ClassVar[FormName] = "graph"
 
