@@ -43,6 +43,7 @@ METHODS = {
 #: The colours of a verdict's word, and of the ground behind it.
 VERDICTS = {
     "agrees": ("#00614a", "#d5f0e6"),
+    "passes": ("#2c6214", "#e6f3d6"),
     "biased": ("#7a4b00", "#fdeabf"),
     "unconverged": ("#5a3d99", "#e8e0f7"),
     "disagrees": ("#ffffff", "#b3261e"),

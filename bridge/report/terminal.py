@@ -25,6 +25,7 @@ STYLES = {
     "bar": Style(color="blue"),
     "doubt": Style(color="yellow", bold=True),
     "agrees": Style(color="green", bold=True),
+    "passes": Style(color="green"),
     "biased": Style(color="yellow", bold=True),
     "unconverged": Style(color="yellow", bold=True),
     "disagrees": Style(color="red", bold=True),

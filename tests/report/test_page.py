@@ -99,8 +99,8 @@ def column(page, number):
 
 
 def test_verdicts_come_first_in_plain_words(page):
-    assert page.inner_text("h1") == "Trust exact, enumeration and gibbs."
-    assert "mean-field settled on a biased answer. nuts was skipped." in page.text_content(".cautions")
+    assert page.inner_text("h1") == "You can use the answers of exact, enumeration and gibbs."
+    assert "use it only as a rough guide. nuts was skipped." in page.text_content(".cautions")
     assert page.locator("h2").all_inner_texts() == ["Verdicts", "Graph", "Marginals", "Diagnostics", "Reproduce"]
 
 
@@ -130,10 +130,8 @@ def test_filtering(page):
 @pytest.mark.parametrize("typed", ["step 4 = sunny", "step 4=sunny", "P(step 4 = sunny)", " p( STEP 4 = Sunny ) "])
 def test_an_event_is_found_as_the_verdicts_write_it(visit, long_report, typed):
     page = visit(long_report)
-    page.get_by_role("button", name="step").click()
-    page.get_by_role("button", name="step").click()  # descending, which would put steps 41 and 40 first
     page.fill("#filter", typed)
-    assert list(zip(column(page, 1), column(page, 2), strict=True)) == [(f"step {t}", "sunny") for t in (4, 41, 40)]
+    assert list(zip(column(page, 1), column(page, 2), strict=True)) == [("step 4", "sunny")]
 
 
 def test_the_filter_and_the_order_survive_back(visit, long_report, report):
@@ -143,8 +141,8 @@ def test_the_filter_and_the_order_survive_back(visit, long_report, report):
     before = column(page, 3)
     page.click("nav a[href='#reproduce']")
     page.goto(report.as_uri())
-    page.evaluate("history.back()")
-    page.wait_for_function("() => document.querySelector('#filter').value === 'step 4'")
+    page.evaluate("setTimeout(() => history.back())")
+    page.wait_for_function("() => document.querySelector('#count')?.value.endsWith('of 84 rows')")
     assert column(page, 3) == before and 0 < len(before) < 84
 
 
@@ -254,7 +252,7 @@ def test_evidence_is_written_as_python():
 def test_a_comparison_with_no_answer_still_has_a_page(tmp_path):
     result = bridge.compare(*weather(), ["nuts"])
     result.save_html(tmp_path / "report.html")
-    assert headline(result) == "No answer is confirmed."
+    assert headline(result) == "No answer is ready to use."
     assert "does not apply" in (tmp_path / "report.html").read_text("utf-8")
 
 

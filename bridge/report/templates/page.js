@@ -9,11 +9,12 @@ const rows = [...table.tBodies[0].rows].map((element) => {
   const [name, state] = [...element.cells].slice(0, 2).map((cell) => squeezed(cell.textContent));
   return { element, name, state };
 });
-let order = null; // { column, descending }
+// The sorted column, counted from 1, and negative if descending. It is a field because browsers restore those on Back.
+const order = document.getElementById("order");
 
 // 0 for the very event that was typed, 1 for its variable or state, 2 for a part of a name, and null for no match.
 function rankFor(typed) {
-  const text = typed.trim().replace(/^P\s*\((.*?)\)?$/i, "$1");
+  const text = typed.trim().replace(/^P\s*\((.*?)\)?$/i, "$1").replace(/^(?:the\s+)?(mean|sd)\s+of\b(.*)$/i, "$2=$1");
   const whole = squeezed(text);
   const [left, ...right] = whole.split("=");
   const words = text.split(/\s+/).map(squeezed);
@@ -22,58 +23,43 @@ function rankFor(typed) {
     if (event === whole || event === squeezed(typed)) return 0;
     if (name === whole || state === whole) return 1;
     if (right.length && name.includes(left) && state.includes(right.join("="))) return name === left ? 1 : 2;
-    return words.every((word) => event.includes(word)) && !right.length || event.includes(whole) ? 2 : null;
+    const named = name.includes(squeezed(typed));
+    return named || event.includes(whole) || (!right.length && words.every((word) => event.includes(word))) ? 2 : null;
   };
 }
 
-function inOrder(a, b) {
-  if (!order) return 0;
-  const [one, other] = [a, b].map((row) => row.element.cells[order.column]);
+function compare(a, b, column) {
+  const [one, other] = [a, b].map((row) => row.element.cells[column]);
   const numeric = "value" in one.dataset;
-  const gap = numeric ? one.dataset.value - other.dataset.value : collator.compare(one.textContent, other.textContent);
-  return order.descending ? -gap : gap;
+  return numeric ? one.dataset.value - other.dataset.value : collator.compare(one.textContent, other.textContent);
 }
 
+// A whole event shows alone. Other matches are in the chosen order, or else the closest first.
 function show() {
   const rank = rankFor(filter.value);
   rows.forEach((row) => (row.rank = rank(row)));
-  const shown = rows.filter((row) => row.rank !== null).sort((a, b) => a.rank - b.rank || inOrder(a, b));
+  const events = rows.filter((row) => row.rank === 0);
+  const shown = events.length ? events : rows.filter((row) => row.rank !== null);
+  const [column, sign] = [Math.abs(order.value) - 1, Math.sign(order.value)];
+  shown.sort((a, b) => (heads[column] ? sign * compare(a, b, column) : a.rank - b.rank));
   table.tBodies[0].replaceChildren(...shown.map((row) => row.element));
   heads.forEach((head) => head.removeAttribute("aria-sort"));
-  if (order) heads[order.column].setAttribute("aria-sort", order.descending ? "descending" : "ascending");
+  heads[column]?.setAttribute("aria-sort", sign < 0 ? "descending" : "ascending");
   const [count, total] = [shown, rows].map((list) => list.length.toLocaleString("en"));
   document.getElementById("count").value = `${count} of ${total} rows`;
   frame.scrollTop = 0;
 }
 
-// The view is kept in this page's entry of the browser's history, so that Back returns to it.
-function remember() {
-  try {
-    history.replaceState({ typed: filter.value, order }, "");
-  } catch {} // a sandboxed frame has no history
-}
-
-function restore() {
-  if (history.state) ({ typed: filter.value, order } = history.state);
-  show();
-}
-
-function change() {
-  show();
-  remember();
-}
-
 heads.forEach((head, column) => {
   head.addEventListener("click", () => {
-    order = { column, descending: order?.column === column ? !order.descending : head.classList.contains("number") };
-    change();
+    const first = head.classList.contains("number") ? -(column + 1) : column + 1;
+    order.value = Number(order.value) === first ? -first : first;
+    show();
   });
   head.addEventListener("focusin", () => {
     const hidden = heads[0].getBoundingClientRect().right - head.getBoundingClientRect().left;
     if (column && hidden > 0) frame.scrollLeft -= hidden; // out from under the pinned column
   });
 });
-filter.addEventListener("input", change);
-addEventListener("hashchange", remember);
-addEventListener("pageshow", restore);
-restore();
+filter.addEventListener("input", show);
+addEventListener("pageshow", show);

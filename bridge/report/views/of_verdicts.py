@@ -15,9 +15,13 @@ MOST_MARGINALS = 10
 SAYINGS = {
     "disagrees": ("{} is wrong: do not use its answer.", "{} are wrong: do not use their answers."),
     "failed": ("{} stopped with an error.", "{} stopped with an error."),
-    "unconverged": ("{} cannot be trusted yet.", "{} cannot be trusted yet."),
-    "biased": ("{} settled on a biased answer.", "{} settled on biased answers."),
-    "unchecked": ("{} has no independent exact check.", "{} have no independent exact check."),
+    "unconverged": ("{} has not converged: do not use it yet.", "{} have not converged: do not use them yet."),
+    "biased": ("{} is biased: use it only as a rough guide.", "{} are biased: use them only as rough guides."),
+    "unchecked": ("Nothing independent confirms {}.", "Nothing independent confirms {}."),
+    "passes": (
+        "{} passed every test, but only to the precision that its verdict states.",
+        "{} passed every test, but only to the precision that their verdicts state.",
+    ),
     "skipped": ("{} was skipped.", "{} were skipped."),
 }
 
@@ -98,12 +102,17 @@ def side_by_side(lined: Lineup) -> Table:
 
 
 def headline(result: Comparison) -> str:
-    """Which methods to trust: the exact answer, and those that agree with it."""
-    agreeing = _with_status(result, "agrees")
-    if len(agreeing) == len(result.verdicts) > 1:
-        return f"All {len(agreeing)} methods agree."
-    trusted = [method for method, answer in result.answers.items() if method in agreeing or answer is result.reference]
-    return f"Trust {_and(trusted)}." if trusted else "No answer is confirmed."
+    """Which answers can be used: those that agree or pass, and the exact one that they were held against."""
+    usable = [
+        method
+        for method, answer in result.answers.items()
+        if result.verdicts[method].status in ("agrees", "passes") or answer is result.reference
+    ]
+    if len(usable) == len(result.verdicts) > 2:
+        return f"You can use the answers of all {len(usable)} methods."
+    if usable:
+        return f"You can use the {'answers' if len(usable) > 1 else 'answer'} of {_and(usable)}."
+    return "No answer is ready to use." if result.reference is None else "You can use only the exact answer."
 
 
 def cautions(result: Comparison) -> list[str]:
