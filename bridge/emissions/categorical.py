@@ -175,8 +175,15 @@ class CategoricalLearner(Learner[Categorical]):
         return np.empty((len(self.values), 0))
 
     def estimate(self, old: Categorical, weights: Floats) -> Categorical:
-        counts = self.slopes(old, weights)["emissions"]
-        return updated(old, probabilities=self.table.estimate(counts, old.probabilities))
+        return updated(old, probabilities=self.table.estimate(self._counts(weights), old.probabilities))
+
+    def with_room(self, family: Categorical, weights: Floats) -> Categorical:
+        counts = self._counts(weights)
+        roomy = self.table.with_room(family.probabilities, counts, counts.sum(axis=0), is_start=False)
+        return updated(family, probabilities=roomy)
+
+    def _counts(self, weights: Floats) -> Floats:
+        return _symbol_counts(self.values, weights, len(self.template.symbols) + 1)[:-1].T
 
     def random(self, rng: np.random.Generator) -> Categorical:
         """The symbols' frequencies with noise. Of many symbols, a state mostly favours a group of similar ones."""
@@ -210,7 +217,7 @@ class CategoricalLearner(Learner[Categorical]):
         return {}
 
     def slopes(self, family: Categorical, weights: Floats) -> dict[str, Floats]:
-        return {"emissions": _symbol_counts(self.values, weights, len(family.symbols) + 1)[:-1].T}
+        return {"emissions": self._counts(weights)}
 
     def information(self, family: Categorical) -> dict[str, Floats]:
         return family.parts

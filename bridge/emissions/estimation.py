@@ -1,16 +1,17 @@
 """Estimating one table whose rows are distributions, such as an HMM's transitions, from counts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bridge.core.arrays import Bools, Floats, log_of
 from bridge.core.errors import OptionError
-from bridge.core.names import listing
+from bridge.core.labelled import aligned
+from bridge.core.names import Name, Names
 from bridge.core.values import Value
 
 Checked = TypeVar("Checked", bound=Value)
@@ -21,15 +22,20 @@ NO_DATA = 1e-200
 #: A state counts as unused if it is expected at fewer steps than this.
 UNUSED = 1e-3
 
-IMAGINED_STEPS = 0.01
+#: The pseudo-count of a row that lacks an entry.
+ROOM = 0.01
 
 
 @dataclass(frozen=True)
 class Table:
-    """`free` marks the entries to learn: none of a fixed table, and never a zero of the template."""
+    """`free` marks the entries to learn: none of a fixed table, and never a zero of the template.
+
+    A table `has_priors` if the user gave pseudo-counts for it, even of 0.
+    """
 
     free: Bools
     pseudo_counts: Floats
+    has_priors: bool = True
 
     @classmethod
     def of(cls, part: str, template: Floats, fixed: Collection[str], priors: Mapping[str, ArrayLike]) -> "Table":
@@ -42,7 +48,7 @@ class Table:
                 f"The pseudo-counts for {part!r} must be one number or a table of shape {template.shape}, 0 or more."
             )
         free = (template > 0) & (part not in fixed)
-        return cls(free, counts * free)
+        return cls(free, counts * free, part in priors)
 
     @property
     def parameters(self) -> int:
@@ -60,11 +66,13 @@ class Table:
         """An estimate with room for an entry that the data happened not to show.
 
         One sequence shows one start, and the likelihood is highest where every other has probability zero. A row
-        with such an entry gets one imagined start, or a hundredth of a step, divided in proportion to the `visits` of
-        each outcome in all the data. Other rows with no data at all stay as they are.
+        with such an entry gets a pseudo-count, of 1 at the start and else of 0.01, divided in proportion to the
+        `visits` of each outcome in all the data. Other rows with no data stay, and so does a table with priors.
         """
+        if self.has_priors:
+            return table
         totals, shares = counts.sum(axis=-1, keepdims=True), visits / max(visits.sum(), NO_DATA)
-        imagined = shares if is_start else IMAGINED_STEPS * shares * (totals > UNUSED)
+        imagined = shares if is_start else ROOM * shares * (totals > UNUSED)
         lacking = ((counts < imagined / 2) & self.free).any(axis=-1, keepdims=True)
         return np.where(lacking, self._rows(totals * table + imagined, table), table)
 
@@ -110,10 +118,28 @@ def _caches(kind: type) -> set[str]:
     }
 
 
-def checked_parts(given: object, option: str, parts: Sequence[str]) -> list[str]:
-    """The parts of a model that an option names."""
-    named = list(given) if isinstance(given, Collection) and not isinstance(given, str | Mapping) else [given]
-    for part in named:
-        if not isinstance(part, str) or part not in parts:
-            raise OptionError(f"`{option}` names {part!r}, but for this model it takes {listing(parts)}.")
-    return list(map(str, named))
+def checked_parts(given: object, option: str, parts: Iterable[Name]) -> list[str]:
+    """The variables, or the parts of a model, that the option `fixed` or `priors` names."""
+    if isinstance(given, Mapping):
+        raise OptionError(f"`{option}` names what stays as it is, in a list. Put the numbers in the template.")
+    names, found = Names(list(dict.fromkeys(map(str, parts)))), []
+    for typed in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if (position := names.find(typed)) is None:
+            raise OptionError(f"`{option}` names {typed!r}, which this model lacks. {names.hint(typed)}")
+        found.append(str(names[position]))
+    return found
+
+
+def pseudo_counts(
+    priors: Any, axes: Mapping[str, Sequence[Sequence[Name]]], measurements: Collection[Name] = ()
+) -> dict[str, ArrayLike]:
+    """The option `priors` by table: None, one number for all, or a mapping. `axes` has the labels of each table."""
+    if not hasattr(priors, "items"):
+        return {} if priors is None else dict.fromkeys(axes, priors)
+    counts = {}
+    for typed, value in priors.items():
+        (part,) = checked_parts([typed], "priors", [*axes, *measurements])
+        if part not in axes:
+            raise OptionError(f"{part!r} is a measurement, so it takes no pseudo-counts.")
+        counts[part] = aligned(value, axes[part], f"the priors for {part!r}")
+    return counts

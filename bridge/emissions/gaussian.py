@@ -1,5 +1,6 @@
 """Emissions that are real numbers or vectors."""
 
+import copy
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -204,6 +205,9 @@ class Gaussian(Emissions):
 class GaussianLearner(Learner[Gaussian]):
     """Weighted means and covariances, with a floor under the variances."""
 
+    #: A second, higher floor for each column, which `guarded` sets.
+    guard: Floats | float = 0.0
+
     @property
     def fixable(self) -> Sequence[str]:
         return "means", "covariances"
@@ -263,7 +267,7 @@ class GaussianLearner(Learner[Gaussian]):
             means, variances = means + shifts, squares - shifts**2
             if (squares <= 1e3 * variances).all():  # else the subtraction lost digits: sum again about the new means
                 break
-        return means, np.where(seen, np.maximum(variances, self.floor), old.variances)
+        return means, np.where(seen, np.maximum(variances, np.maximum(self.floor, self.guard)), old.variances)
 
     @cached_property
     def _patterns(self) -> list[tuple[Bools, Ints]]:
@@ -286,21 +290,59 @@ class GaussianLearner(Learner[Gaussian]):
             if self.learns("means"):
                 means[state] = np.einsum("t,td->d", shares, filled)  # BLAS would round by the number of cores
             gaps = filled - means[state]
-            covariances[state] = _raised(covariance + (gaps.T * shares) @ gaps, self.floor)
+            covariances[state] = _raised(covariance + (gaps.T * shares) @ gaps, np.maximum(self.floor, self.guard))
         return means, covariances
 
-    def collapsed(self, family: Gaussian) -> Bools:
-        if not self.learns("covariances"):
-            return super().collapsed(family)
-        if family.correlated:
-            return np.linalg.eigvalsh(family.covariances / _outer_root(self.floor))[:, 0] < 1.01
-        return (family.variances / self.floor).min(axis=1) <= 1
+    def _at_floor(self, family: Gaussian) -> Bools:
+        """[K, D]: the columns in which a state has no spread."""
+        return (family.variances <= 1.01 * self.floor) & self.learns("covariances")
 
-    def widened(self, family: Gaussian, states: Bools) -> Gaussian:
-        others = self.template.covariances if states.all() else family.covariances[~states]
-        covariances = np.array(family.covariances)
-        covariances[states] += others.mean(axis=0)
-        return family.replaced(covariances=covariances)
+    def collapsed(self, family: Gaussian) -> Bools:
+        if family.correlated and self.learns("covariances"):
+            return np.linalg.eigvalsh(family.covariances / _outer_root(self.floor))[:, 0] < 1.01
+        return self._at_floor(family).any(axis=1)
+
+    def apart(self, family: Gaussian) -> Bools:
+        (low, high), at_floor, margin = np.vstack(self.extremes), self._at_floor(family), np.sqrt(self.floor)
+        for far in self.far_values:
+            low[far.column], high[far.column] = far.low, far.high
+        amid = (low + margin < family.centres) & (family.centres < high - margin) & ~at_floor.all(axis=0)
+        return ~(at_floor & amid).any(axis=1)
+
+    def widened(self, family: Gaussian, states: Bools, cases: Floats) -> Gaussian:
+        """A state that has collapsed is widened only in the directions in which it has."""
+        if not states.any() or not self.learns("covariances"):
+            return family
+        at_floor, collapsed = self._at_floor(family), self.collapsed(family)
+        narrow = states[:, None] & (at_floor | ~collapsed[:, None])
+        shares = cases[:, None] * ~(narrow | at_floor)
+        totals = shares.sum(axis=0)
+        usual = np.divide((shares * family.variances).sum(axis=0), totals, out=self._coarse.copy(), where=totals > 0.5)
+        if not family.correlated:
+            variances = np.where(narrow, np.maximum(usual, family.variances), family.variances)
+            return family.replaced(covariances=variances.reshape(family.covariances.shape))
+        covariances, unit = np.array(family.covariances), _outer_root(self.floor)
+        pooled = np.diag(usual) if (states | collapsed).all() else covariances[~(states | collapsed)].mean(axis=0)
+        for state in np.flatnonzero(states).tolist():
+            spreads, axes = np.linalg.eigh(covariances[state] / unit)
+            flat = axes[:, (spreads < 1.01) | ~collapsed[state]]
+            if at_floor[state].any() or not collapsed.all():  # else the columns themselves are tied to each other
+                covariances[state] += flat @ flat.T @ (pooled / unit) @ flat @ flat.T * unit
+        return family.replaced(covariances=(covariances + covariances.transpose(0, 2, 1)) / 2)
+
+    def guarded(self, families: Sequence[Gaussian]) -> Self:
+        ordinary, guarded = np.ma.masked_invalid(self.values), copy.copy(self)
+        for far in self.far_values:
+            ordinary[far.steps, far.column] = np.ma.masked
+        collapsed = np.vstack(list(map(self._at_floor, families))).any(axis=0)
+        guarded.guard = ordinary.var(axis=0).filled(0.0) * collapsed
+        return guarded
+
+    @cached_property
+    def _coarse(self) -> Floats:
+        """[D]: the variance for where no state has any, which is that of half the least gap between two values."""
+        gaps = [np.diff(np.unique(column[~np.isnan(column)])) for column in self.values.T]
+        return np.maximum([(each.min() / 2) ** 2 if len(each) else 0.0 for each in gaps], self.floor)
 
     def profile(self, family: Gaussian) -> Floats:
         if not family.correlated:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, reduce
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,9 @@ Family = TypeVar("Family", bound=Emissions)
 #: Clusters are found among this many steps.
 SAMPLE = 2000
 
+#: At each end of a column, this many different values may be far from the rest.
+MOST_FAR = 3
+
 
 class Prior(NamedTuple):
     """A gamma if the part is `positive`, and else a normal, with this mean and sd. Each is [1, n]."""
@@ -28,6 +31,15 @@ class Prior(NamedTuple):
     positive: bool
     centre: Floats
     spread: Floats
+
+
+class Far(NamedTuple):
+    """The `steps` at which a column lies far outside its other values, which run from `low` to `high`."""
+
+    column: int
+    steps: Ints
+    low: float
+    high: float
 
 
 class Learner(ABC, Generic[Family]):
@@ -97,6 +109,21 @@ class Learner(ABC, Generic[Family]):
         seen = np.ma.masked_invalid(self.numbers)
         return seen.min(axis=0, keepdims=True).filled(0.0), seen.max(axis=0, keepdims=True).filled(0.0)
 
+    @cached_property
+    def far_values(self) -> list[Far]:
+        """Values beyond the bulk of a column by twice its range; or by its range, if they repeat as a code would."""
+        found = []
+        for d in (d for d, symbols in enumerate(self.template.column_symbols) if not symbols):
+            column = self.values[:, d]
+            values, repeats = np.unique(column[~np.isnan(column)], return_counts=True)
+            if len(values) < 5 * MOST_FAR:
+                continue
+            low, high = values[MOST_FAR], values[-1 - MOST_FAR]
+            far = np.maximum(low - values, values - high) > (high - low) * np.where(repeats > 1, 1, 2)
+            if far.any() and repeats[far].sum() < repeats.sum() / 4:
+                found.append(Far(d, np.flatnonzero(np.isin(column, values[far])), *values[~far][[0, -1]]))
+        return found
+
     def sums(self, weights: Floats, centres: Floats) -> Floats:
         """[3, K, D]: the sums over the steps of weight * (value - centre) ** (0, 1, 2), without missing values."""
         return _weighted_sums(self.values, weights, by_dimension(centres)).transpose(0, 2, 1)
@@ -137,8 +164,20 @@ class Learner(ABC, Generic[Family]):
         """The states that have shrunk onto a point, so that their likelihood is arbitrary."""
         return np.zeros(family.state_count, dtype=np.bool_)
 
-    def widened(self, family: Family, states: Bools) -> Family:
-        """With those states at least as wide as the others."""
+    def apart(self, family: Family) -> Bools:
+        """The states that have not collapsed amid the values of other states."""
+        return np.ones(family.state_count, dtype=np.bool_)
+
+    def widened(self, family: Family, states: Bools, cases: Floats) -> Family:
+        """With those states as wide as the others, each of which counts by its `cases`."""
+        return family
+
+    def guarded(self, families: Sequence[Family]) -> Self:
+        """A learner that keeps every state wide in the columns in which some state of these families collapsed."""
+        return self
+
+    def with_room(self, family: Family, weights: Floats) -> Family:
+        """With room for a symbol that a state did not show."""
         return family
 
     # NUTS and ADVI. They move a part that is positive, or a table, on the scale of its logarithm.

@@ -1,5 +1,6 @@
 """Emissions with several columns of different kinds, such as a temperature and a word for the weather."""
 
+import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -206,8 +207,27 @@ class MixedLearner(Learner[Mixed]):
     def collapsed(self, family: Mixed) -> Bools:
         return reduce(np.logical_or, (by.collapsed(of) for _, by, of in self._paired(family)))
 
-    def widened(self, family: Mixed, states: Bools) -> Mixed:
-        return family.replaced(families={column: by.widened(of, states) for column, by, of in self._paired(family)})
+    def apart(self, family: Mixed) -> Bools:
+        return reduce(np.logical_and, (by.apart(of) for _, by, of in self._paired(family)))
+
+    def widened(self, family: Mixed, states: Bools, cases: Floats) -> Mixed:
+        elsewhere = self.collapsed(family)  # a state that collapsed in one column stays as it is in the others
+        return family.replaced(
+            families={
+                column: by.widened(of, states & (by.collapsed(of) | ~elsewhere), cases)
+                for column, by, of in self._paired(family)
+            }
+        )
+
+    def guarded(self, families: Sequence[Mixed]) -> Self:
+        guarded = copy.copy(self)
+        guarded.members = {
+            column: by.guarded([each.families[column] for each in families]) for column, by in self.members.items()
+        }
+        return guarded
+
+    def with_room(self, family: Mixed, weights: Floats) -> Mixed:
+        return family.replaced(families={column: by.with_room(of, weights) for column, by, of in self._paired(family)})
 
     def priors(self) -> dict[str, Prior]:
         return _prefixed({column: member.priors() for column, member in self.members.items()})

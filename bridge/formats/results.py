@@ -12,6 +12,7 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best
 from bridge.answers.expectation import Expectation
+from bridge.answers.fitted import Fitted
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.verdict import Comparison, Verdict
 from bridge.core.display import Displayed
@@ -24,7 +25,6 @@ from bridge.formats.documents import as_json
 from bridge.formats.faults import Fault, naming
 from bridge.formats.files import save_model
 from bridge.inputs.timeline import StepNames
-from bridge.learning.fitted import Fitted
 from bridge.models.spec import Spec
 
 if TYPE_CHECKING:

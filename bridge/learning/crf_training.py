@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import threadpool_limits
 
+from bridge.answers.fitted import Fitted
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
@@ -20,7 +21,6 @@ from bridge.emissions.categorical import distinct, twins
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.engines.builtin.sequence.chain import product
-from bridge.learning.fitted import Fitted
 from bridge.models.crf import CRF
 from bridge.models.feature_functions import Weighted, weighted_sum, weights_of
 from bridge.models.features import Vocabulary
@@ -40,7 +40,7 @@ def fit_crf(
     max_iterations: int = 1000,
     tolerance: float = 1e-5,
     seed: int | None = None,
-) -> Fitted:
+) -> Fitted[CRF]:
     """Maximize log P(labels | data) - l2 * sum(w ** 2). There is one maximum, so `seed` changes nothing.
 
     `all_pairs` also gives weights to the (feature, label) and (label, label) pairs that the data never shows.

@@ -1,16 +1,17 @@
 """Fitting a spec to data."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
+from bridge.answers.fitted import Fitted
 from bridge.core.errors import ModelError, NotApplicable, OptionError
-from bridge.core.names import Names, listing
+from bridge.core.names import Name, Names, listing
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import keywords_for, options_of
-from bridge.learning.fitted import Fitted
-from bridge.learning.hmm.baum_welch import fit_hmm, fit_markov_chain
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
@@ -18,15 +19,120 @@ from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import checked_spec
 
-#: A function of the template and the data, whose options are keyword-only arguments.
-Fitter = Callable[..., Fitted]
+if TYPE_CHECKING:
+    from bridge.learning.hmm.bayesian_fits import BayesianFit
+    from bridge.learning.network.binning import Bins
+    from bridge.learning.network.intervals import FittedNetwork
 
-HMM_METHODS = ("em", "nuts", "advi")
+HMM_METHODS = {"em": "hmm.baum_welch:fit_hmm", "nuts": "hmm.bayesian_fits:by_nuts", "advi": "hmm.bayesian_fits:by_advi"}
+
+#: The methods for each kind of template, the default first. Each is a function of the template and the data, whose
+#: options are keyword-only arguments. It is imported when it is used.
+FITTERS: Mapping[type, Mapping[str, str]] = {
+    HMM: HMM_METHODS,
+    Integral: HMM_METHODS,
+    MarkovChain: {"em": "hmm.baum_welch:fit_markov_chain"},
+    BayesianNetwork: {"em": "network.counting:fit_network"},
+    str: {"em": "network.raw_table:fit_table"},
+    DynamicNetwork: {"em": "dynamic_em:fit_dynamic"},
+    CRF: {"lbfgs": "crf_training:fit_crf"},
+}
+
+Sequential = TypeVar("Sequential", MarkovChain, DynamicNetwork)
 
 
+class _Options(TypedDict, total=False):
+    seed: int | None
+    restarts: int | None
+    priors: object
+    max_iterations: int | None
+    memory_limit: float | None
+    time_limit: float | None
+
+
+class _EMOptions(_Options, total=False):
+    fixed: Name | Iterable[Name]
+    tolerance: float | None
+
+
+class _TableOptions(_Options, total=False):
+    parents: Mapping[Name, Sequence[Name]] | None
+    required: Iterable[tuple[Name, Name]]
+    forbidden: Iterable[tuple[Name, Name]]
+    bins: "Bins"
+    tolerance: float | None
+
+
+class _SequenceOptions(_EMOptions, total=False):
+    by: Name | list[Name] | None
+
+
+class _HMMOptions(_SequenceOptions, total=False):
+    emissions: str | Mapping[Name, str] | None
+
+
+class _BayesianOptions(_Options, total=False):
+    """`chains`, `tune` and `target_accept` are for NUTS, and `max_iterations` for ADVI."""
+
+    by: Name | list[Name] | None
+    emissions: str | Mapping[Name, str] | None
+    fixed: Name | Iterable[Name]
+    draws: int
+    chains: int
+    tune: int
+    target_accept: float
+
+
+class _CRFOptions(TypedDict, total=False):
+    l2: float
+    all_pairs: bool
+    max_iterations: int
+    tolerance: float
+    seed: int | None
+
+
+_EM = Literal["em"] | None
+
+
+@overload
+def fit(
+    template: HMM | int, data: object, labels: object = None, *, method: _EM = None, **options: Unpack[_HMMOptions]
+) -> Fitted[HMM]: ...
+@overload
+def fit(
+    template: HMM | int,
+    data: object,
+    labels: object = None,
+    *,
+    method: Literal["nuts", "advi"],
+    **options: Unpack[_BayesianOptions],
+) -> "BayesianFit": ...
+@overload
+def fit(
+    template: BayesianNetwork, data: object, *, method: _EM = None, **options: Unpack[_EMOptions]
+) -> "FittedNetwork": ...
+@overload
+def fit(
+    template: Literal["network"], data: object, *, method: _EM = None, **options: Unpack[_TableOptions]
+) -> "FittedNetwork": ...
+@overload
+def fit(
+    template: Sequential, data: object, *, method: _EM = None, **options: Unpack[_SequenceOptions]
+) -> Fitted[Sequential]: ...
+@overload
+def fit(
+    template: CRF,
+    data: object,
+    labels: object,
+    *,
+    method: Literal["lbfgs"] | None = None,
+    **options: Unpack[_CRFOptions],
+) -> Fitted[CRF]: ...
+@overload
 def fit(
     template: object, data: object, labels: object = None, *, method: str | None = None, **options: object
-) -> Fitted:
+) -> Fitted[Any]: ...
+def fit(template: object, data: object, labels: object = None, *, method: str | None = None, **options: Any) -> Any:
     """Learn the numbers of a model. The template gives its structure and zeros, and is the starting point.
 
     | template | data | `method` |
@@ -38,8 +144,8 @@ def fit(
     | MarkovChain | a sequence of states or a list of them | "em" |
     | CRF | a list of sequences, and `labels` | "lbfgs" |
 
-    EM takes `seed`, `restarts` (extra random starts), `max_iterations`, `tolerance`, `fixed`, `priors` and
-    `memory_limit`. A CRF takes `l2`.
+    EM takes `seed`, `restarts` (extra random starts), `max_iterations`, `tolerance`, `fixed`, `priors`, `memory_limit`
+    and `time_limit`. Where one table holds many sequences, `by` names the column that tells them apart.
     """
     method, function = fitter(template, method)
     given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
@@ -49,50 +155,22 @@ def fit(
     return replace(fitted, seconds=time.perf_counter() - started)
 
 
-def fitter(template: object, method: str | None) -> tuple[str, Fitter]:
+def fitter(template: object, method: str | None) -> tuple[str, Callable[..., Fitted[Any]]]:
     """The name of a method, or of the template's default one, and its function."""
-    fitters = _fitters(template, method)
-    position = 0 if method is None else Names(list(fitters)).find(method)
+    if isinstance(template, str) and template.casefold() != "network":
+        raise ModelError(
+            f'The template is a model, a number of states or "network", not {template!r}. Read a file with bridge.load.'
+        )
+    if isinstance(template, type):
+        raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
+    methods = next((methods for kind, methods in FITTERS.items() if isinstance(template, kind)), None)
+    if methods is None:
+        raise NotApplicable(
+            "fit takes a BayesianNetwork, an HMM, a DynamicNetwork, a MarkovChain or a CRF, "
+            f"not a {type(checked_spec(template)).__name__}."
+        )
+    position = 0 if method is None else Names(list(methods)).find(method)
     if position is None:
-        raise OptionError(f"This template is fitted by {listing(fitters)}, not by {method!r}.")
-    return list(fitters.items())[position]
-
-
-def _fitters(template: object, method: str | None) -> Mapping[str, Fitter]:
-    """The methods for a template, the default first. Those that need a slow import load it here."""
-    match template:
-        case HMM() | Integral() if method in (None, "em"):
-            return {"em": fit_hmm}
-        case HMM() | Integral():
-            from bridge.learning.hmm.bayesian_fits import by_advi, by_nuts
-
-            return dict(zip(HMM_METHODS, (fit_hmm, by_nuts, by_advi), strict=True))
-        case MarkovChain():
-            return {"em": fit_markov_chain}
-        case BayesianNetwork():
-            from bridge.learning.network.counting import fit_network
-
-            return {"em": fit_network}
-        case str() if template.casefold() == "network":
-            from bridge.learning.network.raw_table import fit_table
-
-            return {"em": fit_table}
-        case DynamicNetwork():
-            from bridge.learning.dynamic_em import fit_dynamic
-
-            return {"em": fit_dynamic}
-        case CRF():
-            from bridge.learning.crf_training import fit_crf
-
-            return {"lbfgs": fit_crf}
-        case str():
-            raise ModelError(
-                f'The template is a model, a number of states or "network", not {template!r}. '
-                "Read a file with bridge.load."
-            )
-        case type():
-            raise ModelError(f"The template is a model, not a class. Build one: {template.__name__}(...).")
-    raise NotApplicable(
-        "fit takes a BayesianNetwork, an HMM, a DynamicNetwork, a MarkovChain or a CRF, "
-        f"not a {type(checked_spec(template)).__name__}."
-    )
+        raise OptionError(f"This template is fitted by {listing(methods)}, not by {method!r}.")
+    method = list(methods)[position]
+    return method, resolve_name(f"bridge.learning.{methods[method]}")

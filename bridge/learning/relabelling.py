@@ -4,7 +4,7 @@ The likelihood does not change when a hidden variable's states change places, so
 state called "high" on the lowest values. The fitted states are therefore matched to those of the template.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from bridge.core.arrays import Bools, Floats, Ints
 
 #: The variable of each leading axis of a table. A variable may have two, as in a table of transitions.
-Axes = Sequence[Hashable]
+Axes = Sequence[int]
 
 #: For each hidden variable, the fitted state that each of its names goes to.
-Orders = Mapping[Hashable, Ints]
+Orders = Mapping[int, Ints]
+
+#: A table that must stay as it is when states change places.
+Constraint = tuple[Axes, NDArray[Any]]
 
 
 class Pair(NamedTuple):
@@ -34,7 +37,7 @@ def reordered(table: NDArray[Any], axes: Axes, orders: Orders) -> NDArray[Any]:
     return table
 
 
-def interchangeable(variable: Hashable, size: int, constraints: Sequence[tuple[Axes, NDArray[Any]]]) -> Bools:
+def interchangeable(variable: int, size: int, constraints: Sequence[Constraint]) -> Bools:
     """[size, size]: whether two states can change places and leave every table of constraints as it is."""
 
     def may_swap(one: int, other: int) -> bool:
@@ -49,14 +52,14 @@ def interchangeable(variable: Hashable, size: int, constraints: Sequence[tuple[A
     return groups[:, None] == groups
 
 
-def matched(allowed: Mapping[Hashable, Bools], pairs: Sequence[Pair]) -> dict[Hashable, Ints]:
+def matched(allowed: Mapping[int, Bools], pairs: Sequence[Pair]) -> dict[int, Ints]:
     """The orders that bring the fitted tables nearest to the template's, by squared distance.
 
     `allowed` has the `interchangeable` states of each hidden variable. The variables are matched one by one.
     """
     from scipy.optimize import linear_sum_assignment
 
-    orders: dict[Hashable, Ints] = {}
+    orders: dict[int, Ints] = {}
     for variable, may_swap in allowed.items():
         unmatched = allowed.keys() - orders.keys() - {variable}
         likeness = np.zeros(may_swap.shape)
@@ -69,7 +72,7 @@ def matched(allowed: Mapping[Hashable, Bools], pairs: Sequence[Pair]) -> dict[Ha
     return orders
 
 
-def _rows(table: Floats, axes: Axes, variable: Hashable, unmatched: set[Hashable]) -> Floats:
+def _rows(table: Floats, axes: Axes, variable: int, unmatched: set[int]) -> Floats:
     """A row for each state of the variable, averaged over the variables whose order is not yet known."""
     table = table.mean(axis=tuple(axis for axis, each in enumerate(axes) if each in unmatched), keepdims=True)
     own = [axis for axis, each in enumerate(axes) if each == variable]

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.answers.fitted import Fitted
 from bridge.core.display import Displayed
 from bridge.core.errors import BridgeError, NotApplicable, OptionError
 from bridge.core.names import glimpse, listing
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
 from bridge.learning.fit import HMM_METHODS, fit, fitter
-from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.hmm.parameters import entries, parts_of, pseudo_counts
 from bridge.learning.hmm.templates import template_and_sequences
@@ -30,7 +30,7 @@ _PER_METHOD = {"max_iterations", "tolerance"}
 class FitComparison(Displayed):
     """The `fits` by method, with their states labelled alike, and the reason for each of the `failures`."""
 
-    fits: Mapping[str, Fitted]
+    fits: Mapping[str, Fitted[HMM]]
     failures: Mapping[str, str]
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ def compare_fits(
     data: object,
     labels: object = None,
     *,
-    methods: list[str] | tuple[str, ...] | str = HMM_METHODS,
+    methods: list[str] | tuple[str, ...] | str = tuple(HMM_METHODS),
     seed: int | None = None,
     **options: Any,
 ) -> FitComparison:

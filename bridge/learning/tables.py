@@ -1,28 +1,25 @@
-"""What EM does with the tables of a network, whether each is used once in a case or at every step of a log."""
+"""The steps of EM on tables and families, whether each is used once in a case or at every step of a sequence."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bridge.answers.checkup import Checkup
 from bridge.core.arrays import Bools, Floats, Ints
-from bridge.core.errors import OptionError
-from bridge.core.names import Names, listing
+from bridge.core.names import listing
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions, Learner
 from bridge.emissions.estimation import Table
-from bridge.learning.em import Outcome, Problem
-from bridge.learning.relabelling import Orders, Pair, interchangeable, matched, reordered
+from bridge.learning.relabelling import Constraint, Orders, Pair, interchangeable, matched, reordered
 from bridge.models.spec import Spec
 
 #: A row of a table counts as unseen when fewer cases than this are expected to show its parents' states.
 UNSEEN = 0.5
-
-#: A Gaussian that shrinks onto fewer cases than this is widened. With more, its values really are all the same.
-FEW_CASES = 5
 
 MAX_NAMED_ROWS = 5
 
@@ -41,21 +38,47 @@ class Counts(NamedTuple):
     weights: Sequence[Floats]
 
 
-class TablesEM(Problem[Parameters, Counts]):
-    """The M step, the random starts and the outcome. A subclass sets the attributes, and gives the E step."""
+class TablesEM(ABC):
+    """Data, the M step and the random starts. A subclass sets the attributes, and gives the E step and the words.
+
+    No method changes `self`. A position counts the tables and then the families.
+    """
 
     #: The template's numbers, and how each table and each family is learnt.
     start: Parameters
     tables: Sequence[Table]
     learners: Sequence[Learner[Any]]
 
-    #: The discrete variables, and the positions of those that the data never shows.
+    #: The discrete variables; the positions of those whose states the data does not name; and for each variable,
+    #: whether it is `inferred` more than it is seen.
     variables: Variables
     hidden: Sequence[int]
+    inferred: Bools
 
-    #: The variable of each axis of each table, and the parents of each family.
+    #: The variable of each axis of each table, and the parents and the names of the columns of each family.
     scopes: Sequence[Sequence[int]]
     family_parents: Sequence[Sequence[int]]
+    family_columns: Sequence[Sequence[str]]
+
+    #: The positions of the tables that a sequence reads only at its start.
+    first_tables: Sequence[int] = ()
+
+    #: What ties the states of hidden variables to their names, besides the template's zeros, fixed parts and priors.
+    labels: Sequence[Constraint] = ()
+
+    #: Whether the template's states have a meaning. If not, the fitted ones are sorted.
+    named = True
+
+    #: The number of cases or observed steps, and the bytes that one run needs, which limit how many run at once.
+    observations: int
+    memory = 0.0
+
+    #: Checks a fitted spec against the data.
+    examine: Callable[..., Checkup] | None = None
+
+    @abstractmethod
+    def expect(self, model: Parameters) -> tuple[float, Counts]:
+        """The log likelihood and the expected counts. Raises ImpossibleEvidence if the model rules out the data."""
 
     @abstractmethod
     def spec(self, model: Parameters) -> Spec:
@@ -63,7 +86,16 @@ class TablesEM(Problem[Parameters, Counts]):
 
     @abstractmethod
     def describe_row(self, position: int, row: int) -> str:
-        """Such as "grass for rain=hail". Positions count the tables and then the families."""
+        """Such as "grass for rain=hail"."""
+
+    @abstractmethod
+    def describe_case(self, family: int, case: int) -> str:
+        """The place in the user's data of one of a learner's values, such as "step 7"."""
+
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds that an iteration takes."""
+        return 1000.0 * self.observations
 
     @cached_property
     def informed(self) -> list[bool]:
@@ -75,15 +107,27 @@ class TablesEM(Problem[Parameters, Counts]):
             reached |= more
         return [scope[-1] in reached for scope in self.scopes] + measured
 
-    def count_parameters(self) -> int:
+    @cached_property
+    def parameters(self) -> int:
+        """The number of free ones."""
         counts = [each.parameters for each in self.tables] + [each.parameters for each in self.learners]
         return sum(compress(counts, self.informed))
 
+    def log_likelihood(self, model: Parameters) -> float:
+        """For where the counts are not needed."""
+        return self.expect(model)[0]
+
+    def log_prior(self, model: Parameters) -> float:
+        """What pseudo-counts add to the objective: the sum of pseudo-count * log probability."""
+        pairs = zip([*self.tables, *self.learners], [*model.tables, *model.families], strict=True)
+        return sum(by.log_prior(numbers) for by, numbers in pairs)  # type: ignore[attr-defined]
+
     def maximize(self, model: Parameters, counts: Counts) -> Parameters:
-        steps = zip(self.learners, model.families, counts.weights, strict=True)
+        """The numbers that best explain the counts."""
+        tables = zip(self.tables, counts.tables, self.start.tables, strict=True)
+        families = zip(self.learners, model.families, counts.weights, strict=True)
         return Parameters(
-            list(map(Table.estimate, self.tables, counts.tables, self.start.tables)),
-            [learner.estimate(old, weights) for learner, old, weights in steps],
+            [by.estimate(own, old) for by, own, old in tables], [by.estimate(old, own) for by, old, own in families]
         )
 
     def random_start(self, rng: np.random.Generator) -> Parameters:
@@ -91,95 +135,78 @@ class TablesEM(Problem[Parameters, Counts]):
             learner.random(table, rng, staying=scope.index(scope[-1]) if scope[-1] in scope[:-1] else None)
             for learner, table, scope in zip(self.tables, self.start.tables, self.scopes, strict=True)
         ]
-        return Parameters(tables, [learner.random(rng) for learner in self.learners])
+        model = Parameters(tables, [learner.random(rng) for learner in self.learners])
+        if all(map(np.all, self.may_swap.values())) or rng.random() > 2 / 3:
+            return model
+        # It will be too late to match the families to the template afterwards.
+        allowed = self.interchangeable(self._family_constraints)
+        return model._replace(families=self.families_in(matched(allowed, self.family_pairs(model)), model))
 
-    def log_prior(self, model: Parameters) -> float:
-        return sum(map(Table.log_prior, self.tables, model.tables))
+    def guarded(self, models: Sequence[Parameters]) -> Self:
+        """The same problem, in which no state can collapse where one did in these models."""
+        guarded = copy.copy(self)
+        guarded.learners = [by.guarded([each.families[m] for each in models]) for m, by in enumerate(self.learners)]
+        return guarded
 
-    def outcome(self, model: Parameters, counts: Counts) -> Outcome:
-        seen = [learner.observed @ weights for learner, weights in zip(self.learners, counts.weights, strict=True)]
-        model, row_counts = self._relabelled(model, [*(table.sum(axis=-1) for table in counts.tables), *seen])
-        model = self._only_informed(model)
-        notes = [*self._hidden_notes(), *self._unseen_note(row_counts)]
-        families = list(zip(self.learners, model.families, row_counts[len(self.tables) :], strict=True))
-        collapsed = [learner.collapsed(family) & (cases < FEW_CASES) for learner, family, cases in families]
-        if not any(map(np.any, collapsed)):
-            return Outcome(self.spec(model), tuple(notes))
-        steps = zip(self.learners, model.families, collapsed, strict=True)
-        wider = model._replace(families=[learner.widened(family, states) for learner, family, states in steps])
-        rows = self._named_rows(collapsed, len(self.tables))
-        notes.append(f"Too few cases give the variance of {rows}, so it is taken from the other rows.")
-        penalty = self.log_likelihood(model) - self.log_likelihood(wider)
-        return Outcome(self.spec(wider), tuple(notes), penalty, "by shrinking a Gaussian onto a few cases")
+    # The names of hidden states.
 
-    def _relabelled(self, model: Parameters, row_counts: list[Floats]) -> tuple[Parameters, list[Floats]]:
-        """With the states of hidden variables in the order that is nearest to the template."""
-        if not self.hidden:
-            return model, row_counts
-        sizes = self.variables.sizes
-        pairs = list(map(Pair, self.scopes, self.start.tables, model.tables))
-        constraints = [(pair.axes, by.constraints(pair.template)) for pair, by in zip(pairs, self.tables, strict=True)]
-        for parents, learner, family in zip(self.family_parents, self.learners, model.families, strict=True):
-            shape = (*sizes[list(parents)], -1)
-            pairs.append(Pair(parents, *(learner.profile(each).reshape(shape) for each in (learner.template, family))))
-            constraints.append((parents, learner.constraints.reshape(shape)))
-        pairs, constraints = list(compress(pairs, self.informed)), list(compress(constraints, self.informed))
-        orders = matched({v: interchangeable(v, sizes[v], constraints) for v in self.hidden}, pairs)
-        all_parents = [*(scope[:-1] for scope in self.scopes), *self.family_parents]
-        rows = [_row_order(sizes, parents, orders) for parents in all_parents]
-        relabelled = Parameters(
-            [reordered(table, scope, orders) for table, scope in zip(model.tables, self.scopes, strict=True)],
-            [family.take(order) for family, order in zip(model.families, rows[len(self.tables) :], strict=True)],
-        )
-        return relabelled, list(map(np.take, row_counts, rows))
+    def interchangeable(self, constraints: Sequence[Constraint]) -> dict[int, Bools]:
+        return {v: interchangeable(v, self.variables.sizes[v], constraints) for v in self.hidden}
 
-    def _only_informed(self, model: Parameters) -> Parameters:
-        """What the data says nothing about goes back to the template, or to its pseudo-counts."""
-        tables = zip(model.tables, self.tables, self.start.tables, self.informed, strict=False)
-        families = zip(model.families, self.start.families, self.informed[len(self.tables) :], strict=True)
-        return Parameters(
-            [new if informed else by.estimate(np.zeros(old.shape), old) for new, by, old, informed in tables],
-            [new if informed else old for new, old, informed in families],
-        )
+    @cached_property
+    def may_swap(self) -> dict[int, Bools]:
+        """For each hidden variable, the pairs of states that can change places at no cost."""
+        tables = compress(zip(self.scopes, self.tables, self.start.tables, strict=True), self.informed)
+        constraints = [(scope, by.constraints(table)) for scope, by, table in tables] if self.hidden else []
+        return self.interchangeable([*self.labels, *constraints, *self._family_constraints])
 
-    def _hidden_notes(self) -> Iterator[str]:
+    @property
+    def _family_constraints(self) -> list[Constraint]:
+        return [(parents, by.constraints.reshape(shape)) for _, parents, by, shape in self._informed_families()]
+
+    def family_pairs(self, model: Parameters) -> list[Pair]:
+        return [
+            Pair(parents, *(by.profile(each).reshape(shape) for each in (by.template, model.families[m])))
+            for m, parents, by, shape in self._informed_families()
+        ]
+
+    def _informed_families(self) -> Iterator[tuple[int, Sequence[int], Learner[Any], tuple[int, ...]]]:
+        """Each with its number, its parents, and the shape that gives a table of its states an axis for each parent."""
+        for m, (parents, learner) in enumerate(zip(self.family_parents, self.learners, strict=True)):
+            if self.informed[len(self.tables) + m]:
+                yield m, parents, learner, (*self.variables.sizes[list(parents)], -1)
+
+    def row_order(self, orders: Orders, parents: Sequence[int]) -> Ints:
+        shape = self.variables.sizes[list(parents)]
+        return reordered(np.arange(shape.prod()).reshape(shape), parents, orders).ravel()
+
+    def families_in(self, orders: Orders, model: Parameters) -> list[Emissions]:
+        pairs = zip(model.families, self.family_parents, strict=True)
+        return [family.take(self.row_order(orders, parents)) for family, parents in pairs]
+
+    # Words.
+
+    def notes(self, row_counts: Sequence[Floats]) -> Iterator[str]:
+        """On what the data does not show. `row_counts` has the expected cases in each row of each position."""
         informed = {scope[-1] for scope in compress(self.scopes, self.informed)}
         if names := listing([self.variables.names[v] for v in self.hidden if v in informed]):
             yield f"The data never shows {names}, whose states were matched to those of the template."
         if names := listing([self.variables.names[v] for v in self.hidden if v not in informed]):
             yield f"The data never shows {names} or anything that depends on them, so their tables were not learnt."
-
-    def unseen_rows(self, row_counts: Sequence[Floats]) -> list[Bools]:
-        """For each table and family, the rows that are to be learnt but have no data."""
         learnt = [each.free.sum(axis=-1).ravel() > 1 for each in self.tables]
         learnt += [np.array(learner.parameters > 0) for learner in self.learners]
-        rows = zip(learnt, row_counts, self.informed, strict=True)
-        return [free & informed & (cases.ravel() < UNSEEN) for free, cases, informed in rows]
-
-    def _unseen_note(self, row_counts: Sequence[Floats]) -> list[str]:
-        unseen = self.unseen_rows(row_counts)
-        if not (count := sum(map(np.count_nonzero, unseen))):
-            return []
-        return [
-            f"The data never shows the parents' states of {count:,} row(s), which therefore rest on the template or "
-            f"the priors: {self._named_rows(unseen, 0)}."
+        unseen = [
+            free & (self.informed[at] and at not in self.first_tables) & (cases.ravel() < UNSEEN)
+            for at, (free, cases) in enumerate(zip(learnt, row_counts, strict=True))
         ]
+        if count := sum(map(np.count_nonzero, unseen)):
+            yield (
+                f"The data never shows the parents' states of {count:,} row(s), which therefore rest on the template "
+                f"or the priors: {self.named_rows(unseen)}."
+            )
 
-    def _named_rows(self, marks: Sequence[Bools], first: int) -> str:
+    def named_rows(self, marks: Sequence[Bools], first: int = 0) -> str:
         """The marked rows of the tables from position `first` on."""
         rows = [(at, row) for at, marked in enumerate(marks, first) for row in np.flatnonzero(marked).tolist()]
         named = "; ".join(self.describe_row(*place) for place in rows[:MAX_NAMED_ROWS])
         return named + (f"; and {len(rows) - MAX_NAMED_ROWS:,} more" if len(rows) > MAX_NAMED_ROWS else "")
-
-
-def _row_order(sizes: Ints, parents: Sequence[int], orders: Orders) -> Ints:
-    shape = sizes[list(parents)]
-    return reordered(np.arange(shape.prod()).reshape(shape), parents, orders).ravel()
-
-
-def held_variables(names: Names, fixed: object) -> set[str]:
-    """The variables that the option `fixed` lists."""
-    if isinstance(fixed, Mapping):
-        raise OptionError("`fixed` lists the variables whose tables stay. Put their numbers in the template.")
-    given = fixed if isinstance(fixed, Iterable) and not isinstance(fixed, str) else [fixed]
-    return {str(names[names.position(name)]) for name in given}

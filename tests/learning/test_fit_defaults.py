@@ -60,7 +60,7 @@ def test_a_glitch_gets_a_state_of_its_own_and_a_note(rounds, step, glitch):
     ordinary = np.abs(fitted.model.emissions.means) < 10
     assert fitted.model.emissions.means[ordinary] == approx([0, 3], abs=0.1)
     assert fitted.model.emissions.covariances[ordinary] == approx([1, 1], abs=0.1)
-    assert f"step {step} = {glitch}" in fitted.notes[0] and fitted.converged
+    assert f"holds {glitch:g} at step {step}," in fitted.notes[0] and fitted.converged
 
 
 def test_a_state_on_one_ordinary_point_is_passed_over_with_a_note():

@@ -35,7 +35,7 @@ def test_each_iteration_equals_hmmlearns(kind):
     table = np.concatenate(sequences)
     table = np.searchsorted(["a", "b", "c"], table) if kind == "categorical" else table
     peer = in_hmmlearn(template, iterations=8).fit(table.reshape(451, -1), [300, 1, 150])
-    fitted = fit(template, sequences, restarts=0, max_iterations=8, tolerance=0)
+    fitted = fit(template, sequences, restarts=0, max_iterations=8, tolerance=0, priors=0)
     assert fitted.history[:-1] == approx(list(peer.monitor_.history), rel=1e-9)
     assert fitted.log_likelihood == approx(peer.score(table.reshape(451, -1), [300, 1, 150]), rel=1e-9)
     assert fitted.model.transitions == approx(peer.transmat_, abs=1e-8)
@@ -123,7 +123,7 @@ def test_a_state_without_data_and_one_on_a_single_point(covariances):
     assert math.isfinite(fitted.log_likelihood) and never_falls(fitted.history)
     assert fitted.model.emissions.means[2].tolist() == [1e4, 1e4]
     assert "No step seems to be in state 2" in fitted.notes[0]
-    assert "State 1 holds only step 100" in fitted.notes[-1]
+    assert "holds 50 at step 100" in fitted.notes[-1]
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "full-gaussian"])

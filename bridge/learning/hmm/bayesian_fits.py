@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.answers.convergence import MOST_DIVERGENT, diagnose
+from bridge.answers.fitted import Fitted
 from bridge.answers.traces import as_trace, divergent_share
 from bridge.core.arrays import Floats
 from bridge.core.errors import OptionError
@@ -14,8 +15,6 @@ from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.quiet import using_pytensor
 from bridge.engines.stopping import CHAINS
-from bridge.learning.em import run_em
-from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.baum_welch import BaumWelch
 from bridge.learning.hmm.parameters import Parts, Priors, entries, parts_of, pseudo_counts, relabelled, with_parts
 from bridge.learning.hmm.templates import template_and_sequences
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BayesianFit(Fitted):
+class BayesianFit(Fitted[HMM]):
     """`model` holds the posterior means. `trace` has the draws of each parameter, and `em` is where they began.
 
     `drawn_parts` has the same draws by part, as arrays [draw, K, ...].
@@ -34,7 +33,7 @@ class BayesianFit(Fitted):
 
     trace: Any
     summary: "pd.DataFrame"
-    em: Fitted
+    em: Fitted[HMM]
     drawn_parts: Parts
 
     def to_frame(self) -> "pd.DataFrame":
@@ -138,10 +137,10 @@ class _Posterior:
         size = sum(table.size for table in self.priors.template.values())
         needed = draws * (1000 + 64 * size)  # PyMC's statistics, and the copies made on the way to a summary
         limits.require_memory(needed, f"{draws:,} draws of {size:,} parameters", "Take fewer.")
-        em = run_em(self.problem, guess, seed=seed, restarts=restarts, limits=limits)
-        point = parts_of(self.problem.generalized(em.model))
+        em = self.problem.fitted(seed=seed, restarts=restarts)
+        point = parts_of(em.model)
         estimate = with_parts(guess, relabelled(point, self.priors.best_order(point)))
-        self.em = replace(em, model=estimate, log_likelihood=self.problem.log_likelihood(estimate))
+        self.em = replace(em, model=estimate)
         self.density = LogPosterior(self.priors, estimate)
 
     def summarized(self, method: str, points: Floats, doubt: str | None, traces: Sequence[Any] = ()) -> BayesianFit:
@@ -163,7 +162,7 @@ class _Posterior:
             doubt = doubt or diagnostics.doubt(names.__getitem__, "Raise `draws`, or try fewer states.")
         means = self.priors.template | {part: drawn.mean(axis=(0, 1)) for part, drawn in draws.items()}
         model = with_parts(self.problem.template, means)
-        log_likelihood = self.problem.log_likelihood(model)
+        log_likelihood = self.problem.log_likelihood(self.problem.parameters_of(model))
         notes = (f"The states had changed places in {switched:.1%} of the draws, and were put back.",) * (switched > 0)
         return BayesianFit(
             model=model,
@@ -177,5 +176,6 @@ class _Posterior:
             trace=as_trace(series, traces),
             summary=pd.DataFrame(columns, pd.Index(names, name="parameter")),
             em=self.em,
+            examine=self.em.examine,
             drawn_parts={part: drawn.reshape(-1, *drawn.shape[2:]) for part, drawn in draws.items()},
         )

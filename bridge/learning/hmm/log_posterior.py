@@ -44,7 +44,7 @@ class LogPosterior:
 
     def __init__(self, priors: Priors, estimate: HMM) -> None:
         self.problem, self.priors = priors.problem, priors
-        visits = self.problem.expect(estimate)[1].states.sum(axis=0)[:, None] + 1
+        visits = self.problem.expect(self.problem.parameters_of(estimate))[1].weights[0].sum(axis=0)[:, None] + 1
         point, information = parts_of(estimate), self.problem.emissions.information(estimate.emissions)
         self.frames: dict[str, _Frame] = {}
         for part, moving in priors.free.items():
@@ -83,7 +83,10 @@ class LogPosterior:
             except ModelError:
                 return -np.inf, np.zeros(self.size)
             beliefs = smoothed(self._trellis(parts, emissions), count_moves=True)
-            slopes = {"start": self.problem.first_states(beliefs), "transitions": beliefs.moves[0]}
+            slopes = {
+                "start": beliefs.states[self.problem.record.starts[:-1]].sum(axis=0),
+                "transitions": beliefs.moves[0],
+            }
             slopes |= self.problem.emissions.slopes(emissions, beliefs.states)
             value, gradient = beliefs.log_z.sum(), []
             for part, (_, moving, units) in self.frames.items():

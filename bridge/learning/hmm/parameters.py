@@ -72,7 +72,7 @@ class Priors:
     def __init__(self, problem: BaumWelch, given: object) -> None:
         self.template, self.problem = parts_of(problem.template), problem
         named = given if isinstance(given, Mapping) else {}
-        tables = {"start": problem.start, "transitions": problem.transitions, **problem.emissions.tables}
+        tables = {"start": problem.tables[0], "transitions": problem.tables[1], **problem.emissions.tables}
         movable = {part: table.free & (table.free.sum(axis=-1, keepdims=True) > 1) for part, table in tables.items()}
         self.free = {part: movable[part] if part in tables else problem.emissions.free[part] for part in self.template}
         self.concentrations = {part: (1 + table.pseudo_counts) * movable[part] for part, table in tables.items()}

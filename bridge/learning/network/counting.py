@@ -1,21 +1,19 @@
 """Fitting a Bayesian network's tables: by counting, and by EM where cases have blanks or variables are hidden."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, log_of
-from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
-from bridge.core.labelled import aligned
+from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.variables import Variables
-from bridge.emissions.estimation import Table
+from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.graph.case_batches import CaseSolver, why_case_is_impossible
 from bridge.learning.em import run_em
 from bridge.learning.network.intervals import FittedNetwork
-from bridge.learning.tables import Counts, Parameters, TablesEM, held_variables
+from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.bayesian import BayesianNetwork, describe_row
 from bridge.models.cases import Cases, read_cases
 
@@ -41,8 +39,6 @@ def fit_network(
     """
     cases = read_cases(template, data).known()
     problem = NetworkEM(template, cases, fixed, priors, limits)
-    if restarts is None and cases.given[:, : len(template.numbered)].mean(axis=0).min() >= 0.5:
-        restarts = 0
     return problem.fitted(seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance)
 
 
@@ -57,7 +53,9 @@ class NetworkEM(TablesEM):
         self.template, self.cases, self.limits = template, cases, limits
         self.start, self.variables, self.scopes = parameters_of(template), template.numbered, template.scopes
         self.family_parents = [each.parents for each in template.measurements]
+        self.family_columns = [[f"The column {each.name!r}"] for each in template.measurements]
         given = cases.given
+        self.inferred = given[:, : len(template.numbered)].mean(axis=0) < 0.5
         self.observations = int(np.count_nonzero(given.any(axis=1)))
         if not self.observations:
             raise EvidenceError("Every cell of the data is blank, so there is nothing to learn from.")
@@ -66,13 +64,12 @@ class NetworkEM(TablesEM):
         self.counted = _count(template, cases.positions[complete])
         rest, self.weights = _distinct(cases.take(np.flatnonzero(given.any(axis=1) & ~complete)))
         self.solver = CaseSolver(template, rest, limits=limits) if len(self.weights) else None
-        held = held_variables(template.names, fixed)
+        held = checked_parts(fixed, "fixed", template.names)
         self.tables = _table_learners(template, held, priors)
         self.learners = [
             each.family.learner(rest.values[:, [m]].copy(), ["emissions"] if str(each.name) in held else [])
             for m, each in enumerate(template.measurements)
         ]
-        self.parameters = self.count_parameters()
         self.memory = 32.0 * len(self.weights) * sum(each.family.state_count for each in template.measurements)
 
     def fitted(
@@ -92,8 +89,6 @@ class NetworkEM(TablesEM):
             max_iterations=max_iterations,
             tolerance=tolerance,
         )
-        if self.learners:  # the outcome may have widened a Gaussian
-            result = replace(result, log_likelihood=self.log_likelihood(parameters_of(result.model)))
         return FittedNetwork.of(result, self.draw)
 
     def expect(self, model: Parameters) -> tuple[float, Counts]:
@@ -125,6 +120,9 @@ class NetworkEM(TablesEM):
         parents = [*(scope[:-1] for scope in self.scopes), *self.family_parents][position]
         return describe_row(named, (*parents, position), row)
 
+    def describe_case(self, family: int, case: int) -> str:
+        return f"row {self.cases.labels[self.cases.given.any(axis=1)][case]}"
+
     def draw(self, fitted: BayesianNetwork, rng: np.random.Generator) -> BayesianNetwork:
         """Fit again with a random Exponential(1) weight on each case and pseudo-count: the Bayesian bootstrap.
 
@@ -133,11 +131,9 @@ class NetworkEM(TablesEM):
         """
         weighted = copy.copy(self)
         weighted.counted, weighted.weights = list(map(rng.gamma, self.counted)), rng.gamma(self.weights)
-        pseudo_counts = [
-            np.where(each.pseudo_counts > 0, each.pseudo_counts, JEFFREYS * each.free) for each in self.tables
-        ]
+        imagined = [np.where(each.pseudo_counts > 0, each.pseudo_counts, JEFFREYS * each.free) for each in self.tables]
         weighted.tables = [
-            Table(each.free, rng.gamma(prior)) for each, prior in zip(self.tables, pseudo_counts, strict=True)
+            Table(each.free, rng.gamma(prior)) for each, prior in zip(self.tables, imagined, strict=True)
         ]
         if self.solver is None:
             return self.spec(weighted.maximize(parameters_of(fitted), Counts(weighted.counted, [])))
@@ -162,17 +158,8 @@ def _distinct(cases: Cases) -> tuple[Cases, Floats]:
     return cases.take(first), repeats.astype(np.float64)
 
 
-def _table_learners(template: BayesianNetwork, held: set[str], priors: object) -> list[Table]:
-    import pandas as pd
-
-    variables, counts = template.numbered, {}
-    given = priors if isinstance(priors, Mapping | pd.Series) else dict.fromkeys(variables.names, priors)
-    for typed, value in given.items():
-        v = template.names.position(typed)
-        name = template.names[v]
-        if v >= len(variables):
-            raise OptionError(f"{name!r} is a measurement, so it takes no pseudo-counts.")
-        counts[str(name)] = aligned(
-            value, [variables.states[u] for u in template.scopes[v]], f"the priors for {name!r}"
-        )
+def _table_learners(template: BayesianNetwork, held: list[str], priors: object) -> list[Table]:
+    variables = template.numbered
+    axes = {str(name): [variables.states[u] for u in template.scopes[v]] for v, name in enumerate(variables.names)}
+    counts = pseudo_counts(priors, axes, [each.name for each in template.measurements])
     return [Table.of(str(name), template.tables[name], held, counts) for name in variables.names]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from bridge.answers.answer import Answer
+from bridge.answers.fitted import Fitted
 from bridge.core.errors import OptionError
 from bridge.core.names import Name
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
-from bridge.learning.fitted import Fitted
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.spec import Evidence
 from bridge.queries.infer import infer
@@ -29,13 +29,13 @@ Query = Callable[[BayesianNetwork], object]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FittedNetwork(Fitted):
+class FittedNetwork(Fitted[BayesianNetwork]):
     """A fitted Bayesian network. It keeps the data, so that it can draw other tables that the data would allow."""
 
     draw: Draw = field(repr=False)
 
     @classmethod
-    def of(cls, fitted: Fitted, draw: Draw) -> Self:
+    def of(cls, fitted: Fitted[BayesianNetwork], draw: Draw) -> Self:
         return cls(**{each.name: getattr(fitted, each.name) for each in fields(fitted)}, draw=draw)
 
     def draws(self, count: int = 400, *, seed: int | None = None) -> list[BayesianNetwork]:

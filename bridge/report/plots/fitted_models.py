@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bridge.answers.fitted import Fitted
 from bridge.core.errors import NotApplicable
-from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.side_by_side import FitComparison
 from bridge.report.style import (

@@ -13,13 +13,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from bridge.answers.answer import Answer
+from bridge.answers.fitted import Fitted
 from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
 from bridge.emissions import Emissions
 from bridge.inputs.timeline import At, Timeline
-from bridge.learning.fitted import Fitted
 from bridge.models.dynamic import BLANK, DynamicProblem
 from bridge.models.hmm import HMMProblem
 from bridge.models.sequences import ChainProblem

@@ -4,11 +4,11 @@ import math
 from itertools import product
 
 from bridge.answers.elimination_steps import EliminationSteps, Message
+from bridge.answers.fitted import Fitted
 from bridge.answers.joint import Joint
 from bridge.answers.transition_matrix import TransitionMatrix
 from bridge.core.limits import in_bytes, in_seconds
 from bridge.engines.builtin.graph.plan import Plan
-from bridge.learning.fitted import Fitted
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.side_by_side import FitComparison
 from bridge.report.sheet import (
