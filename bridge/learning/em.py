@@ -102,11 +102,11 @@ def run_em(
             starts = list(rng.spawn(ROUND)) if goes_on else []
         return runs
 
-    runs = search(problem, start)
+    runs = again = search(problem, start)
     for _ in range(MOST_SEARCHES_WITHOUT_COLLAPSE):
-        if count and max(runs, key=lambda run: run.score).outcome.is_trapped:
+        if count and again and max(again, key=lambda run: run.score).outcome.is_trapped:
             again = search(problem.guarded([run.model for run in runs]))
-            runs += [run._replace(notes=(_GUARDED,)) for run in again]
+            runs = runs + [run._replace(notes=(_GUARDED,)) for run in again]
     # Runs that end on the same peak differ by a few tolerances. The first wins, which may be the template's.
     good_enough = max(run.score for run in runs) - min(100 * min(least_gain, usual_gain), 0.01)
     best = next(run for run in runs if run.score >= good_enough)
