@@ -6,6 +6,7 @@ from .answers.batch import Batch as Batch
 from .answers.best import Best as Best
 from .answers.elimination_steps import EliminationSteps as EliminationSteps
 from .answers.expectation import Expectation as Expectation
+from .answers.fitted import Fitted as Fitted
 from .answers.joint import Joint as Joint
 from .answers.sampled import SampledAnswer as SampledAnswer
 from .answers.steps import Forecast as Forecast
@@ -41,7 +42,10 @@ from .formats.files import load as load
 from .formats.results import save as save
 from .formats.sequence_files import load_sequences as load_sequences
 from .learning.fit import fit as fit
+from .learning.hmm.bayesian_fits import BayesianFit as BayesianFit
 from .learning.network.classifier import NetworkClassifier as NetworkClassifier
+from .learning.network.intervals import FittedNetwork as FittedNetwork
+from .learning.side_by_side import FitComparison as FitComparison
 from .learning.side_by_side import compare_fits as compare_fits
 from .models.bayesian import BayesianNetwork as BayesianNetwork
 from .models.crf import CRF as CRF
