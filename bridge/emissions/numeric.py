@@ -7,17 +7,12 @@ from bridge.core.arrays import Bools, Floats
 from bridge.core.checks import frozen
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.names import is_missing
+from bridge.inputs.cells import BLANK_MARKS, is_blank
 
 #: Kernels take this many steps at a time, so that their inner loops are long even when there are few states.
 BLOCK = 128
 
-#: Text that marks a missing value, unless a model has it as a symbol.
-BLANK_TEXTS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"])
-
-
-def is_blank(entry: object) -> bool:
-    return entry in BLANK_TEXTS if isinstance(entry, str) else is_missing(entry)
+BLANK_TEXTS = BLANK_MARKS
 
 
 def per_state(table: object, what: str) -> Floats:

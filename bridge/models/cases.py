@@ -1,30 +1,29 @@
 """Tables of cases: a row for each case, a column for each variable, and blanks for what is unknown."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Bools, Floats, Ints, as_written
+from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, UnknownName
-from bridge.core.names import Name, Names, as_number
+from bridge.core.names import Name, Names, listing
 from bridge.core.variables import Variables
-from bridge.emissions.numeric import BLANK_TEXTS
+from bridge.inputs.cases import BLANK, as_frame, as_numbers, as_positions
+from bridge.inputs.cells import Notation, place_of
+from bridge.inputs.cells import numbers_in as numbers_in
 from bridge.models.evidence import Measurement
 from bridge.models.spec import NetworkSpec
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BLANK = -1
-
 
 class Cases(NamedTuple):
     """A table of cases, read against a network.
 
     `positions[case, variable]` holds state positions or BLANK, and `values[case, measurement]` numbers or NaN. A
-    cell that names no state is left blank, and `unknown` then has a message for its case.
+    cell that is neither is left blank, and `unknown` then has a message for its case.
     """
 
     labels: "pd.Index"
@@ -38,7 +37,7 @@ class Cases(NamedTuple):
         return np.hstack([self.positions != BLANK, ~np.isnan(self.values)])
 
     def known(self) -> "Cases":
-        """The same cases, or an error if a cell names no state."""
+        """The same cases, or an error if a cell cannot be read."""
         if self.unknown:
             raise UnknownName(self.unknown[min(self.unknown)])
         return self
@@ -56,24 +55,6 @@ class Cases(NamedTuple):
         return network.numbered.only(filled).named(self.positions[case, filled]) | measured
 
 
-def as_frame(cases: object) -> "pd.DataFrame":
-    """A DataFrame, from one, from a list of {variable: state}, or from {variable: column}."""
-    import pandas as pd
-
-    rows = isinstance(cases, list | tuple) and all(isinstance(case, Mapping) for case in cases)
-    columns = list(cases.values()) if isinstance(cases, Mapping) else []
-    if rows or (all(np.ndim(column) == 1 for column in columns) and len(set(map(len, columns))) == 1):
-        cases = pd.DataFrame(cases, dtype=object)
-    if not isinstance(cases, pd.DataFrame):
-        raise EvidenceError(
-            "Give the cases as a DataFrame with a column for each variable, or as a list of {variable: state}, "
-            f"not as this {type(cases).__name__}. bridge.load_cases reads a file."
-        )
-    if len(cases) == 0:
-        raise EvidenceError("There are no cases.")
-    return cases
-
-
 def read_cases(network: NetworkSpec, cases: object) -> Cases:
     """Whatever a user passed as cases, with raw numbers put in their bins."""
     return _read(network.numbered, network.measurements, network.names, as_frame(cases))
@@ -85,77 +66,50 @@ def state_positions(variables: Variables, frame: "pd.DataFrame") -> Ints:
 
 
 def _read(variables: Variables, measurements: Sequence[Measurement], names: Names, frame: "pd.DataFrame") -> Cases:
-    """A column that matches no variable is an error: were it a misspelt one, ignoring it would change the answers."""
     positions = np.full((len(frame), len(variables)), BLANK)
     values = np.full((len(frame), len(measurements)), np.nan)
-    unknown: dict[int, str] = {}
-    seen: dict[int, object] = {}
-    for label, column in frame.items():
-        v = names.find(label)
-        if v is None:
-            raise UnknownName(
-                f"The column {label!r} matches no variable. {names.hint(label)} "
-                "If it is not evidence, drop it or make it the index."
-            )
-        if v in seen:
-            raise EvidenceError(f"The columns {seen[v]!r} and {label!r} both name {names[v]!r}.")
-        seen[v] = label
+    notation, unknown = Notation(frame=frame), dict[int, str]()
+    for v, at in _columns_of(names, list(frame.columns)).items():
+        column, kind = frame.iloc[:, at], f"state of {names[v]!r}"
         if v < len(variables):
-            positions[:, v] = _column_positions(variables, v, column, unknown)
+            positions[:, v], faults = as_positions(column, variables.states[v], kind, variables.bins.get(v), notation)
         else:
-            values[:, v - len(variables)] = _column_values(measurements[v - len(variables)], column)
-    return Cases(frame.index, positions, values, unknown)
+            values[:, v - len(variables)], faults = _measured(measurements[v - len(variables)], column, notation)
+        unknown = {row: f"{place_of(frame.index, row)}: {fault}" for row, fault in faults.items()} | unknown
+    return Cases(frame.index, positions, values, {row: text[0].upper() + text[1:] for row, text in unknown.items()})
 
 
-def numbers_in(column: "pd.Series | pd.Index") -> Floats:
-    """A numeric column as it is written, with NaN for a blank."""
-    width = column.dtype.itemsize if column.dtype.kind == "f" else 8
-    return as_written(column.to_numpy(dtype=f"f{width}", na_value=np.nan))
+def _columns_of(names: Names, titles: Sequence[object]) -> dict[int, int]:
+    """A column that matches no variable is an error: were it a misspelt one, ignoring it would change the answers."""
+    if strangers := [title for title in titles if names.find(title) is None]:
+        hints = dict.fromkeys(map(names.hint, strangers))
+        which = "The column {} matches" if len(strangers) == 1 else "The columns {} match"
+        raise UnknownName(
+            f"{which.format(listing(strangers, len(strangers)))} no variable. {' '.join(hints)} "
+            f"To leave out what is not evidence, use frame.drop(columns={strangers})."
+        )
+    found: dict[int, int] = {}
+    for at, title in enumerate(titles):
+        if found.setdefault(v := names.position(title), at) != at:
+            raise EvidenceError(f"The columns {titles[found[v]]!r} and {title!r} both name {names[v]!r}.")
+    return found
 
 
-def _column_positions(variables: Variables, v: int, column: "pd.Series", unknown: dict[int, str]) -> Ints:
-    """Adds to `unknown` the cases whose cell names no state."""
-    states, name = Names(variables.states[v]), variables.names[v]
-    if v in variables.bins and column.dtype.kind in "iuf":
-        numbers = numbers_in(column)
-        if not np.isinf(numbers).any():
-            return np.where(np.isnan(numbers), BLANK, np.searchsorted(variables.bins[v], numbers))
-    codes, cells = _distinct_cells(name, column)
-    found, faults = [], {}
-    for code, cell in enumerate(cells):
-        raw = v in variables.bins and as_number(cell) is not None
-        position = variables.state_position(v, cell) if raw else states.find(cell)
-        if position is None and str(cell).strip() not in BLANK_TEXTS:
-            faults[code] = f"no state of {name!r} is called '{cell}'. {states.hint(cell)}"
-        found.append(BLANK if position is None else position)
-    for case in np.flatnonzero(np.isin(codes, list(faults))).tolist() if faults else ():
-        unknown.setdefault(case, f"Row {column.index[case]}: {faults[codes[case]]}")
-    return np.array([*found, BLANK])[codes]
-
-
-def _column_values(measurement: Measurement, column: "pd.Series") -> Floats:
-    if column.dtype.kind in "iuf":
-        with suppress(EvidenceError):  # the search below names the row
-            return measurement.family.encode(column.to_numpy(dtype=np.float64, na_value=np.nan), Names(()))[:, 0]
-    codes, cells = _distinct_cells(measurement.name, column)
-    found = []
-    for code, cell in enumerate(cells):
-        try:
-            found.append(np.nan if str(cell).strip() in BLANK_TEXTS else measurement.at(cell).value)
-        except EvidenceError as error:
-            raise EvidenceError(f"Row {column.index[np.argmax(codes == code)]}: {error}") from None
-    return np.array([*found, np.nan])[codes]
-
-
-def _distinct_cells(name: Name, column: "pd.Series") -> tuple[Ints, "pd.Index"]:
-    """The distinct cells, after the position of each cell among them. A missing cell has the position -1."""
+def _measured(measurement: Measurement, column: "pd.Series", notation: Notation) -> tuple[Floats, dict[int, str]]:
+    """A number that the measurement cannot take, such as a negative count, is a fault too."""
+    values, faults = as_numbers(column, notation)
     try:
-        return column.factorize()
-    except TypeError:
-        raise EvidenceError(
-            f"The column of {name!r} holds a set, list or mapping. A cell holds one state, or is blank; "
-            "infer takes other kinds of evidence."
-        ) from None
+        return measurement.family.encode(values, Names(()))[:, 0], faults
+    except EvidenceError:
+        refused = {}
+    for value in np.unique(values[~np.isnan(values)]).tolist():
+        try:
+            measurement.at(value)
+        except EvidenceError as error:
+            refused[value] = str(error)
+    is_refused = np.isin(values, list(refused))
+    faults |= {row: refused[values[row]] for row in np.flatnonzero(is_refused).tolist()}
+    return np.where(is_refused, np.nan, values), faults
 
 
 def frame_of(variables: Variables, positions: Ints) -> "pd.DataFrame":

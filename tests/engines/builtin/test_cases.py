@@ -85,10 +85,10 @@ def test_an_unknown_state_marks_its_own_case():
     for batch in (bridge.infer_many(asia()[0], cases), bridge.most_probable_many(asia()[0], cases)):
         assert batch.possible.tolist() == [True, False, True]
         assert batch[1] is None
-        assert "Row bob: no state of 'smoke' is called 'pipe'" in batch.why_impossible(-2)
+        assert "Row bob: No state of 'smoke' is called 'pipe'" in batch.why_impossible(-2)
         assert batch.why_impossible(0) == "This case is possible."
     assert bridge.infer_many(asia()[0], cases, targets="lung").to_numpy()[:, 0] == pytest.approx([0.1, 0, 0.01])
-    with pytest.raises(bridge.EvidenceError, match="Row bob: no state of 'smoke'"):
+    with pytest.raises(bridge.EvidenceError, match="Row bob: No state of 'smoke'"):
         bridge.log_likelihood(asia()[0], cases)
 
 
