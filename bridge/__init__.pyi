@@ -35,7 +35,7 @@ from .engines.builtin.graph.plan import Plan as Plan
 from .engines.pgmpy import from_pgmpy as from_pgmpy
 from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.user_models import from_pymc as from_pymc
-from .formats.case_files import load_cases as load_cases
+from .formats.case_tables import load_cases as load_cases
 from .formats.evidence_files import load_evidence as load_evidence
 from .formats.faults import FileNotice as FileNotice
 from .formats.files import load as load

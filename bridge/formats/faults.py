@@ -1,11 +1,12 @@
 """What is wrong with a file, and where."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from bridge.core.errors import BridgeError, EvidenceError, FormatError
+from bridge.inputs.notices import FileNotice as FileNotice
+from bridge.inputs.notices import notice as notice
 
 #: The deepest nesting of lists, mappings or elements that a file may have.
 MOST_DEPTH = 100
@@ -29,14 +30,6 @@ class Fault(FormatError):
         fault = Fault(str(error))
         fault.is_misfit = isinstance(error, EvidenceError)
         return fault
-
-
-class FileNotice(UserWarning):
-    """A file was read, but holds something that was left out."""
-
-
-def notice(message: str) -> None:
-    warnings.warn(message, FileNotice, stacklevel=2)
 
 
 def line_at(text: str, offset: int) -> int:

@@ -19,11 +19,11 @@ from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
 from bridge.core.quiet import quiet
 from bridge.engines.builtin.graph.plan import Plan
-from bridge.formats.cells import guarded
 from bridge.formats.disk import PathLike, as_path, replacing, suffix_of, write_text
 from bridge.formats.documents import as_json
 from bridge.formats.faults import Fault, naming
 from bridge.formats.files import save_model
+from bridge.formats.formulas import guarded
 from bridge.inputs.timeline import StepNames
 from bridge.models.spec import Spec
 

@@ -51,7 +51,8 @@ _SPREADSHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!
 class Profile:
     """`rows` has a float or NaN for each row of numbers. For words and dates it has a position in `names`, or -1.
 
-    A column of the type "category" `is_declared`. `slip` says why the cells cannot be read as they are.
+    A column of the type "category" `is_declared`. `slip` names a cell that cannot be read, and `doubt` says why
+    the column could be either numbers or words.
     """
 
     name: Any
@@ -60,6 +61,7 @@ class Profile:
     names: Sequence[Any] = ()
     is_declared: bool = False
     slip: str | None = None
+    doubt: str | None = None
     notes: Sequence[str] = ()
 
     @property
@@ -102,8 +104,8 @@ class Profile:
     def fault(self) -> str | None:
         """Why a model cannot be fitted to this column."""
         called = called_so(self.name)
-        if self.slip:
-            return self.slip
+        if self.slip or self.doubt:
+            return self.slip or self.doubt
         if self.kind == "blank":
             return f"The {called} is blank in every row."
         if self.kind == "dates":
@@ -191,7 +193,7 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
         advice = ". Correct such cells, or make them blank if they are missing" if at in words else ""
         slip = f"The {called_so(name)} holds numbers, but {spelling(cells[at])!r:.60} in {place} {reason}{advice}."
         return replace(found, slip=slip)
-    return replace(found, slip=_doubt_of_codes(cells[numeric], values[numeric], name, notation))
+    return replace(found, doubt=_doubt_of_codes(cells[numeric], values[numeric], name, notation))
 
 
 def _padded(cells: Cells) -> list[str]:
@@ -246,7 +248,7 @@ def _of_words(codes: Ints, cells: Cells, counts: Ints, labels: "pd.Index", name:
         notes.append(f"In the {called_so(name)}, 'NA' is read as a code like the others. If it is missing, blank it.")
     notes.extend(_twins(words, name))
     found = _named(name, "words", codes, texts, sorted(set(texts) - {"", *blanked}), notes=notes)
-    return replace(found, slip=_slip_among(found, labels))
+    return replace(found, slip=_error_among(found, labels), doubt=_doubt_of_units(words, name))
 
 
 def _marks_that_are_words(words: Sequence[str]) -> set[str]:
@@ -268,11 +270,15 @@ def _twins(words: Sequence[str], name: object) -> Iterable[str]:
         )
 
 
-def _slip_among(column: Profile, labels: "pd.Index") -> str | None:
+def _error_among(column: Profile, labels: "pd.Index") -> str | None:
     words, name = column.names, column.name
     for error in sorted(_SPREADSHEET_ERRORS.intersection(words)):
         place = place_of(labels, int(np.argmax(column.cells == error)))
         return f"The {called_so(name)} holds the error {error} in {place}. Correct such cells, or make them blank."
+    return None
+
+
+def _doubt_of_units(words: Sequence[str], name: object) -> str | None:
     units = Counter(match[1] for match in map(_WITH_UNIT.fullmatch, words) if match)
     for unit, count in units.most_common(1):
         if count > max(FEW_VALUES, len(words) / 2):

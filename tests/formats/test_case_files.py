@@ -33,7 +33,8 @@ def test_cases_as_people_save_them(tmp_path, text):
 
 
 def test_cases_without_a_model_are_text(tmp_path):
-    cases = bridge.load_cases(written(tmp_path, "cases.csv", "A title\n\n" + CLEAN))
+    with pytest.warns(FileNotice, match="'pain', 1 cell.* 'NA' are read as blanks"):
+        cases = bridge.load_cases(written(tmp_path, "cases.csv", "A title\n\n" + CLEAN))
     assert cases.to_dict("list") == EXPECTED | {"pain": ["None", None, "TRUE"], "dose": ["1", "0", None]}
 
 
@@ -82,7 +83,8 @@ def test_a_case_is_not_taken_for_the_header(tmp_path):
 
 def test_numbers_without_a_model_are_read_on_request(tmp_path):
     path = written(tmp_path, "a.csv", "zip;kg;sex\n08;1,5;f\n10;?;?\n")
-    cases = bridge.load_cases(path, numbers=True)
+    with pytest.warns(FileNotice, match="'sex', 1 cell"):
+        cases = bridge.load_cases(path, numbers=True)
     assert cases[["zip", "sex"]].to_dict("list") == {"zip": ["08", "10"], "sex": ["f", None]}
     np.testing.assert_array_equal(cases["kg"], [1.5, np.nan])
 
@@ -117,7 +119,7 @@ def test_raw_numbers_for_measurements_and_bins(tmp_path, text):
 
 @pytest.mark.parametrize("cell", ["heavy", "inf", "7 kg"])
 def test_a_bad_number_names_its_column_and_line(tmp_path, cell):
-    with pytest.raises(bridge.FormatError, match=r"line 3: .*the column 'kg'"):
+    with pytest.raises(bridge.FormatError, match=r"line 3: In the column 'kg'"):
         bridge.load_cases(written(tmp_path, "a.csv", f"age,kg\n1,2\n3,{cell}\n"), DOGS)
 
 

@@ -27,7 +27,7 @@ from bridge.inputs.profiles import profile, profiles, refuse_faults
 )
 def test_numbers_however_they_are_written(cells, expected):
     found = profile(cells, "x")
-    assert (found.kind, found.slip) == ("numbers", None)
+    assert (found.kind, found.slip, found.doubt) == ("numbers", None, None)
     np.testing.assert_array_equal(found.cells, expected)
 
 

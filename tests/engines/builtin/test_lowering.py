@@ -110,8 +110,10 @@ def test_a_measurement_can_be_part_of_a_clash():
 
 @pytest.mark.parametrize("cells", [[1, 2.5], [1, -1], ["1", "many"], [1, np.inf]])
 def test_a_bad_measurement_names_its_row_and_column(cells):
-    with pytest.raises(bridge.EvidenceError, match=r"Row 1: 'pups'"):
-        bridge.infer_many(DOGS, {"pups": cells})
+    batch = bridge.infer_many(DOGS, {"pups": cells})
+    assert batch.possible.tolist() == [True, False]
+    assert batch.why_impossible(1).startswith("Row 1: ")
+    assert "'pups'" in batch.why_impossible(1)
 
 
 def test_draws_hold_measurements():

@@ -1,0 +1,198 @@
+"""The table in a CSV, TSV or Excel file: where its header is, and its cells. `inputs/` says what they mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.errors import EvidenceError
+from bridge.core.names import Name, Names, is_missing
+from bridge.core.options import choice
+from bridge.formats.delimited import TOP, grid_of_text
+from bridge.formats.disk import read_bytes, read_text, suffix_of
+from bridge.formats.faults import Fault, at_line
+from bridge.inputs.cases import as_numbers, as_positions
+from bridge.inputs.cells import Cells, Notation, distinct, looks_numeric, marks_a_blank, tidied
+from bridge.inputs.dates import is_date
+from bridge.inputs.notices import notice
+from bridge.inputs.profiles import Profile, profile
+
+#: So many full rows above a header may be remarks.
+MOST_REMARKS = 20
+
+_TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows below the header, under their lines, with a column for each position and NaN for a blank cell.
+
+    A `blank` row is a line with nothing on it. An `empty` one is that, or a row of blank cells.
+    """
+
+    frame: pd.DataFrame
+    blank: Bools
+    empty: Bools
+    notation: Notation
+
+    @property
+    def lines(self) -> Ints:
+        return self.frame.index.to_numpy()
+
+    def only(self, kept: Bools) -> "Body":
+        if kept.all():
+            return self
+        return replace(self, frame=self.frame[kept], blank=self.blank[kept], empty=self.empty[kept])
+
+    def profile(self, position: int, title: Name | None) -> Profile:
+        return profile(self.frame[position], title, self.notation)
+
+    def words(self, position: int) -> Cells:
+        """The words of a text, in which only an empty cell is missing."""
+        codes, cells = distinct(self.frame[position])
+        return np.array([*(tidied(cell) or None for cell in cells), None], object)[codes]
+
+    def numbers(self, position: int, title: Name | None, keep_unknown: bool = False) -> NDArray[Any]:
+        """With NaN for what is missing. With `keep_unknown`, a cell that is no number stays as it is."""
+        column = self.frame[position]
+        values, faults = as_numbers(column.rename(title), self.notation)
+        for row, message in () if keep_unknown else faults.items():
+            raise Fault(f"{message} Leave the cell blank if it is missing.", int(self.lines[row]))
+        return np.where(np.isin(np.arange(len(values)), list(faults)), column, values) if faults else values
+
+    def states(
+        self, position: int, states: Sequence[Name], kind: str, bins: Floats | None = None, keep_unknown: bool = False
+    ) -> Cells:
+        """The model's own names, and None for what is missing. `kind` reads as "state of 'rain'"."""
+        column = self.frame[position]
+        positions, faults = as_positions(column, states, kind, bins, self.notation)
+        for row, message in () if keep_unknown else faults.items():
+            with at_line(int(self.lines[row])):
+                raise EvidenceError(f"{message} Leave the cell blank if it is missing.")
+        named = np.array([*states, None], object)[positions]
+        named[list(faults)] = column.to_numpy()[list(faults)]
+        return named
+
+
+class Sheet:
+    """`top` has the first rows as text, and `lines` their lines. A blank line has no cells."""
+
+    def __init__(self, path: Path, encoding: str | None = None, decimal: str | None = None) -> None:
+        suffix, self.decimal = suffix_of(path), decimal and choice("decimal mark", decimal, (".", ","))
+        if suffix in (".xls", ".ods", ".json", ".yaml", ".yml"):
+            raise Fault("Tables of data are read from CSV, TSV and .xlsx. Save this one as CSV.")
+        if suffix == ".xlsx":
+            from bridge.formats.workbooks import grid_of_workbook
+
+            self.cells, self.widths, self.separator = grid_of_workbook(read_bytes(path))
+        else:
+            self.cells, self.widths, self.separator = grid_of_text(read_text(path, encoding), suffix, decimal)
+        self.top, self.lines = self.rows(TOP), self.cells.index[:TOP].tolist()
+        if not any(map(any, self.top)) and self.cells.isna().all(axis=None):
+            raise Fault("The file is empty.")
+
+    def rows(self, count: int | None = None) -> list[list[str]]:
+        """The first rows as text, or all of them."""
+        rows = zip(self.cells.iloc[:count].to_numpy().tolist(), self.widths.tolist()[:count], strict=True)
+        return [["" if is_missing(cell) else tidied(cell) for cell in row[:width]] for row, width in rows]
+
+    def header_row(self) -> int:
+        """The first row that is not a title, a remark such as `Site: Oslo`, or a row of group names."""
+        top = self.top
+        used = {position for row in top[len(top) // 2 :] for position, cell in enumerate(row) if cell}
+        needed = used - {0}  # pandas and R leave the name of the index blank
+        filled = {n: {position for position, cell in enumerate(row) if cell} for n, row in enumerate(top) if any(row)}
+        full = [n for n, own in filled.items() if own >= needed or all(looks_numeric(top[n][at]) for at in own)]
+        first = next(iter(full or filled), 0)
+        for count, (above, n) in enumerate(pairwise(full[:MOST_REMARKS]), 1):
+            is_marked = is_comment(top[above]) or bool(re.search(r":( |$)", top[above][0]))
+            if not is_marked and (len(used) > 2 or self._is_data(above)):
+                break
+            is_prose = " " in top[above][0] and (len(used) == 1 or n > above + 1)
+            is_remark = is_marked or is_prose or (count > 1 and len(used) == 2)
+            if (is_comment(top[above]) and len(used) == 1) or (is_remark and self._names_columns(n)):
+                first = n
+        return first
+
+    def _is_data(self, row: int) -> bool:
+        filled = [(at, cell) for at, cell in enumerate(self.top[row]) if cell]
+        return all(looks_numeric(cell) or is_date(cell) or self.recurs(row, at) for at, cell in filled)
+
+    def _names_columns(self, row: int) -> bool:
+        """Whether a row has only words that do not recur, above a column in which that is unusual."""
+        titles = {at: cell for at, cell in enumerate(self.top[row]) if cell}
+        for at, cell in titles.items():
+            if looks_numeric(cell) or is_date(cell) or marks_a_blank(cell, among_numbers=True) or self.recurs(row, at):
+                return False
+        below = [profile([each[at] for each in self.top[row + 1 :] if at < len(each)]) for at in titles]
+        return any(each.kind != "words" or 2 * len(each.values) <= each.counts.sum() for each in below)
+
+    def row_naming(self, names: Names) -> int | None:
+        """The first row that holds one of these names, and is as full as the row that holds the most."""
+        known = {cell for cell in set().union(*self.top) if names.find(cell) is not None}
+        counts = [len(known.intersection(row)) for row in self.top]
+        filled = [sum(map(bool, row[1:])) for row in self.top]
+        best = counts.index(max(counts))
+        return next((n for n, count in enumerate(counts) if count and filled[n] >= filled[best]), None)
+
+    def recurs(self, row: int, position: int) -> bool:
+        """Whether a cell of the top appears again in its column, anywhere below."""
+        return self.top[row][position] in map(tidied, distinct(self.cells[position].iloc[row + 1 :])[1])
+
+    def body(self, first: int, width: int) -> Body:
+        """The rows from `first` on, each of which must have `width` cells, or none."""
+        cells, widths = self.cells.iloc[first:], self.widths[first:]
+        empty = np.ones(len(cells), bool)
+        for _, column in cells.items():
+            empty[empty] = pd.isna(column.to_numpy()[empty])
+        wrong = np.flatnonzero(~empty & ((widths < width) | cells.iloc[:, width:].notna().any(axis=1).to_numpy()))
+        if len(wrong):
+            quoting = f", and quote a cell that holds {self.separator!r}" if self.separator else ""
+            raise Fault(
+                f"This row has {widths[wrong[0]]} cells, but the table has {width} columns. "
+                f"Write an empty cell for what is unknown{quoting}.",
+                int(cells.index[wrong[0]]),
+            )
+        frame = cells.iloc[:, :width]
+        _refuse_totals(frame, np.flatnonzero(~empty))
+        # pandas writes a blank in a single column as "", which is a step or a case like any other.
+        empty &= (widths != 1) | (width > 1)
+        return Body(frame, widths == 0, empty, Notation(self.decimal, self.separator == ";", frame))
+
+
+def _refuse_totals(frame: pd.DataFrame, filled: Ints) -> None:
+    """A last row that is labelled as a total would pass for data."""
+    if len(filled) > 1:
+        label, *others = map(tidied, frame.iloc[filled[-1]].dropna())
+        is_alone = _TOTALS.fullmatch(label) and frame.isin([label]).to_numpy().sum() <= 1
+        if is_alone and any(map(looks_numeric, others)):
+            raise Fault(f"This looks like a row of totals ({label!r}), not data. Remove it.", frame.index[filled[-1]])
+
+
+def without_empty_end(body: Body) -> Body:
+    """Spreadsheets save rows of blank cells below a table. They could be data too, so the user is told."""
+    end = len(body.empty) - int(np.argmin(body.empty[::-1])) if not body.empty.all() else 0
+    dropped = body.lines[end:][~body.blank[end:]]
+    if len(dropped) and end:
+        notice(
+            f"From line {dropped[0]} on, {len(dropped):,} row(s) of blank cells are left out. To keep them as missing "
+            "data, give blank_lines='missing'."
+        )
+    return body.only(np.arange(len(body.empty)) < end)
+
+
+def titles_of(row: list[str]) -> list[str]:
+    """A row's cells, up to the last that holds something."""
+    return row[: max((position + 1 for position, cell in enumerate(row) if cell), default=0)]
+
+
+def is_comment(row: list[str]) -> bool:
+    """A title such as "# of kids" starts in the same way."""
+    return bool(row) and row[0].startswith("# ") and not row[0].casefold().startswith("# of ")
