@@ -52,9 +52,9 @@ def _folded(text: str) -> str:
 
 
 def as_number(typed: object) -> float | None:
-    """The finite number that a value is, or spells."""
+    """The finite number that a value is, or spells. `float` would take a code such as 18_25 for one."""
     try:
-        number = float(spelling(typed))
+        number = math.nan if "_" in (text := spelling(typed)) else float(text)
     except ValueError:
         return None
     return number if math.isfinite(number) else None
