@@ -1,7 +1,7 @@
 """The results for many sequences or logs at once."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +13,12 @@ from bridge.answers.best import Best
 from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.errors import UnknownName
 from bridge.core.names import Name
-from bridge.inputs.timeline import labels_of_steps
-from bridge.models.hmm import observations_in
+from bridge.inputs.panels import Panel
+from bridge.inputs.timeline import labels_at, labels_in
 from bridge.models.sequences import ChainSpec, labelled_steps
-from bridge.models.spec import Evidence
+from bridge.models.spec import positions_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,40 +28,53 @@ if TYPE_CHECKING:
 class _SequenceBatch(Batch):
     """Sequence n owns the steps `starts[n]:starts[n + 1]` of all sequences laid end to end.
 
-    `keys` names the sequences, if they came as a mapping. `explain` says why a problem is impossible.
+    One that the model cannot read has no steps, counts as impossible, and has an entry in `faults`. `explain` says why
+    a problem is impossible.
     """
 
-    sequences: list[Evidence]
-    keys: list[object] | None
+    sequences: Panel
     starts: Ints
+    faults: Mapping[int, str]
     log_z: Floats
     model: Any
     explain: Callable[[Any], str]
 
+    @property
+    def keys(self) -> list[Any] | None:
+        """The names of the sequences, if they came from a mapping or a long table."""
+        return self.sequences.keys
+
     def _why_impossible(self, case: int) -> str:
-        return self.explain(self.model.given(self.sequences[case]))
+        case = range(len(self))[case]
+        return self.faults.get(case) or self.explain(self.model.given(self.sequences[case]))
 
-    def _labels(self, case: int) -> "pd.Index | None":
-        sequence = self.sequences[case]
-        return None if type(sequence) is list else labels_of_steps(observations_in(sequence))
-
-    def _index(self) -> "pd.MultiIndex":
-        """For each step of each possible sequence: the sequence, the step and, if all have one, its label."""
+    def _index(self, cases: Ints | None = None, steps: Ints | None = None) -> "pd.MultiIndex":
+        """For these steps, or all those of the possible sequences: the sequence, the step and any label."""
         import pandas as pd
 
-        cases = np.flatnonzero(self.possible & (np.diff(self.starts) > 0))
-        lengths = np.diff(self.starts)[cases]
-        sequence = np.repeat(cases, lengths)
-        levels = [
-            sequence if self.keys is None else pd.Series(self.keys).take(sequence),
-            np.arange(len(sequence)) - np.repeat(starts_of(lengths)[:-1], lengths),
-        ]
-        labels = [each for case in cases.tolist() if (each := self._labels(case)) is not None]
-        if not labels or len(labels) < len(cases):
+        if cases is None or steps is None:
+            lengths = np.diff(self.starts) * self.possible
+            cases = np.repeat(np.arange(len(self)), lengths)
+            steps = np.arange(len(cases)) - starts_of(lengths)[cases]
+        levels = [cases if self.keys is None else pd.Series(self.keys).take(cases), steps]
+        if (labels := labels_at(self.sequences, cases, steps)) is None:
             return pd.MultiIndex.from_arrays(levels, names=["sequence", "step"])
-        joined = labels[0].append(labels[1:]).to_flat_index()
-        title = "label" if joined.name in (None, "sequence", "step") else joined.name
-        return pd.MultiIndex.from_arrays([*levels, joined], names=["sequence", "step", title])
+        title = "label" if labels.name in (None, "sequence", "step") else labels.name
+        return pd.MultiIndex.from_arrays([*levels, labels], names=["sequence", "step", title])
+
+    def only(self, targets: object) -> "Results":
+        """Of a batch of answers, the variables that `infer` would keep. A sequence that lacks one is marked."""
+        results, faults, log_z = list(self), dict(self.faults), self.log_z.copy()
+        for case, answer in enumerate(results):
+            try:
+                if answer is not None:
+                    kept = answer.marginals.only(positions_of(answer.marginals, targets))
+                    results[case] = replace(answer, marginals=kept)
+            except UnknownName as error:
+                results[case], faults[case], log_z[case] = None, str(error), -np.inf
+                if log_z.max() == -np.inf:
+                    raise
+        return Results(self.sequences, self.starts, faults, log_z, self.model, self.explain, results)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +94,9 @@ class Answers(_ChainBatch):
 
     def _item(self, case: int) -> Answer:
         own = self.beliefs[self.starts[case] : self.starts[case + 1]]
-        marginals = Probabilities(labelled_steps(len(own), self.model.codes.listed, self._labels(case)), own.ravel())
+        marginals = Probabilities(
+            labelled_steps(len(own), self.model.codes.listed, labels_in(self.sequences, case)), own.ravel()
+        )
         return Answer(marginals, self.log_z.item(case), method="exact")
 
     def to_numpy(self) -> Floats:
@@ -99,7 +115,7 @@ class BestPaths(_ChainBatch):
 
     def _item(self, case: int) -> Best:
         states = self.names[self.starts.item(case) : self.starts.item(case + 1)]
-        return Best(states, self.log_z.item(case), self._labels(case))
+        return Best(states, self.log_z.item(case), labels_in(self.sequences, case))
 
     def to_numpy(self) -> NDArray[np.generic]:
         """The state at each step of all sequences. An impossible sequence has None."""
@@ -114,10 +130,10 @@ class BestPaths(_ChainBatch):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogResults(_SequenceBatch):
-    """The results for the logs of a dynamic network, which are solved one by one."""
+class Results(_SequenceBatch):
+    """Results that were made one by one: for the logs of a dynamic network, or for some targets."""
 
-    results: Sequence[Answer | Best | None]
+    results: Sequence[Any]
 
     def _item(self, case: int) -> Answer | Best | None:
         return self.results[case]
@@ -126,9 +142,18 @@ class LogResults(_SequenceBatch):
         return self.to_frame().to_numpy()
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each step of each possible log."""
+        """A row for each step of each possible sequence, or for those that hold a target."""
         import pandas as pd
 
-        found = (result for result in self.results if result is not None)
-        frames = [each.to_frame() if isinstance(each, Best) else by_step(each.marginals) for each in found]
-        return (pd.concat(frames) if frames else pd.DataFrame()).set_axis(self._index())
+        found = {case: result for case, result in enumerate(self.results) if result is not None}
+        if not found or isinstance(next(iter(found.values())), Best):
+            return pd.concat([each.to_frame() for each in found.values()] or [pd.DataFrame()]).set_axis(self._index())
+        frames = [by_step(each.marginals) for each in found.values()]
+        steps = [_steps_in(each.marginals.names.columns()) for each in found.values()]
+        cases = np.repeat(list(found), list(map(len, steps)))
+        return pd.concat(frames).set_axis(self._index(cases, np.concatenate(steps)))
+
+
+def _steps_in(columns: Mapping[str, Any]) -> Ints:
+    """The steps of the rows of `by_step`, from the columns that name an answer's variables."""
+    return np.unique(columns["step"]) if "step" in columns else columns["variable"].astype(np.int64)

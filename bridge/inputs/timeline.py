@@ -2,11 +2,10 @@
 
 import datetime
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,10 @@ from bridge.core.arrays import Ints
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names
 from bridge.core.quiet import quiet
+from bridge.inputs import dates
+from bridge.inputs.panels import LongTable, Panel, StepColumns, observations_in
+from bridge.inputs.sequences import is_pandas, one_sequence
+from bridge.inputs.time_order import PACKED_DATES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,36 +43,34 @@ class OnDemand(Sequence[Item]):
         return map(self._item, self._positions)
 
 
-def is_pandas(sequence: object) -> "TypeGuard[pd.Series | pd.DataFrame]":
-    """Whether this is a Series or a DataFrame. The test does not import pandas."""
-    pandas = sys.modules.get("pandas") if type(sequence) is not list else None
-    return pandas is not None and isinstance(sequence, (pandas.Series, pandas.DataFrame))
-
-
 def labels_of_steps(sequence: object) -> "pd.Index | None":
-    """The index of a Series or DataFrame, unless it only counts from 0. Dates must run forwards."""
-    if not is_pandas(sequence):
-        return None
-    import pandas as pd
+    """The index of a Series or DataFrame that holds one sequence, oldest first, unless it only counts from 0."""
+    return one_sequence(sequence, StepColumns(features=()))[1] if is_pandas(sequence) else None
 
-    index, dates = sequence.index, _as_dates(sequence.index)
-    if isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) and not dates.is_monotonic_increasing:
-        step = int(np.argmin(dates[1:] >= dates[:-1])) + 1 if len(index) > 1 else 0
-        raise EvidenceError(
-            f"The dates do not run forwards at {Timeline(len(index), index).describe(step)}. Rows are steps, so sort "
-            "them with .sort_index(). To keep their order, drop the dates with .reset_index(drop=True)."
-        )
-    return None if index.equals(pd.RangeIndex(len(index))) else index
+
+def labels_in(panel: Panel, n: int) -> "pd.Index | None":
+    """The labels of the steps of sequence n."""
+    return panel.labels_of(n) if type(panel) is LongTable else labels_of_steps(observations_in(panel[n]))
+
+
+def labels_at(panel: Panel, cases: Ints, steps: Ints) -> "pd.Index | None":
+    """The label of each of these steps of these sequences, which are in order, if all have one."""
+    if type(panel) is LongTable:
+        labels = None if panel.labels is None else panel.labels.take(panel.starts[cases] + steps)
+        return None if labels is None or (labels.dtype.kind in "iu" and np.array_equal(labels, steps)) else labels
+    found = []
+    own, firsts = np.unique(cases, return_index=True)
+    for n, each in zip(own.tolist(), np.split(steps, firsts[1:]), strict=False):
+        if (labels := labels_in(panel, n)) is None:
+            return None
+        found.append(labels.take(each))
+    return found[0].append(found[1:]) if found else None
 
 
 def _as_dates(labels: "pd.Index") -> "pd.Index":
-    """Date objects, and texts such as "2024-01-31", as the dates of pandas. Other labels stay as they are."""
-    import pandas as pd
-
-    first = labels[0] if len(labels) and labels.dtype.kind == "O" else None
-    if isinstance(first, datetime.date) or (isinstance(first, str) and re.match(r"\d{4}-\d\d-\d\d", first)):
-        with suppress(ValueError, TypeError), quiet():
-            return pd.to_datetime(labels, format="ISO8601")
+    """Date objects and texts as the dates of pandas, if they have just one reading. Other labels stay as they are."""
+    with suppress(EvidenceError):
+        return dates.as_dates(labels) if labels.dtype.kind == "O" else labels
     return labels
 
 
@@ -107,7 +108,7 @@ class Timeline(StepNames):
         import pandas as pd
 
         if isinstance(typed, datetime.date) and isinstance(self.labels, pd.DatetimeIndex):
-            typed = pd.Timestamp(typed)
+            typed = pd.Timestamp(typed) if getattr(typed, "tzinfo", None) else str(pd.Timestamp(typed))
         try:
             found = np.atleast_1d(self._positions[self.labels.get_loc(typed)])
         except (KeyError, TypeError, ValueError, pd.errors.InvalidIndexError):
@@ -163,13 +164,19 @@ class Timeline(StepNames):
         import pandas as pd
 
         labels = _as_dates(self.labels)
-        if isinstance(labels, pd.DatetimeIndex | pd.TimedeltaIndex) and (gap := _frequency(labels)) is not None:
+        if isinstance(labels, pd.DatetimeIndex | pd.TimedeltaIndex):
             spaced: Any = pd.date_range if isinstance(labels, pd.DatetimeIndex) else pd.timedelta_range
-            return spaced(labels[-1], periods=count + 1, freq=gap, name=labels.name)[1:]
-        if isinstance(labels, pd.PeriodIndex) or labels.dtype.kind in "iu":
-            gaps = np.unique(np.diff(pd.Index(labels).astype("int64")))
-            if len(gaps) == 1 and gaps[0] > 0:
-                return pd.Index(labels[-1] + gaps[0] * np.arange(1, count + 1), name=labels.name)
+            if (gap := _frequency(labels)) is None:
+                return None
+            whole = spaced(labels[0], periods=len(labels) + count, freq=gap, name=labels.name)
+            return whole[len(labels) :] if (whole[: len(labels)] == labels).all() else None
+        if isinstance(labels, pd.PeriodIndex) or (labels.dtype.kind in "iu" and int(labels[-1]) not in PACKED_DATES):
+            numbers = np.asarray(labels.astype("int64"))
+            if len(gaps := np.unique(np.diff(numbers))) == 1 and gaps[0] > 0:
+                more = numbers[-1] + gaps[0] * np.arange(1, count + 1)
+                if isinstance(labels, pd.PeriodIndex):
+                    return pd.PeriodIndex.from_ordinals(more, freq=labels.freq, name=labels.name)
+                return pd.Index(more, name=labels.name)
         return None
 
     def columns_at(self, positions: Ints) -> dict[str, Column]:
@@ -183,16 +190,19 @@ class Timeline(StepNames):
         return {title: self.labels.to_flat_index().take(steps)}
 
 
-def _frequency(dates: "pd.DatetimeIndex | pd.TimedeltaIndex") -> "pd.offsets.BaseOffset | str | None":
+def _frequency(times: "pd.DatetimeIndex | pd.TimedeltaIndex") -> "pd.offsets.BaseOffset | str | None":
     """The gap between evenly spaced dates, such as a day, a working day or a month; else None."""
     import pandas as pd
 
+    if times.freq is not None or len(times) < 3 or times.hasnans:
+        return times.freq
+    # Where the months happen to be equally long, pandas would count days from one 15th to the next.
+    if isinstance(times, pd.DatetimeIndex) and times.day.nunique() == 1 and not times.is_month_end.all():
+        months = np.diff(12 * times.year + times.month)
+        if months.all():
+            return pd.DateOffset(months=int(months[0])) if times[0].day <= 28 else None
     with quiet():  # pandas 3 warns that the type of the result will change
-        gap = dates.freq or dates.inferred_freq
-    if gap is None and isinstance(dates, pd.DatetimeIndex) and len(dates) > 2 and len(set(dates.day)) == 1:
-        months = np.unique(np.diff(12 * dates.year + dates.month))  # pandas knows only a month's first and last day
-        return pd.DateOffset(months=int(months[0])) if len(months) == 1 and months[0] and dates[0].day <= 28 else None
-    return gap
+        return times.inferred_freq
 
 
 class At(NamedTuple):

@@ -11,13 +11,14 @@ import numpy as np
 
 from bridge.core import checks
 from bridge.core.arrays import Floats, Ints, log_of, starts_of
-from bridge.core.errors import EvidenceError, ModelError, NotApplicable, UnknownName
+from bridge.core.errors import EvidenceError, ModelError, NotApplicable
 from bridge.core.names import Name, Names, glimpse, is_missing, listing
 from bridge.core.values import Frozen
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions
-from bridge.inputs.sequences import StepColumns
-from bridge.inputs.timeline import At, OnDemand, Timeline, Unrolled, labels_of_steps
+from bridge.inputs.panels import LongTable, StepColumns
+from bridge.inputs.sequences import one_sequence
+from bridge.inputs.timeline import At, OnDemand, Timeline, Unrolled
 from bridge.models.bayesian import BayesianNetwork, is_measured
 from bridge.models.cases import BLANK, state_positions
 from bridge.models.evidence import Finding, Measurement
@@ -25,7 +26,6 @@ from bridge.models.sequences import (
     NumericSeries,
     SequenceProblem,
     SequenceSpec,
-    listed,
     naming_the_sequence,
     numeric_column,
 )
@@ -117,7 +117,7 @@ class DynamicNetwork(SequenceSpec):
         return StepColumns(self.names, [*self.numbered.states, *[()] * len(self.later.measurements)], by_name=True)
 
     def given(self, evidence: Evidence = None) -> "DynamicProblem":
-        log = _as_log(evidence)
+        log, labels = one_sequence(_as_log(evidence), self.step_columns)
         columns = _columns_by_position(self.names, log)
         count = len(self.numbered)
         cells = state_positions(self.numbered, log.iloc[:, [c for v, c in columns.items() if v < count]])
@@ -125,11 +125,13 @@ class DynamicNetwork(SequenceSpec):
         for m, measurement in enumerate(self.later.measurements):
             if count + m in columns:
                 values[:, m] = _measured_values(measurement, log.iloc[:, columns[count + m]])
-        return DynamicProblem(self, cells, values, starts_of([len(log)]), labels_of_steps(log))
+        return DynamicProblem(self, cells, values, starts_of([len(log)]), labels)
 
     def given_many(self, logs: Sequence[Evidence]) -> "DynamicProblem":
-        """Many logs, end to end. Only fits take such a problem."""
+        """Many logs, end to end. Only fits and batches take such a problem."""
         with naming_the_sequence(logs, self.given):
+            if type(logs) is LongTable:
+                return replace(self.given(logs.pieces[0]), starts=logs.starts)
             parts = list(map(self.given, logs))
         cells, values = np.concatenate([p.cells for p in parts]), np.concatenate([p.values for p in parts])
         return DynamicProblem(self, cells, values, starts_of([part.steps for part in parts]))
@@ -395,24 +397,14 @@ def _as_log(evidence: Evidence) -> "pd.DataFrame":
             "Give the evidence for a dynamic network as a DataFrame with a row for each step and a column for each "
             "variable that was seen, or as a list with a {variable: state} for each step. For many, use infer_many."
         )
-    listed(evidence.index, "steps")
-    if evidence.index.names == ["sequence", "step"]:
-        if len(evidence.index.unique("sequence")) > 1:
-            raise EvidenceError("The table holds several sequences. Take one with .loc[0], or make a list of them.")
-        return evidence.droplevel("sequence")
     return evidence
 
 
 def _columns_by_position(names: Names, log: "pd.DataFrame") -> dict[int, int]:
-    """The column of each variable that has one. Any other column is an error, since it may be a misspelt one."""
+    """The column of each variable that has one."""
     columns: dict[int, int] = {}
     for c, title in enumerate(log.columns):
-        v = names.find(title)
-        if v is None:
-            raise UnknownName(
-                f"The column {title!r} matches no variable. {names.hint(title)} "
-                f"If it is not evidence, drop it, or make it the index with .set_index({title!r})."
-            )
+        v = names.position(title)
         if columns.setdefault(v, c) != c:
             raise EvidenceError(f"The columns {log.columns[columns[v]]!r} and {title!r} both name {names[v]!r}.")
     return columns

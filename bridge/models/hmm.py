@@ -1,7 +1,7 @@
 """Hidden Markov models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +12,18 @@ from bridge.core.arrays import Ints, log_of, starts_of
 from bridge.core.checks import checked_dynamics
 from bridge.core.codes import Codes, Listed
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.core.labelled import are_names, in_columns
-from bridge.core.names import Name, Names, glimpse, is_missing, listing
-from bridge.core.values import Value
+from bridge.core.labelled import are_names
+from bridge.core.names import Name, Names, glimpse, is_missing
 from bridge.emissions import Emissions
-from bridge.inputs.sequences import StepColumns
-from bridge.inputs.timeline import Timeline, is_pandas, labels_of_steps
+from bridge.inputs.panels import LongTable, StepColumns, observations_in
+from bridge.inputs.panels import Observed as Observed
+from bridge.inputs.sequences import is_pandas, listed, one_sequence
+from bridge.inputs.timeline import Timeline
 from bridge.models.evidence import Finding
 from bridge.models.sequences import (
     ChainProblem,
     ChainSpec,
     NumericSeries,
-    listed,
     naming_the_sequence,
     numeric_column,
     starts_of_one,
@@ -32,14 +32,6 @@ from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-@dataclass(frozen=True, eq=False)
-class Observed(Value):
-    """Observations, and hidden states that are known: {step: state}, or a list with None where one is not."""
-
-    observations: Any
-    states: Any = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,28 +77,29 @@ class HMM(ChainSpec):
         return StepColumns(self.columns, self.emissions.column_symbols)
 
     def given(self, evidence: Evidence = None) -> "HMMProblem":
-        observations, pins = self.split(evidence)
-        table = observations_in(evidence)
+        table, labels, observations, pins = self.split(evidence)
         if not is_pandas(table):
             values = self.emissions.encode(observations, self.codes.names)
             return HMMProblem(self, observations, values, starts_of_one(len(values)), pins)
-        frame = in_columns(table, self.columns) if table.ndim == 2 else table.to_frame()
+        frame = table if table.ndim == 2 else table.to_frame()
         try:
             values = self.emissions.encode(observations, self.codes.names)
         except EvidenceError:
             _name_the_column(frame, self.emissions)
             raise
         titles = tuple(frame.columns) if are_names(frame.columns.tolist()) else ()
-        return HMMProblem(self, observations, values, starts_of_one(len(values)), pins, labels_of_steps(table), titles)
+        return HMMProblem(self, observations, values, starts_of_one(len(values)), pins, labels, titles)
 
     def given_many(self, sequences: Sequence[Evidence]) -> "HMMProblem":
         """Check and encode many sequences at once."""
         with naming_the_sequence(sequences, self.given):
+            if type(sequences) is LongTable:
+                return replace(self.given(sequences.pieces[0]), starts=sequences.starts)
             pins: Sequence[Ints | None] = ()
             if {list, np.ndarray}.issuperset(map(type, sequences)):
                 pieces = tuple(map(listed, sequences))
             else:
-                pieces, pins = zip(*map(self.split, sequences), strict=True)
+                _, _, pieces, pins = zip(*map(self.split, sequences), strict=True)
             observations = joined(pieces)
             values = self.emissions.encode(observations, self.codes.names)
         starts = starts_of(list(map(len, pieces)))
@@ -116,12 +109,13 @@ class HMM(ChainSpec):
         known = [unknown[: len(piece)] if each is None else each for piece, each in zip(pieces, pins, strict=True)]
         return HMMProblem(self, observations, values, starts, np.concatenate(known))
 
-    def split(self, evidence: Evidence) -> tuple[Listed, Ints | None]:
-        """The observations and the pins."""
+    def split(self, evidence: Evidence) -> "tuple[Any, pd.Index | None, Listed, Ints | None]":
+        """The observed columns and the labels of the steps, the same observations as a list or array, and the pins."""
         table, known = observations_in(evidence), evidence.states if type(evidence) is Observed else None
-        observations, labels = listed(in_columns(table, self.columns)), labels_of_steps(table)
+        table, labels = one_sequence(table, self.step_columns) if is_pandas(table) else (table, None)
+        observations = listed(table)
         if known is None:
-            return observations, None
+            return table, labels, observations, None
         if isinstance(known, Mapping):
             steps = Timeline(len(observations), labels)
             by_step = {steps.position(step, "step"): state for step, state in known.items()}
@@ -131,7 +125,7 @@ class HMM(ChainSpec):
             raise EvidenceError(
                 f"There are {len(observations)} observations but {len(known)} states. Write None for an unknown state."
             )
-        return observations, self.codes.encode(known, "state")
+        return table, labels, observations, self.codes.encode(known, "state")
 
 
 @dataclass(eq=False)
@@ -187,32 +181,15 @@ class HMMProblem(ChainProblem):
         return NumericSeries(self.columns[d] if self.columns else "", self.values[:, d], family, d, (0,))
 
 
-def observations_in(evidence: Evidence) -> Any:
-    """The observations as the user gave them, without the known states."""
-    return evidence.observations if type(evidence) is Observed else evidence
-
-
 def _name_the_column(frame: "pd.DataFrame", emissions: Emissions) -> None:
     """For a table that the emissions cannot read: raise an error that names the column, if one is at fault."""
     import pandas as pd
 
-    titles = listing(frame.columns)
-    for title, column in frame.items():
-        if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date", "period", "timedelta64", "time"):
-            raise EvidenceError(
-                f"The column {title!r} holds dates or times, which are not observations. Make it the index, with "
-                f".set_index({title!r}), and it will label the steps."
-            ) from None
-    if frame.shape[1] != emissions.width:
-        raise EvidenceError(
-            f"An observation has {emissions.width} value(s), but the table has the column(s) {titles}. Select the "
-            "right ones, or name them in the HMM's `columns`. Steps are rows, and dates belong in the index."
-        ) from None
-    for (title, column), symbols in zip(frame.items(), emissions.column_symbols, strict=True):
+    for (title, column), symbols in zip(frame.items(), emissions.column_symbols, strict=False):
         words = column[pd.to_numeric(column.map(str), errors="coerce").isna() & column.notna()]
         if len(words) and not symbols and frame.shape[1] > 1:
             raise EvidenceError(
-                f"The column {title!r} holds {words.iloc[0]!r:.60} in row {words.index[0]}, not a number. "
+                f"The column {title!r} holds {words.iloc[0]!r:.60} at step {words.index[0]}, not a number. "
                 "Write None if it is missing."
             ) from None
 

@@ -1,19 +1,24 @@
 """Sequences as users write them, and the specs that take them as evidence."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
-from bridge.core.codes import Codes, Listed
+from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.codes import Codes
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
-from bridge.core.names import Name, Names
+from bridge.core.names import Name, Names, listing
 from bridge.core.variables import Steps
-from bridge.inputs.sequences import StepColumns
+from bridge.inputs.notices import RowError
+from bridge.inputs.panels import LongTable, Panel, StepColumns
+from bridge.inputs.sequences import grouped, read_sequences
+from bridge.inputs.sequences import is_nested as is_nested
+from bridge.inputs.sequences import listed as listed
 from bridge.inputs.timeline import Timeline
 from bridge.models.evidence import Finding
 from bridge.models.spec import Discrete, Evidence, Spec
@@ -119,7 +124,7 @@ def numeric_column(names: Names, numeric: Sequence[int], column: Name | None) ->
     """The position among `names` of the column that was asked for, which must be one of `numeric`."""
     position = numeric[0] if column is None else column if isinstance(column, int) else names.find(column)
     if position is None or position not in numeric:
-        raise OptionError(f"`dimension` must be a numeric column: {', '.join(repr(names[d]) for d in numeric)}.")
+        raise OptionError(f"`dimension` must be a numeric column: {listing(names[d] for d in numeric)}.")
     return position
 
 
@@ -191,39 +196,63 @@ def starts_of_one(steps: int) -> Ints:
     return np.array((0, steps))
 
 
-def is_nested(entry: object) -> bool:
-    """Whether an entry of a sequence is a list or array of its own."""
-    return isinstance(entry, Iterable) and not isinstance(entry, str | bytes)
-
-
-def listed(sequence: object, what: str = "observations", item: str = "step") -> Listed:
-    """Check that this is a sequence, and not empty."""
-    if type(sequence) is not list and type(sequence) is not np.ndarray:
-        if hasattr(sequence, "ngroups"):
-            raise EvidenceError("Give the groups of a groupby as a list: [part for key, part in groups].")
-        if isinstance(sequence, np.ma.MaskedArray):
-            sequence = sequence.tolist()
-        elif hasattr(sequence, "__array__"):
-            sequence = np.asarray(sequence)
-        elif isinstance(sequence, Iterable) and not isinstance(sequence, str | bytes | Mapping | set | frozenset):
-            sequence = list(sequence)
-    if type(sequence) is not list and not (type(sequence) is np.ndarray and sequence.ndim):
-        given = "" if sequence is None else f", not {sequence!r:.60}"
-        raise EvidenceError(f"Give the {what} as a list with an entry for each {item}{given}.")
-    if not len(sequence):
-        raise EvidenceError(f"The list of {what} is empty. Give at least one {item}.")
-    return sequence
-
-
 @contextmanager
 def naming_the_sequence(sequences: Sequence[Any], check: Callable[[Any], object]) -> Iterator[None]:
     """When the block, which works on all sequences at once, finds a fault, `check` each to say where it lies."""
     try:
         yield
     except EvidenceError:
-        for n, sequence in enumerate(sequences):
-            try:
-                check(sequence)
-            except EvidenceError as error:
-                raise EvidenceError(f"In sequence {n}: {error}") from None
+        panel = sequences if isinstance(sequences, Panel) else Panel(sequences)
+        for n, fault in _faults(panel, check, range(len(panel))):
+            raise EvidenceError(f"In {panel.describe(n)}: {fault}") from None
         raise
+
+
+def _faults(panel: Panel, check: Callable[[Any], object], cases: Iterable[int]) -> Iterator[tuple[int, EvidenceError]]:
+    for n in cases:
+        try:
+            check(panel.unlabelled(n))
+        except EvidenceError as error:
+            yield n, error
+
+
+def by_units(spec: Spec, data: object, by: Name | Sequence[Name] | None) -> object:
+    if by is not None and not spec.reads_sequences:
+        raise OptionError(f"`by` tells sequences apart, but a {type(spec).__name__} reads a case in each row.")
+    return grouped(data, by)
+
+
+def as_one(spec: SequenceSpec, panel: Panel) -> Any:
+    """The problem of all the sequences. A fault in a lone sequence is told without its number."""
+    return spec.given(panel.unlabelled(0)) if len(panel) == 1 else spec.given_many(panel)
+
+
+class Readable(NamedTuple):
+    """Of a batch, the `problem` holds those sequences that are not empty and that the model can read, if there are any.
+
+    `starts` is for the whole `panel`, in which the others have no steps. `faults` says why one cannot be read.
+    """
+
+    panel: Panel
+    problem: Any
+    starts: Ints
+    faults: dict[int, str]
+
+
+def readable(spec: SequenceSpec, data: object) -> Readable:
+    """A bad sequence marks only itself, unless all are bad, or its steps are out of order."""
+    panel, faults = read_sequences(data, spec.step_columns, many=True), {}
+    lengths = np.diff(panel.starts) if type(panel) is LongTable else np.array([length_hint(each, 1) for each in panel])
+    try:
+        problem = spec.given_many(panel if lengths.all() else panel.only(lengths > 0)) if lengths.any() else None
+    except EvidenceError:
+        found = dict(_faults(panel, spec.given, np.flatnonzero(lengths).tolist()))
+        lengths[list(found)] = 0
+        for n, fault in found.items():
+            if not lengths.any() or isinstance(fault, RowError):
+                raise EvidenceError(f"In {panel.describe(n)}: {fault}") from None
+            faults[n] = str(fault)
+        problem = spec.given_many(panel.only(lengths > 0))
+    if problem is not None:
+        lengths[lengths > 0] = np.diff(problem.starts)
+    return Readable(panel, problem, starts_of(lengths), faults)

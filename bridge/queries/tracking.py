@@ -9,9 +9,12 @@ from bridge.answers.answer import Answer
 from bridge.answers.steps import Forecast
 from bridge.core.errors import OptionError
 from bridge.core.limits import Limits
+from bridge.core.names import Name
 from bridge.core.options import number, whole
 from bridge.engines.builtin.forms import form_of, not_tracked
+from bridge.inputs.sequences import read_sequences
 from bridge.models.hmm import HMM
+from bridge.models.sequences import SequenceSpec, by_units
 from bridge.models.spec import Evidence, Spec
 from bridge.queries.infer import evidence_or, explaining_clashes, spec_of
 
@@ -28,14 +31,24 @@ class BayesianFit(Protocol):
 def log_likelihood(
     model: Spec,
     sequence: Evidence = None,
+    labels: object = None,
     *,
     evidence: Evidence = None,
+    by: Name | Sequence[Name] | None = None,
     memory_limit: float | None = None,
     time_limit: float | None = None,
 ) -> float:
-    """log P(a sequence or a log), or log P(all of a table of cases) for a network. It is -inf if that is impossible."""
+    """log P(the data), in any form that `fit` takes: a sequence, many of them, or a table of cases. It may be -inf.
+
+    `labels` are the known states of an HMM. For a CRF the result is log P(labels | input).
+    """
     spec, limits = spec_of(model), Limits.checked(memory_limit, time_limit)
-    return form_of(spec, limits).log_likelihood(spec, evidence_or(evidence, sequence=sequence))
+    data = by_units(spec, evidence_or(evidence, sequence=sequence), by)
+    if labels is not None and getattr(spec, "known_states", None) is None:
+        raise OptionError("`labels` is for an HMM or a CRF.")
+    if isinstance(spec, SequenceSpec):
+        data = read_sequences(data, spec.step_columns, labels)
+    return form_of(spec, limits).log_likelihood(spec, data)
 
 
 def filtering(

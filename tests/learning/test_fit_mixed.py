@@ -76,10 +76,7 @@ def test_a_column_can_be_fixed_or_given_pseudo_counts(table):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"day": pd.date_range("2020", periods=30)}, {}, r"'day' holds dates.*set_index\('day'\)"),
-        ({"day": pd.period_range("2020", periods=30, freq="D")}, {}, "'day' holds dates"),
-        ({"day": pd.date_range("2020", periods=30).astype(str)}, {}, "'day' holds dates"),
-        ({"id": [f"row {n}" for n in range(30)]}, {}, "'id'.*Every step has another value"),
+        ({"note": [f"row {n}" for n in range(30)]}, {}, "'note'.*Every step has another value"),
         ({"rain": None}, {}, "'rain' is blank at every step"),
         ({"flag": [0, 1, None] * 10}, {}, "whole numbers in 'flag'"),
         ({}, {"memory_limit": "1 GB"}, "`memory_limit` must be a number"),

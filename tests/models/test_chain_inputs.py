@@ -105,7 +105,7 @@ def test_bad_models(mistake, message):
         (lambda: infer(TAGGER, [{"f": None}]), "step 0.*'f'"),
         (lambda: infer(TAGGER, [[0.5, 0.2]]), "step 0.*mapping"),
         (lambda: infer(TAGGER, [[{"f": 1}]]), "most_probable_many"),
-        (lambda: bridge.infer_many(WEATHER, [WEEK, ["out", "hom"]]), "sequence 1.*step 1"),
+        (lambda: bridge.log_likelihood(WEATHER, [WEEK, ["out", "hom"]]), "sequence 1.*step 1"),
         (lambda: bridge.infer_many(WEATHER, WEEK), "sequence 0.*a list"),
         (lambda: fit(WEATHER, []), "empty"),
         (lambda: fit(WEATHER, None), "a list"),

@@ -78,10 +78,15 @@ def test_a_table_by_step_holds_the_answers_numbers():
         pd.date_range("2024-01-04", periods=6, freq="B"),
         pd.date_range("2024-01-01", periods=6, freq="15min"),
         pd.period_range("2020Q3", periods=6, freq="Q"),
+        pd.period_range("2024-01-01", periods=6, freq="15min"),
+        pd.period_range("2024-01", periods=6, freq="2M"),
+        pd.DatetimeIndex([f"{year}-03-15" for year in range(2020, 2026)]),
+        pd.DatetimeIndex([f"2024-{month}-15" for month in range(6, 12)]),
         pd.timedelta_range("0s", periods=6, freq="2s"),
         pd.Index(range(1900, 1930, 5)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The dates are evenly spaced")
 def test_a_forecast_continues_a_regular_index(index):
     read_from_a_file = pd.Index(list(index[:4]))
     assert bridge.forecast(HMM, pd.Series(VALUES, read_from_a_file), 2).to_frame().index.tolist() == list(index[4:])
@@ -89,8 +94,23 @@ def test_a_forecast_continues_a_regular_index(index):
 
 
 @pytest.mark.parametrize("index", [DAYS[[0, 0, 1, 2]], DAYS[:3].append(DAYS[3:] + pd.Timedelta(days=9)), list("abcd")])
+@pytest.mark.filterwarnings("ignore::bridge.inputs.notices.FileNotice")
 def test_a_forecast_invents_no_labels_after_an_irregular_index(index):
     assert bridge.forecast(HMM, pd.Series(VALUES, index), 2).states.index.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("index", "following"),
+    [
+        (["2021-03-15", "2022-03-15", "2023-03-15"], pd.Timestamp("2024-03-15")),
+        (["2024-07-15", "2024-08-15", "2024-09-15"], pd.Timestamp("2024-10-15")),
+        (["Jul 2024", "Aug 2024", "Sep 2024"], pd.Timestamp("2024-10-01")),
+        (["2024-07-30", "2024-08-30", "2024-09-30"], 3),
+        ([202410, 202411, 202412], 3),
+    ],
+)
+def test_months_and_years_of_equal_length_are_not_counted_in_days(index, following):
+    assert bridge.forecast(HMM, pd.Series(VALUES[:3], index)).states.index.tolist() == [following]
 
 
 def test_column_names_reach_forecasts_and_draws():
@@ -102,22 +122,15 @@ def test_column_names_reach_forecasts_and_draws():
     assert drawn["day"].iloc[-1] == pd.Timestamp("2024-03-02")
 
 
-@pytest.mark.parametrize(
-    ("model", "frame", "message"),
-    [
-        (HMM, SERIES.reset_index(), r"column 'day' holds dates.*set_index\('day'\)"),
-        (PLANE, SERIES.reset_index(), "column 'day' holds dates"),
-        (PLANE, pd.DataFrame({"when": DAYS.date, "level": VALUES}), "column 'when' holds dates"),
-        (PLANE, pd.DataFrame({"when": DAYS.astype(str), "level": VALUES}), "column 'when' holds '2024-02-27' in row 0"),
-        (HMM, pd.DataFrame({"when": DAYS.astype(str), "level": VALUES}), "1 value.*'when', 'level'"),
-        (pump(), LOG.reset_index(), r"column 'day' matches no variable.*set_index\('day'\)"),
-    ],
-)
-def test_a_column_of_dates_is_named(model, frame, message):
-    with pytest.raises(bridge.EvidenceError, match=message):
-        bridge.infer(model, frame)
-    with pytest.raises(bridge.EvidenceError, match=message):
-        bridge.infer_many(model, [frame])
+@pytest.mark.parametrize("dates", [DAYS, DAYS.date, DAYS.astype(str)])
+@pytest.mark.parametrize(("model", "data"), [(HMM, SERIES.to_frame()), (pump(), LOG)])
+def test_a_column_of_dates_labels_the_steps(model, data, dates):
+    frame = data.reset_index(drop=True).assign(day=dates)
+    expected = bridge.infer(model, data).by_step()
+    assert_frame_equal(bridge.infer(model, frame).by_step(), expected, check_freq=False, check_index_type=False)
+    assert bridge.infer_many(model, [frame])[0].by_step().index.tolist() == list(DAYS)
+    with pytest.raises(bridge.EvidenceError, match=r"2 column\(s\), besides 'day'"):
+        bridge.infer(PLANE, frame.iloc[:, -2:])
 
 
 def test_an_impossible_step_is_named_with_its_date():

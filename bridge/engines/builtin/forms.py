@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.core.errors import ImpossibleEvidence, NotApplicable, OptionError
+from bridge.core.errors import ImpossibleEvidence, NotApplicable
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.engines.builtin import dynamic, field, graph, quadrature, sequence
+from bridge.models.sequences import as_one
 from bridge.models.spec import Evidence, FormName, NetworkSpec, Problem, Spec, positions_of
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Form(ABC):
         """The `best` state for each of many cases or sequences."""
         raise _no_batches(spec)
 
-    def log_likelihood(self, spec: Any, data: object) -> float:
+    def log_likelihood(self, spec: Any, data: Any) -> float:
         raise not_tracked(spec)
 
     def filtered(self, problem: Any) -> Answer:
@@ -125,7 +126,7 @@ class GraphForm(Form):
         with self._cases_of(spec, data) as cases:
             return graph.case_batches.best_cases(spec, cases, self.limits)
 
-    def log_likelihood(self, spec: Any, data: object) -> float:
+    def log_likelihood(self, spec: Any, data: Any) -> float:
         return graph.case_batches.log_likelihood(_network(spec), data, self.limits)
 
     @contextmanager
@@ -153,16 +154,14 @@ class SequenceForm(GraphForm):
         return sequence.leaving_out.impacts(problem, target, self.limits)
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
-        _refuse_targets(targets)
-        return sequence.chain_batches.infer_sequences(spec, data, self.limits)
+        batch = sequence.chain_batches.infer_sequences(spec, data, self.limits)
+        return batch if targets is None else batch.only(targets)
 
     def bests(self, spec: Any, data: object) -> "Batch":
         return sequence.chain_batches.best_paths(spec, data, self.limits)
 
-    def log_likelihood(self, spec: Any, data: object) -> float:
-        if not spec.directed:
-            raise not_tracked(spec)
-        return sequence.smoothing.log_z(spec.given(data), limits=self.limits)
+    def log_likelihood(self, spec: Any, data: Any) -> float:
+        return sequence.chain_batches.log_likelihood(spec, data, self.limits)
 
     def filtered(self, problem: Any) -> Answer:
         return sequence.smoothing.track(problem, limits=self.limits)
@@ -192,14 +191,14 @@ class DynamicForm(GraphForm):
         return dynamic.leaving_out.impacts(problem, target, self.limits)
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
-        _refuse_targets(targets)
-        return dynamic.dynamic_queries.one_by_one(dynamic.dynamic_queries.smooth, spec, data, self.limits)
+        batch = dynamic.dynamic_queries.one_by_one(dynamic.dynamic_queries.smooth, spec, data, self.limits)
+        return batch if targets is None else batch.only(targets)
 
     def bests(self, spec: Any, data: object) -> "Batch":
         return dynamic.dynamic_queries.one_by_one(dynamic.dynamic_queries.best_states, spec, data, self.limits)
 
-    def log_likelihood(self, spec: Any, data: object) -> float:
-        return dynamic.dynamic_queries.log_z(spec.given(data), limits=self.limits)
+    def log_likelihood(self, spec: Any, data: Any) -> float:
+        return dynamic.dynamic_queries.log_z(as_one(spec, data), limits=self.limits)
 
     def filtered(self, problem: Any) -> Answer:
         return dynamic.dynamic_queries.track(problem, limits=self.limits)
@@ -289,8 +288,3 @@ def _network(spec: Spec) -> NetworkSpec:
     if not isinstance(spec, NetworkSpec):
         raise _no_batches(spec)
     return spec
-
-
-def _refuse_targets(targets: object) -> None:
-    if targets is not None:
-        raise OptionError("`targets` is for networks. A chain's answers hold every step.")

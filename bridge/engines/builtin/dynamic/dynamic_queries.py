@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,9 +12,9 @@ import numpy as np
 from bridge.answers.answer import Answer
 from bridge.answers.best import Best, best_of
 from bridge.answers.marginals import Moments, Probabilities
-from bridge.answers.sequence_batches import LogResults
+from bridge.answers.sequence_batches import Results
 from bridge.answers.steps import Mixture, Outlook, state_columns
-from bridge.core.arrays import Floats, Ints, starts_of
+from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
 from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
 from bridge.core.names import Name
@@ -22,11 +23,11 @@ from bridge.engines.builtin.graph import junction_tree
 from bridge.engines.builtin.graph.clash import explain_clash
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, heaviest_paths
-from bridge.engines.builtin.sequence.chain_batches import keyed
 from bridge.engines.builtin.sequence.smoothing import checked_steps, possible
+from bridge.inputs.timeline import labels_in
 from bridge.models.cases import BLANK, frame_of
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem, tied_tables
-from bridge.models.sequences import naming_the_sequence
+from bridge.models.sequences import readable
 from bridge.models.spec import Evidence
 
 if TYPE_CHECKING:
@@ -55,8 +56,11 @@ def track(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer
 
 
 def log_z(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
-    chain = _chain_form(problem.spec, problem, limits)
-    return (chain.log_z() if chain else _unrolled(problem, problem.steps, limits).log_z).item()
+    """The sum over the problem's logs."""
+    if chain := _chain_form(problem.spec, problem, limits):
+        return float(chain.log_z().sum())
+    logs = (problem.between(first, end) for first, end in pairwise(problem.starts.tolist()))
+    return sum(_unrolled(log, log.steps, limits).log_z.item() for log in logs)
 
 
 def forecast(problem: DynamicProblem, steps: int, limits: Limits) -> Outlook:
@@ -109,7 +113,7 @@ def sample_logs(
             raise OptionError(f"`steps` is {steps}, but the evidence already has {problem.steps}.")
         problem = _extended(problem, steps - problem.steps, limits)
     try:
-        cells = _drawn_cells(problem, count, rng, limits)
+        cells = drawn_cells(problem, count, rng, limits)
     except ImpossibleEvidence:
         raise ImpossibleEvidence(why_impossible(problem)) from None
     frame = frame_of(model.numbered, cells.reshape(-1, cells.shape[-1]))
@@ -125,25 +129,22 @@ def sample_logs(
     return frame[list(model.variables)].set_axis(index)
 
 
-def one_by_one(solve: Callable[..., Answer | Best], model: DynamicNetwork, given: object, limits: Limits) -> LogResults:
-    """Many logs, each solved for itself."""
-    logs, keys = keyed(given)
-    with naming_the_sequence(logs, model.given):
-        problems = list(map(model.given, logs))
-    starts = starts_of([problem.steps for problem in problems])
+def one_by_one(solve: Callable[..., Answer | Best], model: DynamicNetwork, given: object, limits: Limits) -> Results:
+    """Many logs, each solved for itself. An empty one has no variables, and is marked."""
+    panel, problem, starts, faults = readable(model, given)
     needed = 8 * starts[-1] * (model.numbered.starts[-1] + 3 * len(model.names))
     limits.require_memory(needed, f"The results for {starts[-1]:,} steps", "Work on fewer logs at a time.")
-    results: list[Answer | Best | None] = []
-    log_z = np.full(len(logs), -np.inf)
-    for case, problem in enumerate(problems):
-        try:
-            result = solve(problem, limits=limits)
-        except ImpossibleEvidence:
-            results.append(None)
-        else:
-            results.append(result)
+    results: list[Answer | Best | None] = [None] * len(panel)
+    log_z = np.full(len(panel), -np.inf)
+    for case, (first, end) in enumerate(pairwise(starts.tolist())):
+        if first == end:
+            faults.setdefault(case, "This log has no steps.")
+            continue
+        with suppress(ImpossibleEvidence):
+            log = replace(problem.between(first, end), labels=labels_in(panel, case))
+            results[case] = result = solve(log, limits=limits)
             log_z[case] = result.log_weight if isinstance(result, Best) else result.log_z
-    return LogResults(logs, keys, starts, log_z, model, why_impossible, results)
+    return Results(panel, starts, faults, log_z, model, why_impossible, results)
 
 
 class Counts(NamedTuple):
@@ -213,7 +214,7 @@ def _answer(problem: DynamicProblem, beliefs: StepBeliefs) -> Answer:
     return Answer(Probabilities(problem.variables, beliefs.probabilities.ravel(), measured=measured), log_z)
 
 
-def _drawn_cells(problem: DynamicProblem, count: int, rng: np.random.Generator, limits: Limits) -> Ints:
+def drawn_cells(problem: DynamicProblem, count: int, rng: np.random.Generator, limits: Limits) -> Ints:
     """[count, steps, V] positions of states."""
     chain = _chain_form(problem.spec, problem, limits, draws=count)
     if chain is None:

@@ -1,62 +1,60 @@
-"""Many sequences or logs at once: their answers and their best paths."""
-
-from collections.abc import Mapping
-from itertools import compress, repeat
-from operator import length_hint
-from typing import TYPE_CHECKING
+"""Many sequences at once: their answers, their best paths and their likelihood."""
 
 import numpy as np
 
-from bridge.answers.batch import Batch
 from bridge.answers.sequence_batches import Answers, BestPaths
-from bridge.core.arrays import Ints, starts_of
+from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.limits import DEFAULT_LIMITS, Limits
-from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, smoothed
+from bridge.engines.builtin.kernels.forward_backward import heaviest_paths, log_totals, smoothed
 from bridge.engines.builtin.kernels.trellis import Trellis
-from bridge.engines.builtin.sequence.chain import require_room, trellis_of, why_impossible
-from bridge.inputs.timeline import is_pandas
-from bridge.models.sequences import ChainSpec, listed, naming_the_sequence
-from bridge.models.spec import Evidence
-
-if TYPE_CHECKING:
-    pass
+from bridge.engines.builtin.sequence.chain import pinned, require_room, trellis_of, why_impossible
+from bridge.inputs.panels import Observed, Panel, observations_in
+from bridge.inputs.sequences import listed
+from bridge.models.sequences import ChainProblem, ChainSpec, Readable, as_one, readable
 
 
-def infer_sequences(model: ChainSpec, sequences: object, limits: Limits = DEFAULT_LIMITS) -> Batch:
-    sequences, keys = keyed(sequences)
-    trellis, starts = _lowered(model, sequences, limits)
-    beliefs, log_z = np.zeros((0, len(model.codes.listed))), np.zeros(len(sequences))
-    if trellis is not None:
-        beliefs, log_z[np.diff(starts) > 0], _ = smoothed(trellis)
-    return Answers(sequences, keys, starts, log_z, model, why_impossible, beliefs)
+def infer_sequences(model: ChainSpec, sequences: object, limits: Limits = DEFAULT_LIMITS) -> Answers:
+    read = readable(model, sequences)
+    beliefs, log_z = np.zeros((0, len(model.codes.listed))), _before_solving(read)
+    if read.problem is not None:
+        beliefs, log_z[np.diff(read.starts) > 0], _ = smoothed(_lowered(read.problem, limits))
+    return Answers(read.panel, read.starts, read.faults, log_z, model, why_impossible, beliefs)
 
 
-def best_paths(model: ChainSpec, sequences: object, limits: Limits = DEFAULT_LIMITS) -> Batch:
-    sequences, keys = keyed(sequences)
-    trellis, starts = _lowered(model, sequences, limits)
-    path, log_weights = np.zeros(0, dtype=np.int64), np.zeros(len(sequences))
-    if trellis is not None:
-        path, log_weights[np.diff(starts) > 0] = heaviest_paths(trellis)
-    return BestPaths(sequences, keys, starts, log_weights, model, why_impossible, path, model.codes.named(path))
+def best_paths(model: ChainSpec, sequences: object, limits: Limits = DEFAULT_LIMITS) -> BestPaths:
+    read = readable(model, sequences)
+    path, log_weights = np.zeros(0, dtype=np.int64), _before_solving(read)
+    if read.problem is not None:
+        path, log_weights[np.diff(read.starts) > 0] = heaviest_paths(_lowered(read.problem, limits))
+    return BestPaths(
+        read.panel, read.starts, read.faults, log_weights, model, why_impossible, path, model.codes.named(path)
+    )
 
 
-def keyed(sequences: object) -> tuple[list[Evidence], list[object] | None]:
-    """The sequences, and their keys if they have any."""
-    if is_pandas(sequences) and sequences.ndim == 2:
-        raise EvidenceError("Give a list of sequences, not one table. Split it, for example with groupby.")
-    if isinstance(sequences, Mapping):
-        return listed(sequences.values(), "sequences", "sequence"), list(sequences)
-    return list(listed(sequences, "sequences", "sequence")), None
+def log_likelihood(model: ChainSpec, panel: Panel, limits: Limits = DEFAULT_LIMITS) -> float:
+    """The sum over the sequences of log P(observations, known states), or for a CRF of log P(labels | input)."""
+    if model.directed:
+        return float(log_totals(_lowered(as_one(model, panel), limits)).sum())
+    inputs = list(map(observations_in, panel))
+    if not all(type(each) is Observed for each in panel.pieces):
+        raise EvidenceError("A CRF gives the probability of labels for its input. Pass them with labels=.")
+    trellis = _lowered(model.given_many(inputs), limits)
+    labels = [listed(each.states, "labels") for each in panel]
+    if list(map(len, labels)) != np.diff(trellis.starts).tolist():
+        raise EvidenceError("Give one label for each step. Write None for one that is unknown.")
+    pins = np.concatenate([model.codes.encode(each, "label") for each in labels])
+    rows, row_of = pinned(trellis.rows, trellis.row_of, pins)
+    return float((log_totals(trellis._replace(rows=rows, row_of=row_of)) - log_totals(trellis)).sum())
 
 
-def _lowered(model: ChainSpec, sequences: list[Evidence], limits: Limits) -> tuple[Trellis | None, Ints]:
-    """The trellis of the sequences that are not empty, if there are any, and where every sequence starts."""
-    filled, lengths = list(map(length_hint, sequences, repeat(1))), np.zeros(len(sequences), dtype=np.int64)
-    if not any(filled):
-        return None, starts_of(lengths)
-    with naming_the_sequence(sequences, lambda sequence: length_hint(sequence, 1) and model.given(sequence)):
-        problem = model.given_many(list(compress(sequences, filled)))
+def _before_solving(read: Readable) -> Floats:
+    """The log weight of an empty sequence is 0, and that of one that cannot be read is -inf."""
+    log_z = np.zeros(len(read.panel))
+    log_z[list(read.faults)] = -np.inf
+    return log_z
+
+
+def _lowered(problem: ChainProblem, limits: Limits) -> Trellis:
     require_room(problem, limits)
-    lengths[np.flatnonzero(filled)] = np.diff(problem.starts)
-    return trellis_of(problem), starts_of(lengths)
+    return trellis_of(problem)
