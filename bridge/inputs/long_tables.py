@@ -280,10 +280,9 @@ class _Table:
                     notice(f"The column {column.name!r} is left out, since the model cannot read it. {GIVE_BY}.")
         if not found or (symbols and len(found) != len(symbols)):
             times = [self.columns[at].name for at in self.columns if self._is_clock(at)]
-            said = f", besides {listing(times)}, which would label the steps" if times else ""
-            raise EvidenceError(
-                self._say_which(f"The observations must be in {len(symbols) or 'some'} column(s){said}.")
-            )
+            said = f"The observations must be in {len(symbols) or 'some'} column(s)"
+            said += f", besides {listing(times)}, which would label the steps." if times else "."
+            raise EvidenceError(self._say_which(said))
         named_columns([self.columns[at].name for at in found], self.reads.names)
         return found
 

@@ -13,11 +13,11 @@ from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.dynamic.dynamic_queries import expected_counts, why_impossible
+from bridge.inputs.sequences import read_sequences
 from bridge.learning.em import run_em
 from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.cases import BLANK
 from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
-from bridge.models.sequences import listed
 
 TiedTable: TypeAlias = "Tied[Floats] | Tied[Emissions]"
 
@@ -39,7 +39,7 @@ def fit_dynamic(
     `priors` is a pseudo-count, or {variable: a number or a table}, where "start" may stand for a variable. By default
     there are restarts only if some discrete variable is blank at most steps.
     """
-    problem = DynamicEM(template, _logs(data), fixed, priors, limits)
+    problem = DynamicEM(template, read_sequences(data, template.step_columns), fixed, priors, limits)
     return run_em(
         problem,
         problem.start,
@@ -49,21 +49,6 @@ def fit_dynamic(
         tolerance=tolerance,
         limits=limits,
     )
-
-
-def _logs(data: object) -> Sequence[object]:
-    """A list of logs, from one log, from a list or a mapping of them, or from the table that `sample` returns."""
-    import pandas as pd
-
-    if isinstance(data, pd.DataFrame | pd.Series):
-        several = data.index.names == ["sequence", "step"]
-        return [log for _, log in data.groupby(level="sequence", sort=False)] if several else [data]
-    if isinstance(data, Mapping):
-        return list(data.values()) if data and all(isinstance(log, pd.DataFrame) for log in data.values()) else [data]
-    entries = listed(data, "logs", "log")
-    first: object = next((entry for entry in entries if entry is not None), {})
-    is_step = isinstance(first, Mapping) and not any(map(np.ndim, first.values()))
-    return [entries] if is_step else entries
 
 
 class DynamicEM(TablesEM):

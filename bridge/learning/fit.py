@@ -17,6 +17,7 @@ from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
+from bridge.models.sequences import by_units
 from bridge.models.spec import checked_spec
 
 if TYPE_CHECKING:
@@ -148,6 +149,7 @@ def fit(template: object, data: object, labels: object = None, *, method: str | 
     and `time_limit`. Where one table holds many sequences, `by` names the column that tells them apart.
     """
     method, function = fitter(template, method)
+    data = by_units(template, data, options.pop("by", None))
     given = {name: value for name, value in {"labels": labels, **options}.items() if value is not None}
     refuse_unknown(given, options_of(function), f"Fitting this template by {method}")
     started = time.perf_counter()

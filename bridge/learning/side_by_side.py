@@ -12,6 +12,7 @@ from bridge.core.errors import BridgeError, NotApplicable, OptionError
 from bridge.core.names import glimpse, listing
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import options_of
+from bridge.inputs.sequences import grouped
 from bridge.learning.fit import HMM_METHODS, fit, fitter
 from bridge.learning.hmm.bayesian_fits import BayesianFit
 from bridge.learning.hmm.parameters import entries, parts_of, pseudo_counts
@@ -63,6 +64,7 @@ def compare_fits(
     """Fit by each method, with those of `fit`'s options that it takes. One method's failure keeps the others' fits."""
     if isinstance(template, Spec) and not isinstance(template, HMM):
         raise NotApplicable(f"compare_fits takes an HMM, not a {type(template).__name__}. Use bridge.fit.")
+    data = grouped(data, options.pop("by", None))
     listed = methods if isinstance(methods, list | tuple) else [methods]
     taken = {
         name: options_of(function) - _PER_METHOD for name, function in (fitter(template, method) for method in listed)

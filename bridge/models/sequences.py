@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from numbers import Integral
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -216,9 +217,10 @@ def _faults(panel: Panel, check: Callable[[Any], object], cases: Iterable[int]) 
             yield n, error
 
 
-def by_units(spec: Spec, data: object, by: Name | Sequence[Name] | None) -> object:
-    if by is not None and not spec.reads_sequences:
-        raise OptionError(f"`by` tells sequences apart, but a {type(spec).__name__} reads a case in each row.")
+def by_units(model: object, data: object, by: Name | Sequence[Name] | None) -> object:
+    """The data with the option `by`. The model may be a template for `fit`, such as a number of states."""
+    if by is not None and not (isinstance(model, Integral) or getattr(model, "reads_sequences", False)):
+        raise OptionError("`by` tells sequences apart, but this model reads a case in each row.")
     return grouped(data, by)
 
 
