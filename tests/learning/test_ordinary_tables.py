@@ -62,8 +62,8 @@ def test_the_classifier_takes_a_sparse_matrix():
 
 
 def test_texts_that_were_taken_for_blanks_are_counted():
-    sales = pd.DataFrame({"region": ["NA", "EU", "APAC"] * 50, "won": ["a", "b", "b"] * 50})
-    assert "In 'region', 50 cell(s) such as 'NA' are blanks" in bridge.fit("network", sales, seed=0).notes[0]
+    sales = pd.DataFrame({"region": ["NA", "Europe", "Asia"] * 50, "won": ["a", "b", "b"] * 50})
+    assert "50 cell(s) with 'NA' are read as blanks" in bridge.fit("network", sales, seed=0).notes[0]
     kept = bridge.fit("network", sales.astype({"region": "category"}), seed=0).model
     assert bridge.infer(kept, {"region": "NA"})["won"]["a"] > 0.95
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import bridge
 from benchmarks.networks import bif
 from bridge.chapter import sprinkler
-from bridge.learning.network.structure_search import Score
+from bridge.learning.network.score import Score
 from tests.real_files import needs_data
 
 ROWS = 200
@@ -42,7 +42,9 @@ def test_states_bins_and_arrows_come_from_the_table(tmp_path):
     data = survey()
     model = bridge.fit("network", data, seed=0).model
     assert [model.variables[name] for name in data.columns[1:]] == [("False", "True"), (0, 1, 2, 3), ("Ayr", "Ely")]
-    assert np.bincount(np.searchsorted(model.bins["age"], data["age"])) == pytest.approx([40] * 5, abs=1)
+    assert min(abs(edge - 60) for edge in model.bins["age"]) < 1
+    equal = bridge.fit("network", data, bins=5, seed=0).model.bins["age"]
+    assert np.bincount(np.searchsorted(equal, data["age"])) == pytest.approx([40] * 5, abs=1)
     assert skeleton(model) == {frozenset(("age", "retired"))}
     bridge.save(model, tmp_path / "survey.yaml")
     reloaded = bridge.load(tmp_path / "survey.yaml")
@@ -52,7 +54,7 @@ def test_states_bins_and_arrows_come_from_the_table(tmp_path):
 
 def test_given_parents_and_bins_are_counted_with_pseudo_counts():
     data = pd.DataFrame({"x": [1.5, 2, 2.5, 9, None], "y": ["a", "a", "b", "b", " "]})
-    model = bridge.fit("network", data, parents={"y": ["x"]}, bins={"x": [-np.inf, 2, 20, np.inf]}).model
+    model = bridge.fit("network", data, parents={"y": ["x"]}, bins={"x": [-np.inf, 2, 20, np.inf]}, priors=0.5).model
     assert model.variables["x"] == ("up to 2", "2 to 20", "over 20")
     np.testing.assert_allclose(model.tables["y"], [[5 / 6, 1 / 6], [1 / 6, 5 / 6], [0.5, 0.5]])
 
@@ -60,7 +62,7 @@ def test_given_parents_and_bins_are_counted_with_pseudo_counts():
 @pytest.mark.parametrize(
     ("cells", "states"),
     [
-        ([0.0] * 90 + [*np.linspace(1, 2, 10)], ("up to 0.5", "over 0.5")),
+        ([0.0] * 90 + [*np.linspace(1, 2, 10)], ("up to 0", "over 0")),
         ([2.5] * 9, ("any",)),
         ([2**62 + 1, 2**62 + 2], (str(2**62 + 1), str(2**62 + 2))),
         (["1", "0", "1.0", None], (0, 1)),
@@ -84,11 +86,10 @@ def test_the_states_of_awkward_columns(cells, states):
         ([f"P{n:04}" for n in range(ROWS)], "id or free text"),
         (["none"] * 150 + [f"remark {n}" for n in range(50)], "id or free text"),
         (pd.date_range("2020-01-01", periods=ROWS), "dates"),
-        (["?"] + [str(n % 50) for n in range(1, ROWS)], r"has '\?'"),
-        ([np.inf, *np.linspace(0, 1, ROWS - 1)], "has 'inf'"),
-        (["Yes", "yes"] * 100, "both 'Yes' and 'yes'"),
+        (["lost"] + [str(n % 50) for n in range(1, ROWS)], "'lost' in row 0"),
+        ([np.inf, *np.linspace(0, 1, ROWS - 1)], "'inf' in row 0"),
         ([None] * ROWS, "blank in every row"),
-        ([[1]] * ROWS, "lists"),
+        ([[1]] * ROWS, "list"),
     ],
 )
 def test_a_column_that_is_no_variable_is_refused_by_name(cells, cause):
@@ -133,7 +134,9 @@ def test_bad_options(options, message):
 def test_the_score_of_a_coin_is_its_normalized_maximum_likelihood():
     best = [(k / 100) ** k * (1 - k / 100) ** (100 - k) for k in range(101)]
     exact = math.log(best[30] / (comb(100, range(101)) @ best))
-    assert Score(np.arange(100)[None] < 30, [2], np.ones(1))(0, []) == pytest.approx(exact, abs=0.1)
+    assert Score((np.arange(100)[None] < 30).astype(int), [2], np.ones(1)).with_each(0, 0)[0] == pytest.approx(
+        exact, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("blanks", [0, 0.25])

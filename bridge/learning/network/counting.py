@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints, log_of
+from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.variables import Variables
@@ -13,12 +13,10 @@ from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.graph.case_batches import CaseSolver, why_case_is_impossible
 from bridge.learning.em import run_em
 from bridge.learning.network.intervals import FittedNetwork
+from bridge.learning.network.leaning import JEFFREYS, counted
 from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.bayesian import BayesianNetwork, describe_row
 from bridge.models.cases import Cases, read_cases
-
-#: The pseudo-count of Jeffreys' prior, which draws of the tables use where the fit had none.
-JEFFREYS = 0.5
 
 
 def fit_network(
@@ -61,7 +59,8 @@ class NetworkEM(TablesEM):
             raise EvidenceError("Every cell of the data is blank, so there is nothing to learn from.")
         self.hidden = np.flatnonzero(~given[:, : len(template.numbered)].any(axis=0)).tolist()
         complete = given.all(axis=1) & (not template.measurements)
-        self.counted = _count(template, cases.positions[complete])
+        columns, sizes = np.ascontiguousarray(cases.positions[complete].T), self.variables.sizes.tolist()
+        self.counted = [counted(columns, sizes, scope) for scope in self.scopes]
         rest, self.weights = _distinct(cases.take(np.flatnonzero(given.any(axis=1) & ~complete)))
         self.solver = CaseSolver(template, rest, limits=limits) if len(self.weights) else None
         held = checked_parts(fixed, "fixed", template.names)
@@ -89,7 +88,7 @@ class NetworkEM(TablesEM):
             max_iterations=max_iterations,
             tolerance=tolerance,
         )
-        return FittedNetwork.of(result, self.draw)
+        return FittedNetwork.of(result, self.draw, self.limits)
 
     def expect(self, model: Parameters) -> tuple[float, Counts]:
         pairs = zip(self.counted, model.tables, strict=True)
@@ -139,14 +138,6 @@ class NetworkEM(TablesEM):
             return self.spec(weighted.maximize(parameters_of(fitted), Counts(weighted.counted, [])))
         weighted.hidden = []  # EM starts from the fit, whose states already have their names
         return run_em(weighted, parameters_of(fitted), restarts=0).model
-
-
-def _count(template: BayesianNetwork, complete: Ints) -> list[Floats]:
-    columns, counts = np.ascontiguousarray(complete.T), []
-    for scope, table in zip(template.scopes, template.potentials, strict=True):
-        entries = np.ravel_multi_index(tuple(columns[list(scope)]), table.shape)
-        counts.append(np.bincount(entries, minlength=table.size).reshape(table.shape).astype(np.float64))
-    return counts
 
 
 def _distinct(cases: Cases) -> tuple[Cases, Floats]:

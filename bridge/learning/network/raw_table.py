@@ -1,38 +1,33 @@
 """`fit("network", frame)`: the states, the bins, the arrows and the tables, all from one table of cases."""
 
 import math
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-import networkx as nx
 import numpy as np
 
 from bridge.core import checks
-from bridge.core.arrays import Ints
-from bridge.core.errors import OptionError
+from bridge.core.errors import ModelError, OptionError
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name, Names
 from bridge.core.options import whole
-from bridge.core.progress import progress
-from bridge.engines.builtin.graph.case_batches import CaseSolver
-from bridge.learning.network.binning import Bins, blanked_texts, columns_of
-from bridge.learning.network.counting import NetworkEM, parameters_of
-from bridge.learning.network.intervals import FittedNetwork
+from bridge.inputs.cases import as_frame
+from bridge.learning.network.binning import Bins, Column, network_of, read_columns
+from bridge.learning.network.counting import NetworkEM
+from bridge.learning.network.intervals import FittedNetwork, Refits
+from bridge.learning.network.leaning import leaning, normalized
+from bridge.learning.network.recipe import Draft, Recipe
+from bridge.learning.network.sample import Parents, Sample
+from bridge.learning.network.score import members
+from bridge.learning.network.structure_search import Rules
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.cases import Cases, as_frame, read_cases
 
-#: Added to every entry of every table, so that a new case is never impossible.
-PSEUDO_COUNT = 0.5
+#: Rounds of the search: for words alone, where bins are learnt, and where a column has many blanks.
+ROUNDS, ROUNDS_WITH_BINS, ROUNDS_WITH_BLANKS = 1, 2, 5
 
-#: A round of the search is some restarts and then a climb. With blanks, each first fills them in afresh.
-ROUNDS, ROUNDS_WITH_BLANKS = 2, 5
-
-#: The iterations of EM that give the tables from which blanks are filled in.
-FILLING_ITERATIONS = 3
-
-# A rough model of the search's cost: pgmpy's steps, and the counting for the score.
-SECONDS_PER_CUBED_COLUMN = 5e-6
-SECONDS_PER_COUNTED_CELL = 2e-8
+#: A rough model of the search's cost, for each column, row and state of any column.
+SECONDS_PER_COUNT = 2e-9
 
 
 def fit_table(
@@ -43,7 +38,7 @@ def fit_table(
     required: Iterable[tuple[Name, Name]] = (),
     forbidden: Iterable[tuple[Name, Name]] = (),
     bins: Bins = None,
-    priors: object = PSEUDO_COUNT,
+    priors: object = None,
     seed: int | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
@@ -51,106 +46,95 @@ def fit_table(
     limits: Limits = DEFAULT_LIMITS,
 ) -> FittedNetwork:
     """`parents` gives the arrows and skips the search. `required` and `forbidden` list (parent, child) pairs for it."""
-    frame = as_frame(data)
-    columns = columns_of(frame, bins)
-    unlinked = BayesianNetwork(
-        {name: column.states for name, column in columns.items()},
-        tables=checks.UNIFORM,
-        bins={name: column.edges for name, column in columns.items() if column.edges is not None},
-    )
+    started, frame = time.monotonic(), as_frame(data)
     limits.require_memory(40.0 * frame.size, f"{len(frame):,} cases", "Fit a sample of the rows.")
-    cases = read_cases(unlinked, frame).known()
-    arrows = _checked_arrows(unlinked.names, required, forbidden)
-    if parents is None:
-        _refuse_long_search(len(frame), len(columns), limits)
-        rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-        parents = _searched(unlinked, cases, arrows, restarts, rng, limits)
-    elif any(arrows):
+    columns, codes, notes = read_columns(frame, bins)
+    rules = _checked_rules(columns, required, forbidden)
+    if parents is not None and any((*rules.required, *rules.forbidden)):
         raise OptionError("`parents` gives every arrow and skips the search, so leave out `required` and `forbidden`.")
-    problem = NetworkEM(_linked(unlinked, parents, limits), cases, (), priors, limits)
+    given = None if parents is None else _checked_parents(columns, parents, limits)
+    if given is None:
+        _refuse_large_search(columns, rules, len(frame), limits)
+    rng = np.random.default_rng(None if seed is None else whole("seed", seed))
+    sample, restarts = Sample.of(columns, codes, rng), len(columns) if restarts is None else whole("restarts", restarts)
+    recipe = Recipe(given, rules, None if priors is None else [0.0] * len(columns), limits)
+    draft = recipe.learn(sample, rng, _rounds(sample), restarts)
+
+    settled, tables = sample.settled(), None
+    if priors is None:
+        counts = settled.counts(draft.parents)
+        priors = {column.name: leaning(each) for column, each in zip(columns, counts, strict=True)}
+        tables = [normalized(each + prior) for each, prior in zip(counts, priors.values(), strict=True)]
+    left = replace(limits, time=max(limits.time_allowed() - (time.monotonic() - started), limits.time_allowed() / 4))
+    problem = NetworkEM(network_of(settled.columns, draft.parents, tables), sample.cases(frame.index), (), priors, left)
     fitted = problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
-    return replace(fitted, notes=(*blanked_texts(frame), *fitted.notes))
+    notes += [*_search_notes(draft), *fitted.notes]
+    return replace(fitted, notes=tuple(notes), refits=_refits(recipe, sample, problem), limits=limits)
 
 
-def _linked(unlinked: BayesianNetwork, parents: Mapping[Name, Sequence[Name]], limits: Limits) -> BayesianNetwork:
-    """The same variables with these parents, and uniform tables."""
-    sizes = unlinked.numbered.sizes.tolist()
-    for name, sources in parents.items() if isinstance(parents, Mapping) else ():
-        scope = checks.checked_scope(unlinked.names, sources, f"the parents of {name!r}")
-        entries = math.prod(float(sizes[v]) for v in (*scope, unlinked.names.position(name)))
-        limits.require_memory(100 * entries, f"The counts of {name!r}", "Give it fewer parents.")
-    return replace(unlinked, parents=parents, tables=checks.UNIFORM)
+def _rounds(sample: Sample) -> int:
+    if sample.shares.min() < 0.9:
+        return ROUNDS_WITH_BLANKS
+    return ROUNDS_WITH_BINS if sample.grids or sample.blank.any() else ROUNDS
 
 
-def _checked_arrows(
-    names: Names, required: Iterable[tuple[Name, Name]], forbidden: Iterable[tuple[Name, Name]]
-) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
-    found = []
-    for option, given in (("required", required), ("forbidden", forbidden)):
+def _refits(recipe: Recipe, sample: Sample, problem: NetworkEM) -> Refits | None:
+    """None if only the tables are to be drawn: where nothing else was learnt, or the priors fit only these tables."""
+    if recipe.pseudo_counts is None:
+        return Refits(recipe, sample)
+    priors = [table.pseudo_counts for table in problem.tables]
+    if any(np.ptp(each) for each in priors) or not (recipe.parents is None or sample.grids):
+        return None
+    return Refits(replace(recipe, pseudo_counts=[float(each.max()) for each in priors]), sample)
+
+
+def _search_notes(draft: Draft) -> Iterable[str]:
+    if draft.dropped:
+        yield f"{draft.dropped:,} weak arrow(s) in the densest parts were left out, to keep exact inference quick."
+    if draft.hurried:
+        yield "The search for arrows was cut short. Raise time_limit to let it finish."
+
+
+def _checked_parents(columns: Sequence[Column], parents: object, limits: Limits) -> Parents:
+    names = [column.name for column in columns]
+    outline = BayesianNetwork(dict.fromkeys(names, ("any",)), parents, checks.UNIFORM)  # type: ignore[arg-type]
+    found = [list(scope[:-1]) for scope in outline.scopes]
+    _refuse_large_tables(columns, found, limits)
+    return found
+
+
+def _checked_rules(columns: Sequence[Column], required: object, forbidden: object) -> Rules:
+    names = Names([column.name for column in columns])
+    wanted, unwanted = [0] * len(names), [0] * len(names)
+    for option, given, sets in (("required", required, wanted), ("forbidden", forbidden, unwanted)):
         pairs = list(given) if isinstance(given, Iterable) else [given]
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
             raise OptionError(f"Give `{option}` as a list of (parent, child) pairs, such as [('age', 'risk')].")
-        found.append({(names.position(u, "column"), names.position(v, "column")) for u, v in pairs})
-    wanted, unwanted = found
-    for u, v in sorted(wanted & unwanted):
-        raise OptionError(f"The arrow {names[u]} -> {names[v]} is both required and forbidden.")
-    for cycle in nx.simple_cycles(nx.DiGraph(sorted(wanted))):
-        raise OptionError(
-            f"The required arrows form a cycle: {' -> '.join(str(names[v]) for v in [*cycle, cycle[0]])}."
-        )
-    return wanted, unwanted
+        for parent, child in pairs:
+            sets[names.position(child, "column")] |= 1 << names.position(parent, "column")
+    for v, name in enumerate(names):
+        for u in members(wanted[v] & unwanted[v]):
+            raise OptionError(f"The arrow {names[u]} -> {name} is both required and forbidden.")
+    if any(wanted):
+        arrows = {name: [names[u] for u in members(each)] for name, each in zip(names, wanted, strict=True)}
+        try:
+            BayesianNetwork(dict.fromkeys(names, ("any",)), arrows, checks.UNIFORM)
+        except ModelError as error:
+            raise OptionError(f"The required arrows fit no network. {error}") from None
+    return Rules(wanted, unwanted)
 
 
-def _refuse_long_search(rows: int, columns: int, limits: Limits) -> None:
-    seconds = SECONDS_PER_CUBED_COLUMN * columns**3 + SECONDS_PER_COUNTED_CELL * rows * columns * (columns + 100)
-    what = f"A search among {columns:,} columns of {rows:,} rows needs"
-    limits.require_time(seconds, what, "Use fewer columns or rows, give `parents`, or raise time_limit.")
+def _refuse_large_tables(columns: Sequence[Column], parents: Parents, limits: Limits, width: float = 10) -> None:
+    """Each entry of a table takes `width` numbers while it is learnt."""
+    for v, sources in enumerate(parents):
+        entries = math.prod(float(columns[u].fewest_states) for u in (*sources, v))
+        limits.require_memory(10 * width * entries, f"The counts of {columns[v].name!r}", "Give it fewer parents.")
 
 
-def _searched(
-    unlinked: BayesianNetwork,
-    cases: Cases,
-    arrows: tuple[set[tuple[int, int]], set[tuple[int, int]]],
-    restarts: int | None,
-    rng: np.random.Generator,
-    limits: Limits,
-) -> dict[Name, list[Name]]:
-    """The parents of each variable. With blanks this is structural EM, with a random draw as its E step."""
-    from bridge.learning.network.structure_search import Score, Search
-
-    names, sizes, shares = unlinked.names, unlinked.numbered.sizes.tolist(), cases.given.mean(axis=0)
-    count = len(names)
-    restarts = min(count**2, max(4 * count, 120)) if restarts is None else whole("restarts", restarts)
-    search, blanks = Search(count, *arrows), bool(shares.min() < 1)
-    rounds = np.array_split(np.resize(rng.permutation(count), restarts), ROUNDS_WITH_BLANKS if blanks else ROUNDS)
-
-    def parents() -> dict[Name, list[Name]]:
-        return {names[v]: [names[u] for u in sorted(search.graph.pred[v])] for v in search.graph}
-
-    def refilled(completed: Ints) -> Ints:
-        return _refilled(_linked(unlinked, parents(), limits), cases, completed, rng, limits)
-
-    with progress("searching for arrows", len(rounds)) as advance:
-        completed = refilled(cases.positions) if blanks else cases.positions
-        score = Score(completed.T, sizes, shares)
-        search.start_from_tree(score)
-        for centres in rounds:
-            if blanks:
-                completed = refilled(completed)
-                score = Score(completed.T, sizes, shares)
-            for centre in centres.tolist():
-                search.restart(score, centre, rng)
-            search.climb(score)
-            advance(1)
-    return parents()
-
-
-def _refilled(
-    network: BayesianNetwork, cases: Cases, completed: Ints, rng: np.random.Generator, limits: Limits
-) -> Ints:
-    """The cases with their blanks drawn from the posterior. EM for its tables starts from those of the last filling."""
-    for table in (cases._replace(positions=completed), cases):
-        problem = NetworkEM(network, table, (), PSEUDO_COUNT, limits)
-        network = problem.fitted(restarts=0, max_iterations=FILLING_ITERATIONS).model
-    solver = CaseSolver(network, cases, limits=limits)
-    return solver.draw(*parameters_of(network), seed=int(rng.integers(2**63)))
+def _refuse_large_search(columns: Sequence[Column], rules: Rules, rows: int, limits: Limits) -> None:
+    states = sum(len(column.states) if column.grid is None else 5 for column in columns)
+    _refuse_large_tables(columns, [list(members(each)) for each in rules.required], limits, states)
+    advice = "Use fewer columns or rows, give `parents`, or raise"
+    limits.require_memory(4.0 * rows * states, f"The counts of {rows:,} cases", f"{advice} memory_limit.")
+    what = f"A search among {len(columns):,} columns of {rows:,} rows needs"
+    limits.require_time(SECONDS_PER_COUNT * rows * states * len(columns), what, f"{advice} time_limit.")

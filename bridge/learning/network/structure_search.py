@@ -1,150 +1,186 @@
-"""Finding a network's arrows with pgmpy's HillClimbSearch, given a fast score and restarts."""
+"""Finding a network's arrows, by a search over the orders of its variables.
+
+Given an order, each variable greedily takes its parents from those before it. A move turns one arrow round, by putting
+its child before its parent, after which the variables between them choose again. This is the "tuck" of Lam, Andrews
+and Ramsey (2022). Unlike a search that changes one arrow at a time, it seldom sticks at an arrow that points wrongly.
+"""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import combinations, islice
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
-import pandas as pd
-from scipy.special import xlogy
 
-from bridge.core.arrays import Floats, Ints
-from bridge.core.quiet import quiet
-
-with quiet():
-    from pgmpy.base import DAG
-    from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
-    from pgmpy.structure_score import BaseStructureScore
+from bridge.learning.network.score import Score, members
 
 Arrow = tuple[int, int]
 
-#: The score of a variable with these parents. A graph's score is the sum over its variables.
-LocalScore = Callable[[int, Iterable[int]], float]
+#: Scores that differ by less than this are equal, as those of graphs with the same independences are.
+TIE = 1e-6
 
-#: A restart searches again among this many neighbouring variables. pgmpy's steps are quadratic in their number.
-NEIGHBOURHOOD = 8
-
-#: The search makes no table larger than this.
-MOST_ENTRIES = 100_000
+#: A climb ends after this many passes over the arrows without a gain. Those passes wander among equal graphs.
+PATIENCE = 3
 
 
-class Score:
-    """The quotient normalized maximum likelihood (qNML) of Silander and others (2018), with each result kept.
+class Rules(NamedTuple):
+    """For each variable, the sets of parents that it must have and must not have."""
 
-    Like BIC it is the log likelihood less a penalty for the table's size, and has nothing to tune. It finds more of
-    the weak arrows. `columns` is [variable, case] without blanks. `shares` says how much of each was observed and not
-    filled in: filled cells add noise but no information, so the penalty grows with them.
-    """
-
-    def __init__(self, columns: Ints, sizes: Sequence[int], shares: Floats) -> None:
-        self.columns, self.sizes, self.shares = np.ascontiguousarray(columns, dtype=np.int32), sizes, shares.tolist()
-        self.kept: dict[tuple[int, frozenset[int]], float] = {}
-
-    def __call__(self, variable: int, parents: Iterable[int]) -> float:
-        key = variable, frozenset(parents)
-        if key not in self.kept:
-            self.kept[key] = self._computed(variable, sorted(key[1]))
-        return self.kept[key]
-
-    def of(self, graph: nx.DiGraph, variables: Iterable[int]) -> float:
-        return sum(self(v, graph.pred[v]) for v in variables)
-
-    def _computed(self, variable: int, parents: Sequence[int]) -> float:
-        size, cases = self.sizes[variable], self.columns.shape[1]
-        rows = math.prod(self.sizes[v] for v in parents)
-        # The penalty levels off once a table has more entries than there are cases, and no longer deters overfitting.
-        if parents and rows * size > (MOST_ENTRIES if len(parents) == 1 else min(cases, MOST_ENTRIES)):
-            return -1e3 * cases * math.log(rows * size)  # finite, since required arrows may lead here
-        entries, stride = self.columns[variable], size
-        for v in parents:
-            entries, stride = entries + stride * self.columns[v], stride * self.sizes[v]
-        counts = np.bincount(entries, minlength=stride).reshape(rows, size)
-        totals = counts.sum(axis=1)
-        penalty = _regret(cases, rows * size) - _regret(cases, rows)
-        share = min(self.shares[v] for v in (variable, *parents))
-        return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum()) - penalty / share
+    required: Sequence[int]
+    forbidden: Sequence[int]
 
 
-def _regret(cases: int, states: int) -> float:
-    """The log of the NML normalizer of a categorical variable, as Szpankowski and Weinberger (2012) approximate it."""
-    if states == 1:
-        return 0.0
-    ratio = states / cases
-    c = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
-    return cases * (math.log(ratio) + (ratio + 2) * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / ratio)
-
-
-class _ScoreObject(BaseStructureScore):
-    """A score in the form that pgmpy takes."""
-
-    def __init__(self, local_score: LocalScore) -> None:
-        self.local_score = local_score
+class Choice(NamedTuple):
+    score: float
+    parents: int
 
 
 class Search:
-    """`graph` is the best found so far. It has every `required` arrow and no `forbidden` one."""
+    """`order` is the best found so far, and `families` has each variable's parents under it.
 
-    def __init__(self, count: int, required: Collection[Arrow], forbidden: Collection[Arrow]) -> None:
-        self.required, self.forbidden = set(required), set(forbidden)
-        self.graph = nx.empty_graph(count, nx.DiGraph)
-        self.graph.add_edges_from(required)
+    No move begins after the `deadline`, which is a reading of `time.monotonic`.
+    """
 
-    def start_from_tree(self, score: Score) -> None:
-        """Add the best forest (Chow and Liu), which saves the climb most of its steps."""
-        gains = nx.Graph()
-        for u, v in combinations(self.graph, 2):
-            if (gain := score(v, [u]) - score(v, [])) > 0:
-                gains.add_edge(u, v, weight=gain)
-        for u, v in nx.dfs_edges(nx.maximum_spanning_tree(gains)):
-            if (u, v) not in self.forbidden and not nx.has_path(self.graph, v, u):
-                self.graph.add_edge(u, v)
+    def __init__(
+        self, score: Score, rules: Rules, rng: np.random.Generator, deadline: float, order: Sequence[int] = ()
+    ) -> None:
+        self.score, self.rules, self.rng, self.deadline = score, rules, rng, deadline
+        self.variables = range(len(score.sizes))
+        self.offers: list[dict[int, tuple[float, list[int]]]] = [{} for _ in self.variables]
+        self.trimmed: list[dict[int, Choice]] = [{} for _ in self.variables]
+        self.order = list(order) or self._order_of_best_tree()
+        self.families = self._chosen(self.order, 0)
 
-    def climb(self, score: Score) -> None:
-        """Climb from the graph, over all variables."""
-        self.graph = self._climbed(score, list(self.graph), self.graph.edges)
+    @property
+    def parents(self) -> list[list[int]]:
+        return [list(members(self.families[v].parents)) for v in self.variables]
 
-    def restart(self, score: Score, centre: int, rng: np.random.Generator) -> None:
-        """Point the arrows near one variable in random directions, climb among those variables, and keep the better.
+    def climb(self, among: int = -1, patience: int = PATIENCE) -> None:
+        """Try to turn each arrow within a set of variables, until that gains nothing."""
+        idle = 0
+        while idle < patience:
+            arrows = [(u, v) for v in members(among & 2 ** len(self.order) - 1) for u in self._free_parents(v, among)]
+            gain = sum(self._turn(*arrows[k]) for k in self.rng.permutation(len(arrows)).tolist())
+            idle = 0 if gain > TIE else idle + 1
 
-        Hill climbing mostly gets stuck by pointing an arrow the wrong way early on, which no single step can undo.
+    def restart(self, centre: int) -> None:
+        """Turn two arrows of one variable whatever that costs, climb among its neighbours, and keep the better."""
+        order, families = self.order, self.families
+        children = [v for v in self.variables if families[v].parents >> centre & 1]
+        arrows = [(u, centre) for u in members(families[centre].parents)] + [(centre, v) for v in children]
+        near = 0
+        for v in (centre, *children):
+            near |= families[v].parents | 1 << v
+        gain = sum(self._turn(*arrows[k], math.inf) for k in self.rng.permutation(len(arrows))[:2].tolist())
+        turned = self.families
+        self.climb(near, patience=1)
+        if gain + sum(self.families[v].score - turned[v].score for v in self.variables) < -TIE:
+            self.order, self.families = order, families
+
+    def thin(self, most_entries: float) -> int:
+        """Drop weak arrows until exact inference needs no more table entries than this. Returns how many."""
+        sizes, dropped = self.score.sizes, 0
+        while sum(entries := [_entries(each, sizes) for each in cliques(self.parents, sizes)]) > most_entries:
+            largest = sum(1 << v for v in cliques(self.parents, sizes)[int(np.argmax(entries))])
+            arrows = [(u, v) for v in self.variables for u in self._free_parents(v) if largest & (1 << u | 1 << v)]
+            # A forest is as cheap as a network with any arrows can be.
+            arrows = [(u, v) for u, v in arrows if self.families[v].parents.bit_count() > 1]
+            if not arrows:
+                break
+            without = [(v, self._family(v, self.families[v].parents ^ 1 << u)) for u, v in arrows]
+            v, self.families[v] = min(without, key=lambda each: self.families[each[0]].score - each[1].score)
+            dropped += 1
+        return dropped
+
+    def _free_parents(self, variable: int, among: int = -1) -> list[int]:
+        return list(members(self.families[variable].parents & among & ~self.rules.required[variable]))
+
+    def _turn(self, parent: int, child: int, most_loss: float = TIE) -> float:
+        """Move the child, with its ancestors, before the parent. Returns the gain, which is 0 if it was undone."""
+        if not self.families[child].parents >> parent & 1 or time.monotonic() > self.deadline:
+            return 0.0
+        first, last = self.order.index(parent), self.order.index(child) + 1
+        ancestors = 1 << child
+        for v in reversed(self.order[first + 1 : last]):
+            if ancestors >> v & 1:
+                ancestors |= self.families[v].parents
+        ancestors &= ~(1 << parent)
+        moved = sorted(self.order[first:last], key=lambda v: not ancestors >> v & 1)
+        if any(self.rules.required[v] >> parent & 1 for v in moved if ancestors >> v & 1):
+            return 0.0
+        chosen = self._chosen(moved, sum(1 << v for v in self.order[:first]))
+        gain = sum(family.score - self.families[v].score for v, family in chosen.items())
+        if gain < -most_loss:
+            return 0.0
+        self.order, self.families = [*self.order[:first], *moved, *self.order[last:]], self.families | chosen
+        return gain
+
+    def _chosen(self, order: Sequence[int], earlier: int) -> dict[int, Choice]:
+        """Each variable adds the best earlier parent while one helps, and then drops those that no longer do."""
+        families = {}
+        for v in order:
+            allowed, parents = earlier & ~self.rules.forbidden[v], self.rules.required[v]
+            while best := next((each for each in self._offers(v, parents)[1] if each & allowed), 0):
+                parents |= best
+            if parents not in self.trimmed[v]:
+                self.trimmed[v][parents] = self._trimmed(v, parents)
+            families[v] = self.trimmed[v][parents]
+            earlier |= 1 << v
+        return families
+
+    def _trimmed(self, variable: int, parents: int) -> Choice:
+        family = self._family(variable, parents)
+        free = members(parents & ~self.rules.required[variable])
+        best = max((self._family(variable, parents ^ 1 << u) for u in free), default=family)
+        return self._trimmed(variable, best.parents) if best.score > family.score else family
+
+    def _family(self, variable: int, parents: int) -> Choice:
+        return Choice(self._offers(variable, parents)[0], parents)
+
+    def _offers(self, variable: int, parents: int) -> tuple[float, list[int]]:
+        """The score with these parents, and the further parents that would raise it, as sets of one, best first."""
+        if parents not in self.offers[variable]:
+            scores = self.score.with_each(variable, parents)
+            better = np.flatnonzero(scores > scores[variable] + TIE)
+            ranked = better[np.argsort(-scores[better])].tolist()
+            self.offers[variable][parents] = float(scores[variable]), [1 << u for u in ranked]
+        return self.offers[variable][parents]
+
+    def _order_of_best_tree(self) -> list[int]:
+        """The order in which the best tree (Chow and Liu) grows from a random root, as far as the rules allow.
+
+        A variable comes late if it may not be a parent of others.
         """
-        skeleton = self.graph.to_undirected(as_view=True)
-        nearest = (v for layer in nx.bfs_layers(skeleton, centre) for v in rng.permutation(layer).tolist())
-        variables = rng.permutation(list(islice(nearest, NEIGHBOURHOOD))).tolist()
-        if len(variables) < 2:
-            return
-        start = nx.DiGraph([arrow for arrow in self.required if set(arrow) <= set(variables)])
-        start.add_nodes_from(variables)
-        for u, v in combinations(variables, 2):
-            if skeleton.has_edge(u, v) and not nx.has_path(start, v, u):
-                start.add_edge(u, v)
-        found = self._climbed(score, variables, start.edges)
-        no_worse = score.of(found, variables) >= score.of(self.graph, variables) - 1e-6
-        if no_worse and nx.is_directed_acyclic_graph(found):
-            self.graph = found
+        scores = np.array([self.score.with_each(v, 0) for v in self.variables])
+        gains, links = scores - scores.diagonal()[:, None], self.rng.random(len(scores)) * TIE
+        order, placed = list[int](), 0
+        for _ in self.variables:
+            ready = [v for v in self.variables if not (placed >> v & 1 or self.rules.required[v] & ~placed)]
+            barred = dict.fromkeys(ready, 0)
+            for child in ready:
+                for v in members(self.rules.forbidden[child] & ~placed):
+                    barred[v] = barred.get(v, 0) + 1
+            order.append(max(ready, key=lambda v: (-barred[v], links[v])))
+            links, placed = np.maximum(links, gains[order[-1]]), placed | 1 << order[-1]
+        return order
 
-    def _climbed(self, score: Score, variables: list[int], start: Iterable[Arrow]) -> nx.DiGraph:
-        """The graph with the arrows among `variables` as pgmpy's search leaves them. The others stay."""
-        members = set(variables)
-        outside = {v: [u for u in self.graph.pred[v] if u not in members] for v in variables}
-        required, forbidden = (
-            [arrow for arrow in arrows if members.issuperset(arrow)] for arrows in (self.required, self.forbidden)
-        )
-        with quiet():
-            dag = DAG()
-            dag.add_nodes_from(variables)
-            dag.add_edges_from(list(start))
-            search = HillClimbSearch(
-                _ScoreObject(lambda v, parents: score(v, (*parents, *outside[v]))),
-                start_dag=dag,
-                tabu_length=0,
-                expert_knowledge=ExpertKnowledge(forbidden_edges=forbidden, required_edges=required),
-                return_type="dag",
-                show_progress=False,
-            )
-            search.fit(pd.DataFrame(np.zeros((2, len(variables))), columns=variables))  # the score holds the data
-        found = nx.empty_graph(len(self.graph), nx.DiGraph)
-        found.add_edges_from(arrow for arrow in self.graph.edges if not members.issuperset(arrow))
-        found.add_edges_from((int(u), int(v)) for u, v in search.causal_graph_.edges)
-        return found
+
+def cliques(parents: Sequence[Sequence[int]], sizes: Sequence[int]) -> list[list[int]]:
+    """The scopes of the tables that exact inference makes, if it always sums out the cheapest variable next."""
+    near = {v: {v} for v in range(len(sizes))}
+    for v, sources in enumerate(parents):
+        for u in (v, *sources):
+            near[u].update((v, *sources))
+    costs, found = {v: _entries(list(near[v]), sizes) for v in near}, []
+    while costs:
+        v = min(costs, key=costs.__getitem__)
+        found.append(sorted(near[v]))
+        del costs[v]
+        for u in near[v] - {v}:
+            near[u] = (near[u] | near[v]) - {v}
+            costs[u] = _entries(list(near[u]), sizes)
+    return found
+
+
+def _entries(scope: Sequence[int], sizes: Sequence[int]) -> int:
+    return math.prod(sizes[v] for v in scope)

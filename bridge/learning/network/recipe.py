@@ -1,0 +1,99 @@
+"""How bins, arrows and tables are learnt in turn: once from the cases, and again from each resample of them."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.core.arrays import Floats
+from bridge.core.limits import Limits
+from bridge.learning.network.binning import network_of
+from bridge.learning.network.leaning import JEFFREYS, leaning, normalized
+from bridge.learning.network.sample import Parents, Sample
+from bridge.learning.network.score import Score
+from bridge.learning.network.structure_search import Rules, Search
+from bridge.models.bayesian import BayesianNetwork
+
+#: Exact inference on a learnt network needs no more table entries than this, so that any question is answered at once.
+MOST_INFERRED = 4e6
+
+#: EM solves each case with a blank in every iteration. All of them may need this many entries, or each a few.
+MOST_INFERRED_BY_EM, FEW_INFERRED = 1e8, 2e3
+
+#: No bin holds more than this share of the cases, if the tables can afford that. Under FEW_CASES, it is twice as much.
+WIDEST, FEW_CASES = 0.3, 100
+
+#: The most entries that bins may give a table, for each case. Rows that do not lean on others need more cases each.
+ROOM, ROOM_WITHOUT_LEANING = 1.0, 0.1
+
+# Resampling shows the noise of a fit, but not the bias from an arrow left out or a bin too wide. So the refits behind
+# an interval pay less for each parameter, and have finer bins. The price must exceed 1, which is what a parameter
+# gains on a resample by chance.
+BOLD_PRICE, BOLD_WIDEST, BOLD_ROOM = 1.25, 0.2, 8.0
+
+
+class Draft(NamedTuple):
+    """`dropped` counts the arrows that made inference too costly. `hurried` says that time cut the search short."""
+
+    sample: Sample
+    parents: Parents
+    dropped: int = 0
+    hurried: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`parents` are the user's, or None for a search. So are `pseudo_counts`, one for each table, or None to lean."""
+
+    parents: Parents | None
+    rules: Rules
+    pseudo_counts: Sequence[float] | None
+    limits: Limits
+
+    def learn(self, sample: Sample, rng: np.random.Generator, rounds: int, restarts: int, bold: bool = False) -> Draft:
+        """Each round chooses bins for the last round's arrows, searches, and fills the blanks in afresh."""
+        parents, order, dropped, shares = self.parents, list[int](), 0, sample.shares
+        deadline = time.monotonic() + self.limits.time_allowed() / 2  # the rest is for EM
+        incomplete = np.count_nonzero(sample.blank.any(axis=0))
+        inferred = min(MOST_INFERRED, max(FEW_INFERRED, MOST_INFERRED_BY_EM / max(incomplete, 1)))
+        sweeps = math.ceil(10 * (1 - shares.min()))
+        for left in reversed(range(rounds)):
+            sample.cut_to_search(parents)
+            if self.parents is None:
+                score = Score(sample.states, sample.sizes, shares, BOLD_PRICE if bold else None)
+                search = Search(score, self.rules, rng, deadline, order)
+                search.climb()
+                if restarts and not left:
+                    for centre in np.resize(rng.permutation(len(shares)), restarts).tolist():
+                        search.restart(centre)
+                    search.climb()
+                dropped = search.thin(inferred)
+                parents, order = search.parents, search.order
+            assert parents is not None
+            if not left or time.monotonic() > deadline:
+                break
+            sample.refill(parents, sweeps, rng)
+        assert parents is not None
+        widest = (BOLD_WIDEST if bold else WIDEST) * (1 + (len(sample) < FEW_CASES))
+        room = ROOM_WITHOUT_LEANING if self.pseudo_counts else BOLD_ROOM if bold else ROOM
+        sample.cut_to_keep(parents, widest, room * len(sample), inferred / len(parents), rng if bold else None)
+        sample.refill(parents, sweeps + (sweeps > 0), rng)
+        return Draft(sample, parents, dropped, self.parents is None and time.monotonic() > deadline)
+
+    def arrows(self, resample: Sample, rng: np.random.Generator) -> Parents:
+        """The arrows that the same search finds on a resample."""
+        if self.parents is not None:
+            return self.parents
+        return self.learn(resample, rng, rounds=1, restarts=0).parents
+
+    def network(self, resample: Sample, rng: np.random.Generator) -> BayesianNetwork:
+        """A whole fit to a resample. Each pseudo-count gets a random weight, as each case has."""
+        draft = self.learn(resample, rng, rounds=1, restarts=0, bold=True)
+        tables, given = list[Floats](), self.pseudo_counts
+        for v, counts in enumerate(draft.sample.counts(draft.parents)):
+            priors = leaning(counts) if given is None else np.full(counts.shape, given[v] or JEFFREYS)
+            tables.append(normalized(counts + rng.gamma(priors) + 1e-12 * priors))  # a tiny gamma can be exactly 0
+        return network_of(draft.sample.settled().columns, draft.parents, tables)
