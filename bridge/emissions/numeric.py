@@ -7,7 +7,8 @@ from bridge.core.arrays import Bools, Floats
 from bridge.core.checks import frozen
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
-from bridge.inputs.cells import BLANK_MARKS, is_blank
+from bridge.core.names import is_missing
+from bridge.inputs.cells import BLANK_MARKS, Notation, is_blank, read_numbers
 
 #: Kernels take this many steps at a time, so that their inner loops are long even when there are few states.
 BLOCK = 128
@@ -51,28 +52,28 @@ def numeric(observations: Listed, width: int | None = None) -> Floats:
 
 
 def _step_by_step(observations: Listed, width: int | None) -> Floats:
-    """For a None among vectors, and to name the step that is not numeric."""
+    """For text, for a None among vectors, and to name the step that is not numeric."""
     rows = {}
     for step, value in enumerate(observations):
-        if is_blank(value):
-            continue
-        try:
-            entries = value if isinstance(value, list | tuple | np.ndarray) else [value]
-            rows[step] = [_number(entry) for entry in entries]
-        except (TypeError, ValueError):
-            raise EvidenceError(
-                f"Step {step} holds {value!r:.60}, not a number. Write None if it is missing."
-            ) from None
-        width = width or len(rows[step])
-        if len(rows[step]) != width:
-            raise EvidenceError(
-                f"Step {step} holds {len(rows[step])} number(s), not {width}. For many sequences, use infer_many."
-            )
-    return np.array([rows.get(step, [np.nan] * (width or 1)) for step in range(len(observations))])
+        if not is_blank(value):
+            rows[step] = value if isinstance(value, list | tuple | np.ndarray) else [value]
+            width = width or len(rows[step])
+            if len(rows[step]) != width:
+                raise EvidenceError(
+                    f"Step {step} holds {len(rows[step])} number(s), not {width}. For many sequences, use infer_many."
+                )
+    values = np.full((len(observations), width or 1), np.nan)
+    for column in range(width or 0):
+        cells = {step: _truth_as_number(row[column]) for step, row in rows.items() if not is_missing(row[column])}
+        values[list(cells), column], wrong = read_numbers(np.fromiter(cells.values(), object), Notation())
+        for at, reason in wrong.items():
+            step = list(cells)[at]
+            raise EvidenceError(f"Step {step} holds {cells[step]!r:.60}, which {reason}. Write None if it is missing.")
+    return values
 
 
-def _number(entry: object) -> float:
-    return np.nan if is_blank(entry) else float(entry if isinstance(entry, bool | np.bool_) else str(entry))
+def _truth_as_number(entry: object) -> object:
+    return int(entry) if isinstance(entry, bool | np.bool_) else entry
 
 
 def refuse_values(values: Floats, wrong: Bools, rule: str) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, as_written
+from bridge.core.codes import Codes
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Names, is_missing, spelling
 
@@ -83,6 +84,18 @@ def position_in(states: Names, cell: object) -> int | None:
         if position is None and text in spellings and all(str(state).casefold() in truths for state in states):
             position = states.find(truths[spellings.index(text)])
     return position
+
+
+class CellCodes(Codes):
+    """Codes that read a cell as a table's readers do: a mark such as NA is missing, unless it is one of the names."""
+
+    def __missing__(self, typed: object) -> int:
+        if not isinstance(typed, str):
+            return super().__missing__(typed)
+        position = position_in(self.names, typed)
+        if position is None and not marks_a_blank(typed):
+            raise KeyError(typed)
+        return self.setdefault(typed, len(self.names) if position is None else position)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Floats, Ints, as_written
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, listing, spelling
 from bridge.inputs.cells import (
@@ -146,13 +146,19 @@ def profiles(frame: "pd.DataFrame", notation: Notation | None = None) -> list[Pr
 
 def profile(cells: Any, name: object = None, notation: Notation | None = None) -> Profile:
     """Of a Series, an array or a list."""
+    if (
+        type(cells) is np.ndarray
+        and cells.dtype.kind in "iuf"
+        and (found := _of_numbers(as_written(cells), name, cells))
+    ):
+        return found
     import pandas as pd
 
     column = cells if isinstance(cells, pd.Series) else pd.Series(cells, dtype=getattr(cells, "dtype", object))
-    if column.dtype.kind in "iuf":
-        numbers = numbers_in(column)
-        if not (abs(numbers) > (2**53 - 1 if column.dtype.kind in "iu" else np.finfo(float).max)).any():
-            return Profile(name, "blank" if np.isnan(numbers).all() else "numbers", numbers)
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "floating":
+        column = pd.to_numeric(column)
+    if column.dtype.kind in "iuf" and (found := _of_numbers(numbers_in(column), name, column)):
+        return found
     if column.dtype == "category" and len(column.cat.categories):
         states = [_declared(category) for category in column.cat.categories]
         return _named(name, "words", column.cat.codes.to_numpy(), states, states, is_declared=True)
@@ -160,6 +166,13 @@ def profile(cells: Any, name: object = None, notation: Notation | None = None) -
         codes, dates = column.factorize(sort=True)
         return _named(name, "dates", codes, dates.tolist(), dates.tolist())
     return profile_of_cells(*distinct(column.rename(name)), column.index, name, notation or Notation())
+
+
+def _of_numbers(numbers: Floats, name: object, given: Any) -> Profile | None:
+    """None if one is infinite, or is an integer that a float cannot hold."""
+    if (abs(numbers) >= (2**53 if given.dtype.kind in "iu" else np.inf)).any():
+        return None
+    return Profile(name, "blank" if np.isnan(numbers).all() else "numbers", numbers)
 
 
 def _named(name: object, kind: Any, codes: Ints, meanings: list[Any], order: Iterable[Any], **more: Any) -> Profile:
@@ -259,11 +272,11 @@ def _marks_that_are_words(words: Sequence[str]) -> set[str]:
 
 
 def _twins(words: Sequence[str], name: object) -> Iterable[str]:
-    """Case can matter, as it does in the genotypes Aa and aa, so such words are kept apart."""
+    """Case can matter, as it does in the genotypes Aa and aa, so such words are kept apart. Letters need no note."""
     spellings: dict[str, list[str]] = {}
     for word in words if len(words) <= MOST_CATEGORIES else ():
         spellings.setdefault(word.casefold().rstrip(".") or word, []).append(word)
-    if twins := [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]:
+    if twins := [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and len(each[0]) > 1]:
         yield (
             f"In the {called_so(name)}, {'; '.join(twins[:3])} differ only in letter case or a full stop, and are "
             "read as different names. If they are one, spell them alike."

@@ -1,67 +1,73 @@
 """Choosing an emission family for each column of the data, when `fit` is given only a number of states."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import date, time, timedelta
-from numbers import Real
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.labelled import are_names, in_columns
-from bridge.core.names import Name, Names, as_number, is_missing, listing
+from bridge.core.names import Name, Names, listing
 from bridge.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
+from bridge.emissions.categorical import distinct
 from bridge.emissions.mixed import cells_of
-from bridge.emissions.numeric import is_blank, numeric
+from bridge.inputs.cells import BLANK_MARKS, is_blank
+from bridge.inputs.profiles import Profile, profile, refuse_faults
 from bridge.models.hmm import joined
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
 
 FULL_GAUSSIAN = "full-gaussian"
 
-#: A column with more different words than this is checked for being ids, or numbers that were read as text.
+#: A bare list with no more different texts than this holds symbols, even if they are digits or none recurs.
 FEW_SYMBOLS = 20
 
 #: Gaussians would collapse onto a column of so few different whole numbers, such as a flag.
 FEW_LEVELS = 5
 
 
+class BlankEmissions(NamedTuple):
+    """`columns` is empty if the data has no names for them. `notes` say how its cells were read."""
+
+    family: Emissions
+    columns: Sequence[Name]
+    notes: Sequence[str]
+
+
 def blank_emissions(size: int, sequences: Sequence[object], kind: object) -> tuple[Emissions, Sequence[Name]]:
-    """Emissions of `size` equal states, and the names of the columns if the data has any.
+    return emissions_for(size, sequences, kind)[:2]
+
+
+def emissions_for(size: int, sequences: Sequence[object], kind: object) -> BlankEmissions:
+    """Emissions of `size` equal states.
 
     Words are symbols. `kind` is the family of the other columns, or a mapping from columns to families.
     """
     titles = _titles(sequences)
     named = titles if are_names(titles) and len(set(titles)) == len(titles) else []
-
-    def observations(sequence: object) -> Listed:
-        return listed(in_columns(sequence, named))
-
-    with naming_the_sequence(sequences, observations):
-        pieces = list(map(observations, sequences))
-    rows = joined(pieces)
-    columns = _columns(rows, named)
-    declared = _categories(sequences[0], list(columns))
-    # In a plain list of numbers, an entry that is none is named by its sequence; in a table, by its column.
-    with naming_the_sequence(pieces if isinstance(_first(rows), Real) else (), numeric):
-        families = _families(columns, set(declared), kind)
+    cells = _columns(sequences, named)
+    is_bare = not named and len(cells) == 1
+    columns = {title: profile(column, None if is_bare else title) for title, column in cells.items()}
+    if all(column.kind == "blank" for column in columns.values()):
+        raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
+    if is_bare and (symbols := _bare_symbols(cells[0], columns[0], kind)):
+        return BlankEmissions(_uniform(size, symbols), named, columns[0].notes)
+    families = _families(columns, kind)
+    notes = [note for column in columns.values() for note in column.notes]
     full = Names([FULL_GAUSSIAN]).find(kind) is not None
     if len(kinds := set(families.values())) == 1 and Categorical not in kinds:
-        with naming_the_sequence(pieces, numeric):
-            family = kinds.pop().blank(size, rows)
-        return family.with_matrices() if full and isinstance(family, Gaussian) else family, named
+        numbers = [column.cells for column in columns.values()]
+        family = kinds.pop().blank(size, np.column_stack(numbers))
+        return BlankEmissions(family.with_matrices() if full and isinstance(family, Gaussian) else family, named, notes)
     if full:
         raise OptionError('Full covariances need every column to be numbers. Use emissions="gaussian".')
-    blanks = {}
-    for title, column in columns.items():
-        with _naming_the_column(title if named or len(columns) > 1 else None):
-            unseen = declared.get(title, []) if families[title] is Categorical else []
-            blanks[title] = families[title].blank(size, [*column, *unseen] if unseen else column)
-            if len(columns) > 1 or kind is None:
-                _check_symbols(blanks[title].column_symbols[0], column)
-    return Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named
+    blanks = {
+        title: _uniform(size, _symbols(cells[title], column))
+        if families[title] is Categorical
+        else families[title].blank(size, column.cells)
+        for title, column in columns.items()
+    }
+    return BlankEmissions(Mixed(blanks) if len(blanks) > 1 else blanks.popitem()[1], named, notes)
 
 
 def _titles(sequences: Sequence[object]) -> list[Name]:
@@ -72,73 +78,80 @@ def _titles(sequences: Sequence[object]) -> list[Name]:
     return [name] if isinstance(name, str) and all(getattr(each, "name", None) == name for each in sequences) else []
 
 
-@contextmanager
-def _naming_the_column(title: Name | None) -> Iterator[None]:
-    try:
-        yield
-    except EvidenceError as error:
-        if title is None:
-            raise
-        raise EvidenceError(f"In the column {title!r}: {error}") from None
-
-
-def _columns(rows: Listed, titles: Sequence[Name]) -> dict[Name, Listed]:
-    cells: Listed
-    if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype != object):
-        if rows.ndim > 2:
-            raise EvidenceError(f"A sequence has a row for each step, but each step here has shape {rows.shape[1:]}.")
-        cells = rows.reshape(len(rows), -1).T
-    elif is_nested(first := _first(rows)):
-        cells = cells_of(rows, titles or range(len(first))).T
+def _columns(sequences: Sequence[Any], titles: Sequence[Name]) -> dict[Name, Listed]:
+    """The cells of each column, through all the sequences."""
+    if len(sequences) == 1 and hasattr(table := sequences[0], "iloc") and len(table):
+        cells = [table] if table.ndim == 1 else [column for _, column in table.items()]
     else:
-        cells = [rows]
+        cells = _joined_columns(sequences, titles)
     if not len(cells):
         raise EvidenceError("The data has no columns.")
     return dict(zip(titles or range(len(cells)), cells, strict=True))
 
 
-def _first(column: Listed) -> Any:
-    return next((entry for entry in column if not is_blank(entry)), None)
+def _joined_columns(sequences: Sequence[object], titles: Sequence[Name]) -> Listed:
+    def observations(sequence: object) -> Listed:
+        return listed(in_columns(sequence, titles))
+
+    with naming_the_sequence(sequences, observations):
+        rows = joined(list(map(observations, sequences)))
+    if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype != object):
+        if rows.ndim > 2:
+            raise EvidenceError(f"A sequence has a row for each step, but each step here has shape {rows.shape[1:]}.")
+        return rows.reshape(len(rows), -1).T
+    first = next((row for row in rows if not is_blank(row)), None)
+    return cells_of(rows, titles or range(len(first))).T if is_nested(first) else [rows]
 
 
-def _categories(sequence: Any, titles: Sequence[Name]) -> dict[Name, list[object]]:
-    """The columns that pandas has been told are categories, each with those that were declared."""
-    types = list(sequence.dtypes) if hasattr(sequence, "columns") else [getattr(sequence, "dtype", None)]
-    typed = zip(titles, types, strict=False)
-    chosen = {title: dtype for title, dtype in typed if str(dtype) in ("category", "bool", "boolean")}
-    return {title: list(getattr(dtype, "categories", ())) for title, dtype in chosen.items()}
+def _bare_symbols(cells: Listed, column: Profile, kind: object) -> list[Name]:
+    """The letters or words of a text stay as they were typed, so that a space or a digit can be a symbol."""
+    is_text = not column.is_declared and isinstance(next(cell for cell in cells if not is_blank(cell)), str)
+    if not is_text or (kind is not None and _chosen([0], [0], kind).get(0, Categorical) is not Categorical):
+        return []
+    if column.kind == "words" or (column.is_whole and len(column.values) <= FEW_SYMBOLS):
+        if kind is None and len(column.values) > FEW_SYMBOLS and (column.counts.max() == 1 or column.doubt):
+            refuse_faults([column])
+        return [each for each in distinct(cells, "symbol") if each not in BLANK_MARKS or each in column.names]
+    return []
 
 
-def _families(columns: Mapping[Name, Listed], categories: set[Name], kind: object) -> dict[Name, type[Emissions]]:
-    firsts = {title: _first(column) for title, column in columns.items()}
-    if all(first is None for first in firsts.values()):
-        raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
-    for title, first in firsts.items():
-        if first is None:
-            raise EvidenceError(f"The column {title!r} is blank at every step, so nothing can be learnt. Drop it.")
-        if _is_date(first):
-            raise EvidenceError(
-                f"The column {title!r} holds dates or times, which no state can emit. "
-                f"Make it the index, as in frame.set_index({title!r})."
-            )
-    words = categories | {title for title, first in firsts.items() if isinstance(first, str | bool | np.bool_)}
-    titles = Names(list(columns))
+def _symbols(cells: Listed, column: Profile) -> list[Name]:
+    """False and True are the symbols 0 and 1."""
+    if column.kind != "words":
+        is_plain = column.is_whole and not (column.slip or column.doubt)
+        return distinct(column.values if is_plain else [cell for cell in cells if not is_blank(cell)], "symbol")
+    truths = [str(word).casefold() for word in column.values]
+    return distinct([word == "true" for word in truths] if {"false", "true"} >= {*truths} else column.values, "symbol")
+
+
+def _families(columns: Mapping[Name, Profile], kind: object) -> dict[Name, type[Emissions]]:
+    """A column whose family was asked for by name is taken for what that says, if its cells allow it."""
+    others = [title for title, column in columns.items() if column.kind != "words"]
+    chosen = _chosen(list(columns), others or list(columns), kind)
+    vouched = chosen if isinstance(kind, Mapping) or len(columns) == 1 else {}
+
+    def is_usable(title: Name, column: Profile) -> bool:
+        if vouched.get(title) is Categorical:
+            return column.kind != "blank"
+        if column.kind == "numbers" and (title in vouched or not isinstance(title, str)):
+            return not column.slip
+        return len(columns) == 1 and column.kind == "words" and column.counts.max() > 1 and not column.doubt
+
+    refuse_faults(column for title, column in columns.items() if not is_usable(title, column))
+    for title, family in chosen.items():
+        if family is not Categorical and (column := columns[title]).kind == "words":
+            where = "The sequence" if column.name is None else f"The column {title!r}"
+            raise EvidenceError(f"{where} holds words, such as {listing(column.values, 3)}, and not numbers.")
+    _check_measurements([columns[title] for title in others if title not in chosen], len(columns))
+    return {title: chosen.get(title, Gaussian if title in others else Categorical) for title in columns}
+
+
+def _chosen(titles: Sequence[Name], unsettled: Sequence[Name], kind: object) -> dict[Name, type[Emissions]]:
     if isinstance(kind, Mapping):
-        chosen = {titles[titles.position(title, "column")]: _family(each) for title, each in kind.items()}
-    elif kind is not None:
-        family = Gaussian if Names([FULL_GAUSSIAN]).find(kind) is not None else _family(kind)
-        chosen = dict.fromkeys([title for title in titles if title not in words] or titles, family)
-    else:
-        chosen = {}
-    numbers = [title for title in titles if title not in words and title not in chosen]
-    _check_measurements({title: columns[title] for title in numbers}, len(titles))
-    return {title: chosen.get(title, Categorical if title in words else Gaussian) for title in titles}
-
-
-def _is_date(entry: object) -> bool:
-    if isinstance(entry, str):
-        return re.match(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[/.]\d\d?[/.]\d{4}", entry) is not None
-    return isinstance(entry, date | time | timedelta | np.datetime64) or type(entry).__name__ == "Period"
+        return {titles[Names(titles).position(title, "column")]: _family(each) for title, each in kind.items()}
+    if kind is None:
+        return {}
+    return dict.fromkeys(unsettled, Gaussian if Names([FULL_GAUSSIAN]).find(kind) is not None else _family(kind))
 
 
 def _family(kind: object) -> type[Emissions]:
@@ -153,32 +166,18 @@ def _family(kind: object) -> type[Emissions]:
     return list(choices.values())[position]
 
 
-def _check_measurements(numbers: Mapping[Name, Listed], width: int) -> None:
+def _check_measurements(numbers: Sequence[Profile], width: int) -> None:
     """Whole numbers are taken for measurements only beside fractions, and only if they take more than a few values."""
-    levels = {}
-    for title, column in numbers.items():
-        with _naming_the_column(title if width > 1 else None):
-            values = numeric(column)
-        if not (values > np.floor(values)).any():
-            levels[title] = len(np.unique(values[~np.isnan(values)]))
-    unclear = [title for title, count in levels.items() if count <= FEW_LEVELS or len(levels) == len(numbers)]
+    whole = [column for column in numbers if column.is_whole]
+    unclear = [column.name for column in whole if len(whole) == len(numbers) or len(column.values) <= FEW_LEVELS]
     if unclear:
-        where = f" in {listing(unclear)}" if width > 1 else ""
-        each = f", or by column, as in emissions={{{unclear[0]!r}: 'categorical'}}" if width > 1 else ""
+        where = f" in {listing(unclear, width)}" if width > 1 else ""
+        each = f", or by column, as in emissions={dict.fromkeys(unclear, 'categorical')}" if width > 1 else ""
         raise OptionError(
             f'The whole numbers{where} may be symbols, counts or measurements. Say which: emissions="categorical", '
             f'"poisson" or "gaussian"{each}.'
         )
 
 
-def _check_symbols(symbols: Sequence[Name], column: Listed) -> None:
-    texts = [symbol for symbol in symbols if isinstance(symbol, str)]
-    if len(texts) <= FEW_SYMBOLS:
-        return
-    if 2 * len(words := [text for text in texts if as_number(text) is None]) < len(texts):
-        odd = f", perhaps because of {listing(words, 3)}" if words else ""
-        raise EvidenceError(f"The numbers are text{odd}. Convert them, for example with pandas.to_numeric.")
-    if len(symbols) == sum(not is_missing(entry) for entry in column):
-        raise EvidenceError(
-            f"Every step has another value ({listing(symbols, 2)}), as with ids. Drop the column, or make it the index."
-        )
+def _uniform(size: int, symbols: Sequence[Name]) -> Categorical:
+    return Categorical(symbols, np.full((size, len(symbols)), 1 / len(symbols)))
