@@ -33,7 +33,7 @@ from bridge.inputs.dates import holds_dates
 if TYPE_CHECKING:
     import pandas as pd
 
-#: So few different values that recur are categories, even if most of them are numbers, as in 1, 2, 3 and "4+".
+#: So few different whole numbers may well be the names of categories.
 FEW_VALUES = 10
 
 #: More categories than this make tables that no data set fills.
@@ -197,8 +197,7 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
     counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
     words = [at for at in wrong if not (isinstance(cells[at], str) and looks_numeric(cells[at]))]
     numeric = np.append(np.flatnonzero(~np.isnan(values)), sorted(wrong.keys() - set(words))).astype(np.int64)
-    is_categories = len(numeric) <= FEW_VALUES and counts[numeric].sum() >= 2 * len(numeric)
-    if len(numeric) <= len(words) or (words and is_categories) or _are_codes(cells[numeric], values[numeric]):
+    if not _are_numbers(values[numeric], counts[numeric], counts[words]) or _are_codes(cells[numeric], values[numeric]):
         return _of_words(codes, cells, counts, labels, name)
     found = Profile(name, "numbers", np.append(values, np.nan)[codes])
     for at, reason in wrong.items():
@@ -207,6 +206,13 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
         slip = f"The {called_so(name)} holds numbers, but {spelling(cells[at])!r:.60} in {place} {reason}{advice}."
         return replace(found, slip=slip)
     return replace(found, doubt=_doubt_of_codes(cells[numeric], values[numeric], name, notation))
+
+
+def _are_numbers(values: Floats, counts: Ints, word_counts: Ints) -> bool:
+    """Whether any words beside these values are slips. Beside a few whole numbers that recur, "4+" is a category."""
+    if counts.sum() > word_counts.sum() and (not len(word_counts) or (values > np.floor(values)).any()):
+        return True
+    return len(values) > len(word_counts) and (len(values) > FEW_VALUES or counts.sum() < 2 * len(values))
 
 
 def _padded(cells: Cells) -> list[str]:

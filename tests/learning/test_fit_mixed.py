@@ -76,13 +76,13 @@ def test_a_column_can_be_fixed_or_given_pseudo_counts(table):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"note": [f"row {n}" for n in range(30)]}, {}, "'note'.*Every step has another value"),
-        ({"rain": None}, {}, "'rain' is blank at every step"),
+        ({"note": [f"row {n}" for n in range(30)]}, {}, "'note'.*looks like an id"),
+        ({"rain": None}, {}, "'rain' is blank in every row"),
         ({"flag": [0, 1, None] * 10}, {}, "whole numbers in 'flag'"),
         ({}, {"memory_limit": "1 GB"}, "`memory_limit` must be a number"),
-        ({"wind": [f"{n}.5" for n in range(29)] + ["?!"]}, {}, r"'wind'.*numbers are text.*'\?!'"),
-        ({"wind": [1.5] * 29 + ["calm"]}, {}, "'wind'.*Step 29 holds 'calm'"),
-        ({"temp": range(30)}, {}, "whole numbers in 'temp'"),
+        ({"wind": [f"{n}.5" for n in range(29)] + ["?!"]}, {}, r"'wind'.*numbers, but '\?!' in row 29"),
+        ({"wind": [1.5] * 29 + ["calm"]}, {}, "'wind'.*'calm' in row 29"),
+        ({"temp": [*range(15)] * 2}, {}, "whole numbers in 'temp'"),
         ({}, {"emissions": {"tmp": "poisson"}}, "Did you mean 'temp'"),
         ({}, {"emissions": "poisson"}, "'temp'.*a count is a whole number"),
         ({}, {"emissions": "full-gaussian"}, "every column to be numbers"),
