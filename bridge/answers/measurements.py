@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.core.arrays import Floats
+from bridge.models.evidence import Measurement
 from bridge.models.spec import Discrete
 
 #: From two or more variables to their joint posterior, with an axis for each.
@@ -15,17 +16,23 @@ JointOf = Callable[[Sequence[int]], Floats]
 
 
 def with_measurements(
-    marginals: Probabilities, problem: Discrete, joint_of: JointOf, targets: Collection[int] | None = None
+    marginals: Probabilities,
+    problem: Discrete,
+    joint_of: JointOf,
+    targets: Collection[int] | None = None,
+    *,
+    own: Sequence[Measurement] | None = None,
 ) -> Probabilities:
     """An unobserved measurement is a mixture of its family's states, weighted by the posterior of its parents.
 
-    An observed one has its value as mean, and sd 0. One with a parent outside `targets` is left at zero.
+    An observed one has its value as mean, and sd 0. One with a parent outside `targets` is left at zero. An engine
+    that reads the measurements for itself gives its `own`.
     """
     if not problem.measurements:
         return marginals
     means, sds = np.zeros((2, len(problem.measurements)))
     answered = range(len(problem.variables)) if targets is None else set(targets)
-    for m, measurement in enumerate(problem.measurements):
+    for m, measurement in enumerate(own or problem.measurements):
         parents = measurement.parents
         if measurement.observed:
             means[m] = measurement.value
