@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats
+from bridge.core.names import Name
 from bridge.core.quiet import quiet
 
 #: The limits that Vehtari and others (2021) recommend for four chains.
@@ -45,16 +46,20 @@ class Diagnostics(NamedTuple):
         """The quantity with the largest R-hat if that is too large, or else the one with the smallest ESS."""
         return int(self.r_hat.argmax() if self.r_hat.max() > LARGEST_R_HAT else self.ess.argmin())
 
-    def doubt(self, label: Callable[[int], str], advice: str = "Take more draws.") -> str | None:
-        """Why the run cannot be trusted yet, or None. `label` names a quantity from its position."""
+    def finding(self, label: Callable[[int], str]) -> str | None:
+        """A sentence on the R-hat or the ESS that is past its limit, or None. `label` names a quantity."""
         r_hat, ess = self.r_hat.max(initial=1), self.ess.min(initial=SMALLEST_ESS)
-        short = "The run is too short to judge. " if r_hat <= FAR_APART else ""
         if r_hat > LARGEST_R_HAT:
             value = f"{np.ceil(1000 * r_hat) / 1000:.3f}" if r_hat < 100 else "over 100"
-            return f"{short}The chains differ on {label(self.worst)}: R-hat is {value}, above {LARGEST_R_HAT}. {advice}"
+            return f"The chains differ on {label(self.worst)}: R-hat is {value}, above {LARGEST_R_HAT}."
         if ess < SMALLEST_ESS:
-            return f"{short}The ESS of {label(self.worst)} is {int(ess)}, below {SMALLEST_ESS}. {advice}"
+            return f"The ESS of {label(self.worst)} is {int(ess)}, below {SMALLEST_ESS}."
         return None
+
+    def doubt(self, label: Callable[[int], str], advice: str = "Take more draws.") -> str | None:
+        """Why the run cannot be trusted yet, or None."""
+        short = "The run is too short to judge. " if self.r_hat.max(initial=1) <= FAR_APART else ""
+        return (finding := self.finding(label)) and f"{short}{finding} {advice}"
 
     def joined(self, other: "Diagnostics") -> "Diagnostics":
         return Diagnostics(*map(np.concatenate, zip(self, other, strict=True)))
@@ -85,12 +90,12 @@ def diagnose(series: NDArray[Any], r_hat: Literal["split", "rank"] = "split") ->
     return Diagnostics(r_hats, ess, spread / np.sqrt(ess))
 
 
-def divergence_doubt(share: float) -> str | None:
+def divergence_doubt(share: float | None) -> str | None:
     """Why a run in which this share of the trajectories diverged cannot be trusted, or None."""
-    if share <= MOST_DIVERGENT:
+    if share is None or share <= MOST_DIVERGENT:
         return None
     return (
-        f"{share:.1%} of the trajectories diverged. Raise `target_accept`, put sharp edges into `bounds`, or change "
+        f"{share:.1%} of the trajectories diverged. Raise `target_accept`, give sharp edges as bounds, or change "
         "variables."
     )
 
@@ -129,7 +134,7 @@ class Spread(NamedTuple):
     `diagnostics` covers each variable, and then each one's squared distance from its mean, both in sds.
     """
 
-    names: Sequence[object]
+    names: Sequence[Name]
     means: Floats
     sds: Floats
     diagnostics: Diagnostics
@@ -144,6 +149,11 @@ class Spread(NamedTuple):
         errors = self.diagnostics.mcse / np.repeat([1, 2], len(self.sds))
         return critical_value(TESTS_EACH * len(self.sds)) * float(errors.max())
 
+    @property
+    def worst(self) -> Name:
+        """The variable that a doubt is about."""
+        return self.names[self.diagnostics.worst % len(self.sds) if self.sds.all() else int(self.sds.argmin())]
+
     def doubt(self, advice: str) -> str | None:
         for v in np.flatnonzero(self.sds == 0)[:1]:
             return f"{self.names[v]} never changes: the chains are stuck. Check the sampler's moves and its starts."
@@ -154,7 +164,7 @@ class Spread(NamedTuple):
         return f"the {('mean', 'sd')[moment]} of {self.names[v]}"
 
 
-def spread_of(names: Sequence[object], draws: Floats) -> Spread:
+def spread_of(names: Sequence[Name], draws: Floats) -> Spread:
     """From `draws[variable, chain, draw]`."""
     means, sds = draws.mean(axis=(1, 2)), np.where(np.ptp(draws, axis=(1, 2)) > 0, draws.std(axis=(1, 2)), 0)
     scores = (draws - means[:, None, None]) / np.where(sds > 0, sds, 1)[:, None, None]

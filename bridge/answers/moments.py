@@ -18,6 +18,9 @@ from bridge.models.continuous import Continuous
 #: normal of sd BLUR, which lets quadrature integrate it.
 CUTS, BLUR = (-1.0, 0.0, 1.0), 0.5
 
+#: Above this Pareto k, importance sampling from a fit fails (Yao and others, 2018).
+LARGEST_K = 0.7
+
 #: The most numbers that are held at once while computed variables are averaged.
 BATCH = 2**22
 
@@ -25,7 +28,8 @@ BATCH = 2**22
 class Profile(NamedTuple):
     """What draws are tested against, for the free variables.
 
-    `shares` is [variable, cut]; `correlations` has one for each of the problem's pairs; a kurtosis is E[z^4].
+    `shares` is [variable, cut]; `correlations` has one for each of the problem's pairs; a kurtosis is E[z^4]. `error`
+    is the relative error that these may have.
     """
 
     means: Floats
@@ -33,6 +37,7 @@ class Profile(NamedTuple):
     kurtoses: Floats
     shares: Floats
     correlations: Floats
+    error: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -55,8 +55,9 @@ class Comparison(Reported):
     """`verdicts` has every method that was asked for, in order; `answers` lacks those that were skipped or failed.
 
     `reference` is the exact answer that the others were held against, if one was affordable and won the vote.
-    `best_state` is the verdict on the weight of the most probable state, where pgmpy took part. `seed` and `options`
-    repeat the run; a seed is drawn if none was given. `evidence` is a copy of what was passed in.
+    `best_state` is the verdict on the states that `most_probable` returns, where pgmpy took part. `seed` and `options`
+    repeat the run; a seed is drawn if none was given. `evidence` is a copy of what was passed in. `named` is false
+    where the methods were the default ones.
     """
 
     model: Spec
@@ -68,6 +69,7 @@ class Comparison(Reported):
     verdicts: Mapping[str, Verdict]
     reference: Answer | None
     best_state: Verdict | None = None
+    named: bool = True
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(f'{name} {verdict.status}' for name, verdict in self.verdicts.items())}>"

@@ -1,5 +1,6 @@
 """Several methods on one model, and a verdict on each."""
 
+import math
 import secrets
 from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
 from copy import deepcopy
@@ -8,19 +9,19 @@ from itertools import permutations
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import Approximation
-from bridge.answers.moments import GaussianFit
+from bridge.answers.moments import LARGEST_K, GaussianFit
 from bridge.answers.verdict import Comparison, Verdict, verdict_on
-from bridge.checking.distances import EXACT_TOLERANCE, Margins, gaps_between, judge_against_exact, judge_against_sampler
-from bridge.checking.judge import sample_of
-from bridge.checking.ladder import judge_sample
+from bridge.checking.distances import Margins, gaps_between, judge_against_exact, judge_against_sampler
+from bridge.checking.judge import cross_examined, sample_of
+from bridge.checking.ladder import Sample, judge_sample
+from bridge.checking.readings import judge_best_state
 from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
-from bridge.core.errors import OptionError
+from bridge.core.errors import BridgeError, OptionError
 from bridge.core.options import refuse_unknown
-from bridge.engines import pgmpy
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
+from bridge.models.continuous import Continuous
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
-from bridge.queries.infer import COMMON_OPTIONS, checked_options, spec_of
-from bridge.queries.most_probable import best_state
+from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, spec_of
 
 DEFAULT_METHODS = (
     *("exact", "elimination", "propagation", "enumeration"),
@@ -31,6 +32,9 @@ DEFAULT_METHODS = (
 #: Seconds that a library's method may be expected to take, unless it is asked for by name.
 DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 40.0}
 CONTINUOUS_SECONDS: Mapping[Engine, float] = {"PyMC": 20.0}
+
+#: With no exact answer to agree with, these stop as soon as a run on continuous variables is healthy.
+STOPPING_EARLY = ("single-site", "nuts")
 
 
 def compare(
@@ -47,7 +51,7 @@ def compare(
     no other answer.
     """
     model, evidence = spec_of(model), _own_copy(evidence)
-    problem = model.given(evidence)
+    problem = problem_of(model, evidence)
     options = {name: value for name, value in options.items() if value is not None}
     checked = checked_options(problem, options | {"seed": secrets.randbelow(2**31) if seed is None else seed})
     if "targets" in checked:  # they may have come as an iterator, and every method reads them
@@ -58,6 +62,8 @@ def compare(
 
     # `exact` runs even if it was not asked for, as the reference, and first, since it proves evidence impossible.
     for name, share in shares.items():
+        if methods is None and name in STOPPING_EARLY and _has_no_reference(poll):
+            share.setdefault("resolution", math.inf)
         poll.ask(name, **share)
     if any(method.kind != "exact" for method in chosen) and poll.can_enumerate_cheaply:
         poll.ask("enumeration")
@@ -65,7 +71,13 @@ def compare(
     verdicts |= {name: verdict_on(error) for name, error in poll.errors.items()}
     unjudged = {name: answer for name, answer in poll.answers.items() if name not in verdicts}
     sampled = {name: answer for name, answer in unjudged.items() if METHODS[name].kind == "sampler"}
-    of_samplers, passed = _judge_samplers(sampled, reference)
+    samples = _samples(sampled, reference)
+    opponents = [sample for sample in samples.values() if _contradicts(sample)]
+    if len(reference.engines) == 1 and opponents and (flaw := cross_examined(reference, len(opponents))):
+        verdicts["exact"] = Verdict("disagrees", flaw.text, blamed=flaw.blamed)
+        reference = reference.withdrawn(flaw)
+        samples = _samples(sampled, reference)
+    of_samplers, passed = _judge_samplers(sampled, samples, reference)
     verdicts |= of_samplers
     for name in unjudged.keys() - sampled:
         verdicts[name] = _judge_approximation(unjudged[name], reference, passed)
@@ -73,9 +85,11 @@ def compare(
     answers = {method.name: poll.answers[method.name] for method in chosen if method.name in poll.answers}
     in_order = {method.name: _with_distances(method.name, verdicts[method.name], answers) for method in chosen}
     asks_pgmpy = isinstance(problem, Discrete) and any(method.engine == "pgmpy" for method in chosen)
-    of_best_state = _judge_best_state(poll) if asks_pgmpy else None
+    limits = replace(poll.limits, time=poll.limits.time_allowed(PGMPY_SECONDS))
+    best_state = judge_best_state(discrete(problem), limits) if asks_pgmpy else None
+    named = methods is not None
     return Comparison(
-        model, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, of_best_state
+        model, evidence, problem, checked["seed"], options, answers, in_order, reference.answer, best_state, named
     )
 
 
@@ -117,17 +131,40 @@ def _shares(
     return shares
 
 
-def _judge_samplers(
-    answers: Mapping[str, Answer], reference: Reference
-) -> tuple[dict[str, Verdict], list[tuple[Answer, Margins]]]:
-    """Their verdicts, and those that passed the test against the model, the sharpest first."""
-    verdicts, margins = {}, {}
+def _has_no_reference(poll: Poll) -> bool:
+    exact = poll.answers.get("exact")
+    return isinstance(poll.problem, Continuous) and (exact is None or exact.doubt is not None)
+
+
+def _samples(answers: Mapping[str, Answer], reference: Reference) -> dict[str, Sample | Exception]:
+    samples: dict[str, Sample | Exception] = {}
     for name, answer in answers.items():
         try:
-            sample = sample_of(reference, answer.trace)
-            verdict = judge_sample(sample, reference, METHODS[name], answer.doubt)
-            verdicts[name] = _with_measurements(verdict, answer, reference)
-            if verdict.status == "unchecked" and sample.balance.ran:
+            samples[name] = sample_of(reference, answer.trace)
+        except Exception as error:
+            samples[name] = error
+    return samples
+
+
+def _contradicts(sample: Sample | Exception) -> bool:
+    try:
+        return isinstance(sample, Sample) and sample.contradicts_the_reference
+    except BridgeError:  # it becomes the sampler's verdict
+        return False
+
+
+def _judge_samplers(
+    answers: Mapping[str, Answer], samples: Mapping[str, Sample | Exception], reference: Reference
+) -> tuple[dict[str, Verdict], list[tuple[Answer, Margins]]]:
+    """Their verdicts, and those that passed with no exact answer, the sharpest first."""
+    verdicts, margins = {}, {}
+    for name, sample in samples.items():
+        try:
+            if isinstance(sample, Exception):
+                raise sample
+            verdict = judge_sample(sample, reference, METHODS[name], answers[name].doubt)
+            verdicts[name] = _with_measurements(verdict, answers[name], reference)
+            if verdict.status == "passes" and verdict.against is None:
                 margins[name] = sample.margins()
         except Exception as error:
             verdicts[name] = verdict_on(error)
@@ -137,7 +174,7 @@ def _judge_samplers(
             if gap.is_too_large:
                 reason = f"It differs from {other} by {gap.text}. Both fit the model locally, so one has missed a mode."
                 verdicts[name] = replace(verdicts[name], status="unconverged", reason=reason, blamed=gap.blamed)
-    passed = [name for name in margins if verdicts[name].status == "unchecked"]
+    passed = [name for name in margins if verdicts[name].status == "passes"]
     passed.sort(key=lambda name: verdicts[name].threshold or 0)
     return verdicts, [(answers[name], margins[name]) for name in passed]
 
@@ -148,8 +185,8 @@ def _with_measurements(verdict: Verdict, answer: Answer, reference: Reference) -
         return verdict
     for gap in gaps_between(answer.marginals, reference.answer.marginals):
         if gap.unit and gap.is_too_large:
-            reason = f"A healthy run that is only too short: it is off by {gap.text}. Take more draws."
-            return replace(verdict, status="unconverged", reason=reason)
+            reason = f"A healthy run that is only too short to agree: it is off by {gap.text}. Take more draws."
+            return replace(verdict, status="passes", reason=reason)
     return verdict
 
 
@@ -167,13 +204,19 @@ def _judge_approximation(answer: Answer, reference: Reference, passed: list[tupl
     if answer.doubt is not None and not settled:
         return replace(verdict, status="unconverged", reason=answer.doubt)
     if isinstance(answer, GaussianFit) and answer.pareto_k is not None:
-        meaning = "; above 0.7, the fit misses much of the posterior" if answer.pareto_k > 0.7 else ""
-        verdict = replace(verdict, reason=f"{verdict.reason} ArviZ's Pareto k is {answer.pareto_k:.2f}{meaning}.")
+        k = f"ArviZ's Pareto k is {answer.pareto_k:.2f}"
+        if answer.pareto_k <= LARGEST_K:
+            return replace(verdict, reason=f"{verdict.reason} {k}.")
+        heavy = f"{k}; above {LARGEST_K}, the fit misses much of the posterior."
+        if verdict.against is None:
+            return Verdict("biased", f"{heavy} No exact answer or healthy sampler says how far off it is.")
+        return replace(verdict, reason=f"{verdict.reason} {heavy}")
     return verdict
 
 
 def _with_distances(name: str, verdict: Verdict, answers: Mapping[str, Answer]) -> Verdict:
-    if verdict.status != "unchecked" or len(answers) < 2:
+    unconfirmed = verdict.status == "unchecked" or (verdict.status == "passes" and verdict.against is None)
+    if not unconfirmed or len(answers) < 2:
         return verdict
     ours, gaps = answers[name].marginals, []
     for other in answers:
@@ -184,21 +227,3 @@ def _with_distances(name: str, verdict: Verdict, answers: Mapping[str, Answer]) 
             )
             gaps.append(f"{gap.size:.2g}{gap.unit} from {other}")
     return replace(verdict, reason=f"{verdict.reason} Its largest differences are {', '.join(gaps)}.")
-
-
-def _judge_best_state(poll: Poll) -> Verdict:
-    """Weights are compared, not states, since several states may tie."""
-    problem, limits = discrete(poll.problem), replace(poll.limits, time=poll.limits.time_allowed(PGMPY_SECONDS))
-    try:
-        theirs = pgmpy.propagation.best_log_weight(problem, limits=limits)
-        ours = best_state(problem, limits).log_weight
-    except Exception as error:
-        return verdict_on(error)
-    gap, threshold = abs(ours - theirs), EXACT_TOLERANCE * max(abs(theirs), 1)
-    if gap <= threshold:
-        reason = f"The most probable state has the log weight {ours:.6g}, by the built-in engine and by pgmpy."
-        return Verdict("agrees", reason, gap, threshold, against="propagation")
-    reason = (
-        f"The most probable state has the log weight {ours:.12g} by the built-in engine, but {theirs:.12g} by pgmpy."
-    )
-    return Verdict("disagrees", reason, gap, threshold, against="propagation")

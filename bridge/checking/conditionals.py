@@ -19,7 +19,7 @@ from bridge.answers.verdict import Flaw
 from bridge.checking.batch_means import Batches, in_batches, scores
 from bridge.checking.ladder import CORRELATED, Balance
 from bridge.core.arrays import Floats, Ints, starts_of
-from bridge.core.errors import ImpossibleEvidence
+from bridge.core.errors import BridgeError, ImpossibleEvidence
 from bridge.core.jit import compiled
 from bridge.core.names import listing
 from bridge.engines import enumeration
@@ -70,6 +70,9 @@ class Tables:
             kept = [v for v in scope if v not in fixed]
             if len(kept) < len(scope):
                 table = table[tuple(fixed.get(v, slice(None)) for v in scope)]
+            if kept and tuple(sorted(kept)) not in numbers:
+                place = listing(problem.names[v] for v in kept)
+                raise BridgeError(f"Enumeration reads a table on {place}, which the other engines do not have.")
             if kept:
                 events.table(self.log_weights, numbers[tuple(sorted(kept))])[...] += table.transpose(np.argsort(kept))
             elif table == -np.inf:
@@ -77,6 +80,16 @@ class Tables:
         for v, state in fixed.items():
             self.log_weights[problem.variables.span(v)] = -np.inf
             self.log_weights[problem.variables.starts[v] + state] = 0.0
+
+    def entries_of(self, states: Draws) -> Ints:
+        """[scope, draw]: the event of each scope in which each of `states[variable, draw]` lies."""
+        layout = self.events.layout
+        return layout.entry_starts[:-1, None] + _joint_states(layout, states, 0, states.shape[1])
+
+    def log_weights_of(self, states: Draws) -> Floats:
+        """The log weight of each of `states[variable, draw]`, less a constant."""
+        parts = np.array_split(states, max(states.shape[1] // 256, 1), axis=1)
+        return np.concatenate([self.log_weights[self.entries_of(part.copy())].sum(axis=0) for part in parts])
 
     @cached_property
     def singles(self) -> Blocks:
@@ -134,7 +147,7 @@ def balance_of(tables: Tables, draws: Draws, ess: float) -> Balance:
     # Strong tables hide a fault from single variables. Blocks find it, but cannot tell it from a trapped chain.
     if flaw is None and joint_flaw is None and ess >= CORRELATED * draws[0].size and found.max() > SUSPICIOUS:
         joint_flaw = _test(tables, tables.around(int(found.argmax())), batches, pool=False).flaw
-    covered = "Each variable follows its conditional given the others, which rules out a local fault."
+    covered = "Each variable follows its conditional given the others."
     silent = np.add.reduceat(squares, events.layout.entry_starts[:-1])[: len(variables)] < 1e-12
     if untested := [variables.names[v] for v in np.flatnonzero(silent) if np.ptp(batches.draws[v])]:
         covered += f" That says nothing about {listing(untested, 3)}, which the other variables always determine."

@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.approximate import LoopyAnswer
+from bridge.answers.convergence import critical_value
 from bridge.answers.marginals import Marginals, Moments, Probabilities
 from bridge.answers.sampled import in_words
 from bridge.answers.verdict import Event, Flaw, Verdict
@@ -18,6 +19,9 @@ EXACT_TOLERANCE = 1e-9
 
 #: What an approximation may be off by: a variable's total variation, a mean or an sd (in sds), and log Z.
 PROBABILITY_TOLERANCE, MOMENT_TOLERANCE, LOG_Z_TOLERANCE = 0.01, 0.05, 0.05
+
+#: A state whose probability is at least RARE, in either answer, may not be off by this factor or more.
+RARE, FACTOR = 0.001, 3
 
 #: For each variable, how far chance may have carried a sampler's marginal.
 Margins = Mapping[Name, float | Floats]
@@ -92,6 +96,24 @@ def _pair(ours: float, theirs: float) -> str:
     return f"{ours:.{digits}g} against {theirs:.{digits}g}"
 
 
+def _ratio_flaw(ours: Marginals, theirs: Marginals, ess: float = np.inf) -> Flaw | None:
+    """The state that is off by the largest factor, if too large. `theirs` may be frequencies among `ess` draws."""
+    if not (isinstance(ours, Probabilities) and isinstance(theirs, Probabilities) and len(ours.variables)):
+        return None
+    variables, found, right = ours.variables, ours.probabilities, theirs.probabilities
+    z = critical_value(len(right))
+    noise = z**2 / ess + (0 if theirs.standard_errors is None else z * theirs.standard_errors)
+    nearest = found.clip(right - noise, right + noise)
+    larger, smaller = np.maximum(found, nearest), np.minimum(found, nearest)
+    excess = np.where(larger >= RARE, larger - FACTOR * smaller, -1)
+    if excess[at := int(excess.argmax())] < 0:
+        return None
+    v = int(np.searchsorted(variables.starts, at, side="right")) - 1
+    state = at - variables.starts[v]
+    text = f"a factor of {FACTOR} or more in the rare P({in_words(variables, v, state)}): {_pair(found[at], right[at])}"
+    return Flaw(text, {variables.names[v]: variables.states[v][state]})
+
+
 def exact_flaw(answer: Answer, other: Answer) -> Flaw | None:
     """By how much and where two exact answers differ, as in "0.3 in log Z", or None if they match."""
     for gap in gaps_between(answer.marginals, other.marginals):
@@ -113,6 +135,9 @@ def judge_against_exact(answer: Answer, exact: Answer, source: str) -> Verdict:
         if gap.is_too_large:
             excess = f"Off by {gap.text} ({source}). That is past {gap.tolerance}{gap.unit}"
             return verdict("biased", f"{excess}, and {_why_biased(answer)}", blamed=gap.blamed)
+    if flaw := _ratio_flaw(answer.marginals, exact.marginals):
+        reason = f"Off by {flaw.text} ({source}). That is small as a difference, but {_why_biased(answer)}"
+        return verdict("biased", reason, blamed=flaw.blamed)
     close = " and ".join(
         f"every {'mean and sd' if gap.unit else 'distribution'} is within {gap.tolerance}{gap.unit}" for gap in gaps
     )
@@ -135,6 +160,9 @@ def judge_against_sampler(answer: Answer, sampled: Answer, margins: Margins, lac
     """The verdict on an approximation that converged, where the best there is is a sampler that passed its tests."""
     gaps, name = gaps_between(answer.marginals, sampled.marginals, margins), sampled.method
     first, flaw = gaps[0], next((gap for gap in gaps if gap.is_too_large), None)
+    if flaw is None and (rare := _ratio_flaw(answer.marginals, sampled.marginals, getattr(sampled, "ess", np.inf))):
+        reason = f"Differs from {name} by {rare.text}. That is past its noise, and {_why_biased(answer)}"
+        return Verdict("biased", reason, first.size, first.tolerance + first.margin, rare.blamed, name)
     if flaw is None:
         reason = (
             f"It shows no bias against {name}. A bias within that sampler's noise, or a missed mode, is not ruled out."

@@ -13,6 +13,7 @@ from bridge.answers.verdict import Event, Flaw
 from bridge.checking.batch_means import in_batches, scores
 from bridge.checking.conditionals import Tables, balance_of
 from bridge.checking.ladder import STUCK, Balance, Sample
+from bridge.checking.leaps import discrete_flaw
 from bridge.core.arrays import Bools, Floats
 from bridge.core.names import Name, listing
 from bridge.models.spec import Discrete
@@ -92,6 +93,9 @@ class DiscreteSample(Sample):
         if flaw := self._measurement_flaw():
             return Balance("", flaw)
         return balance_of(self.problem.derived(Tables), self.draws, float(self.diagnostics.ess.min()))
+
+    def other_mode(self) -> Flaw | None:
+        return discrete_flaw(self.problem.derived(Tables), self.draws, float(self.diagnostics.ess.min()))
 
     def margins(self) -> dict[Name, float | Floats]:
         variables, z = self.problem.variables, critical_value(len(self.tested))

@@ -90,8 +90,8 @@ def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
         return Balance("", max(flaws, key=lambda found: found[0])[1])
     within = "" if len(groups) == 1 else f" (within groups of {size} variables)"
     return Balance(
-        f"The draws balance the density's gradient, which rules out a local error in a mean, a spread or a "
-        f"correlation{within}, but not in finer shape."
+        f"The draws balance the density's gradient, which tests their means, spreads and correlations{within}, "
+        "but not their finer shape."
     )
 
 

@@ -20,6 +20,9 @@ CORRELATED = 0.5
 STUCK = "The chains are stuck. Check the sampler's moves and its starts."
 TRAPPED = "the chains are trapped in part of the space. Use more chains, or a sampler that makes longer moves."
 
+#: A status, its reason, and the flaw that it rests on.
+Decision = tuple[Status, str, Flaw | None]
+
 
 class Balance(NamedTuple):
     """What the test of draws against the model itself found. `covered` says in sentences what it rules out.
@@ -54,6 +57,16 @@ class Sample(ABC):
     #: Whether the evidence leaves only one joint state.
     certain: bool = False
 
+    #: Whether the draws came with a sampler's statistics, which shows that they are those of a Markov chain.
+    has_statistics: bool = False
+
+    @property
+    def contradicts_the_reference(self) -> bool:
+        """Whether healthy draws differ from the exact answer, though they fit the model itself."""
+        if self.max_error is None or self.diagnostics.finding(str) or self.difference is None or self.frozen():
+            return False
+        return self.impossible() is None and self.balance.ran and not (self.balance.flaw or self.balance.joint_flaw)
+
     @abstractmethod
     def impossible(self) -> Flaw | None:
         """Draws that the model or the evidence rules out."""
@@ -76,6 +89,10 @@ class Sample(ABC):
     def balance(self) -> Balance:
         """The outcome of the test against the model itself."""
 
+    def other_mode(self) -> Flaw | None:
+        """A mode that a search finds, and that the draws miss or give the wrong weight."""
+        return None
+
     @abstractmethod
     def margins(self) -> Mapping[Name, float | Floats]:
         """How far chance may have carried each variable's marginal: in total variation, or as (mean, sd) in sds."""
@@ -90,54 +107,80 @@ def judge_sample(sample: Sample, reference: Reference, method: Method | None, do
     return replace(verdict, against=reference.answer.method)
 
 
-def _decide(
-    sample: Sample, reference: Reference, method: Method | None, doubt: str | None
-) -> tuple[Status, str, Flaw | None]:
-    diagnostics, has_exact = sample.diagnostics, sample.max_error is not None
+def _decide(sample: Sample, reference: Reference, method: Method | None, doubt: str | None) -> Decision:
     if flaw := sample.impossible():
         return "disagrees", flaw.text, flaw
     if sample.certain:
         return "agrees", "The evidence leaves one joint state, and every draw is that state.", None
     too_wide = sample.width / sample.resolution
-    advice = advice_for(sample.draws.shape[2], too_wide, diagnostics, "use a sampler that makes longer moves")
+    advice = advice_for(sample.draws.shape[2], too_wide, sample.diagnostics, "use a sampler that makes longer moves")
     flaw = sample.doubt(advice)
     if doubt := doubt or (flaw and flaw.text):
         return "unconverged", doubt, flaw
-
-    health = f"ESS {diagnostics.ess.min():,.0f}, R-hat {diagnostics.r_hat.max():.3f}"
-    width, frozen = f"±{sample.width:.3f}{sample.unit}", sample.frozen()
-    chained = method is not None or diagnostics.ess.min() < CORRELATED * sample.draws[0].size
-    if has_exact and (flaw := sample.difference):
-        if frozen and method is not None:
-            return "unconverged", f"{flaw.text} {frozen.text}", flaw
-        if (chained or frozen) and sample.balance.ran and sample.balance.flaw is None:
-            return "unconverged", f"{flaw.text} The draws do fit the model where they are, so {TRAPPED}", flaw
-        beyond = frozen.text if frozen else f"That is beyond chance ({health}; exact answer {reference.source})."
-        return "disagrees", f"{flaw.text} {beyond}", flaw
-    if frozen and not has_exact:
-        return "unconverged", frozen.text, frozen
-
+    if sample.max_error is None:
+        return _without_exact(sample, reference, method)
+    if flaw := sample.difference:
+        return _differing(sample, flaw, reference, method)
     # A sampler and an exact answer from one engine may share a fault, so the model itself is asked.
-    if not has_exact or (method is not None and reference.engines == (method.engine,)):
-        balance = sample.balance
-        if balance.joint_flaw and chained:
-            return (
-                "unconverged",
-                f"{balance.joint_flaw.text} Each variable alone fits, so {TRAPPED}",
-                balance.joint_flaw,
-            )
-        if flaw := balance.flaw or balance.joint_flaw:
-            return "disagrees", f"{flaw.text} That is beyond chance, though the diagnostics pass ({health}).", flaw
-        if not has_exact:
-            missed = "A missed mode, or wrong weights between modes, is not ruled out."
-            return (
-                "unchecked",
-                f"{reference.lack} {balance.covered} {missed} The draws resolve {width} ({health}).",
-                None,
-            )
+    if method is not None and reference.engines == (method.engine,) and (failure := _unbalanced(sample, method)):
+        return failure
 
-    if too_wide > 1:
-        needed = f"it resolves {width}, and agreement needs ±{sample.resolution}"
-        return "unconverged", f"A healthy run that is only too short: {needed}. {advice}", None
-    noise = f"within sampling noise ({width}; {health})"
-    return "agrees", f"{sample.compared} are {noise} of the exact answer, {reference.source}.", None
+    noise = f"within sampling noise ({_width(sample)}; {_health(sample)})"
+    found = f"{sample.compared} are {noise} of the exact answer, {reference.source}."
+    if too_wide <= 1:
+        return "agrees", found, None
+    short = f"A healthy run that is only too short to agree, which needs ±{sample.resolution}{sample.unit}."
+    ruled_out = f"That rules out an error above {sample.max_error + sample.width:.2g}{sample.unit} in a marginal."
+    return "passes", f"{short} {found} {ruled_out} {advice}", None
+
+
+def _differing(sample: Sample, flaw: Flaw, reference: Reference, method: Method | None) -> Decision:
+    """Healthy draws that differ from the exact answer are those of a wrong sampler, or of a trapped one."""
+    frozen = sample.frozen()
+    if frozen and method is not None:
+        return "unconverged", f"{flaw.text} {frozen.text}", flaw
+    if (frozen or _is_chained(sample, method)) and sample.balance.ran and sample.balance.flaw is None:
+        missed = sample.other_mode()
+        cause = missed.text if missed else f"So {TRAPPED}"
+        return "unconverged", f"{flaw.text} The draws do fit the model where they are. {cause}", flaw
+    beyond = frozen.text if frozen else f"That is beyond chance ({_health(sample)}; exact answer {reference.source})."
+    return "disagrees", f"{flaw.text} {beyond}", flaw
+
+
+def _without_exact(sample: Sample, reference: Reference, method: Method | None) -> Decision:
+    if frozen := sample.frozen():
+        return "unconverged", frozen.text, frozen
+    if failure := _unbalanced(sample, method):
+        return failure
+    if flaw := sample.other_mode():
+        return "unconverged", flaw.text, flaw
+    noise = f"The draws resolve {_width(sample)} ({_health(sample)})"
+    if not sample.balance.ran:
+        return "unchecked", f"{reference.lack} {sample.balance.covered} {noise}, if they are right.", None
+    # A test at the edge of significance misses an error of one width half the time, and one of two hardly ever.
+    ruled_out = f"so a local error above about {2 * sample.width:.2g}{sample.unit} would have shown"
+    missed = "A search found no missed mode, though it cannot rule one out."
+    return "passes", f"{sample.balance.covered} {noise}, {ruled_out}. {missed} {reference.lack}", None
+
+
+def _unbalanced(sample: Sample, method: Method | None) -> Decision | None:
+    """The decision on draws that fail the test against the model itself."""
+    balance = sample.balance
+    if (flaw := balance.joint_flaw) and _is_chained(sample, method):
+        return "unconverged", f"{flaw.text} Each variable alone fits, so {TRAPPED}", flaw
+    if flaw := balance.flaw or balance.joint_flaw:
+        return "disagrees", f"{flaw.text} That is beyond chance, though the diagnostics pass ({_health(sample)}).", flaw
+    return None
+
+
+def _is_chained(sample: Sample, method: Method | None) -> bool:
+    correlated = sample.diagnostics.ess.min() < CORRELATED * sample.draws[0].size
+    return method is not None or sample.has_statistics or bool(correlated)
+
+
+def _health(sample: Sample) -> str:
+    return f"ESS {sample.diagnostics.ess.min():,.0f}, R-hat {sample.diagnostics.r_hat.max():.3f}"
+
+
+def _width(sample: Sample) -> str:
+    return f"±{sample.width:.3f}{sample.unit}"

@@ -10,16 +10,21 @@ import numpy as np
 from bridge.answers.convergence import SD_RESOLUTION, TESTS_EACH, critical_value, diagnose, spread_of
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, below
+from bridge.answers.trouble import doubt_about, missed_mode
 from bridge.answers.verdict import Flaw
 from bridge.checking.distances import gaps_between
 from bridge.checking.gradients import balance_of
 from bridge.checking.ladder import Balance, Sample
+from bridge.checking.leaps import continuous_flaw
 from bridge.core.arrays import Floats
 from bridge.core.names import Name, Names, listing
 from bridge.models.continuous import Continuous
 
 #: This many draws of a Deterministic are checked.
 FIRST_DRAWS = 200
+
+#: At most this many draws that seem to have density zero are confirmed.
+SUSPECTS = 20
 
 
 class Expectation(NamedTuple):
@@ -32,14 +37,23 @@ class Expectation(NamedTuple):
 
 
 class ContinuousSample(Sample):
-    """`exact` is the exact answer's profile, if there is one. `observed` has any draws given of observed variables."""
+    """`exact` is the exact answer's profile, if there is one. `observed` has any draws given of observed variables.
+
+    `divergent` is the share of trajectories that diverged, if the draws come with that statistic.
+    """
 
     resolution, unit, compared = SD_RESOLUTION, " sd", "Means, sds, shapes and correlations"
 
     def __init__(
-        self, problem: Continuous, draws: Floats, exact: Profile | None, observed: Mapping[int, Floats]
+        self,
+        problem: Continuous,
+        draws: Floats,
+        exact: Profile | None,
+        observed: Mapping[int, Floats],
+        divergent: float | None = None,
     ) -> None:
         self.problem, self.draws, self.exact, self.observed = problem, draws, exact, observed
+        self.divergent, self.has_statistics = divergent, divergent is not None
         self.spread = spread = spread_of(problem.free_names, draws)
         self.diagnostics, self.width, self.max_error = spread.diagnostics, spread.half_width, None
         if exact is not None:
@@ -58,14 +72,39 @@ class ContinuousSample(Sample):
         for v in np.flatnonzero(((points < problem.bounds.low) | (points > problem.bounds.high)).any(axis=0))[:1]:
             return Flaw(f"Some draws of {problem.free_names[v]} lie outside its bounds.", {problem.free_names[v]: None})
         points = points[problem.bounds.contain(points)]
-        for point in points[problem.log_densities(points) == -np.inf][:1] if len(points) else ():
-            return Flaw(f"Some draws lie where the density is zero, as at {problem.described(point)}.", {})
-        if problem.coupled and len(points):
-            with np.errstate(all="ignore"):
-                restored = problem.to_constrained(problem.to_unconstrained(points))
-            if not (np.abs(restored - points) <= 1e-4 * (np.abs(points) + self.spread.sds)).all():  # or NaN
-                return Flaw(f"Some draws break the constraint on {listing(problem.coupled)}.", {})
-        return self._miscomputed()
+        if not len(points):
+            return self._clipped()
+        with np.errstate(all="ignore"):
+            y = problem.to_unconstrained(points)
+            # On this scale a PyMC model's density is compiled, but it is also zero past the reach of floats.
+            for point in points[problem.unconstrained_log_density(y) == -np.inf][:SUSPECTS]:
+                if problem.log_densities(point[None])[0] == -np.inf:
+                    return Flaw(f"Some draws lie where the density is zero, as at {problem.described(point)}.", {})
+            misses = np.abs(problem.to_constrained(y) - points) if problem.coupled else 0
+        if not (misses <= 1e-4 * (np.abs(points) + self.spread.sds)).all():  # or NaN
+            return Flaw(f"Some draws break the constraint on {listing(problem.coupled)}.", {})
+        return self._clipped() or self._miscomputed()
+
+    def _clipped(self) -> Flaw | None:
+        """Draws that pile up on a bound, where a density has no weight.
+
+        Underflow puts draws there too, but then others lie extremely near. So does rounding, but then the nearest
+        other value is also drawn many times.
+        """
+        for bounds in self.problem.bounds:
+            for v in np.flatnonzero(np.isfinite(bounds)):
+                gaps = np.abs(self.draws[v] - bounds[v])
+                arrivals = gaps[np.diff(gaps, prepend=np.nan) != 0]  # a chain that stays put counts once
+                nearest = gaps.min(initial=np.inf, where=gaps > 0)
+                is_clear = nearest > max(1e-30 * self.spread.sds[v], 1e-6 * abs(bounds[v]))
+                if is_clear and (arrivals == 0).sum() > 10 * max((arrivals == nearest).sum(), 1) ** 2:
+                    name = self.problem.free_names[v]
+                    text = (
+                        f"{(gaps == 0).mean():.1%} of the draws of {name} lie exactly on its bound, {bounds[v]:g}, "
+                        "where the model has no weight. A move that leaves the bounds must be rejected, not clipped."
+                    )
+                    return Flaw(text, {name: None})
+        return None
 
     def _miscomputed(self) -> Flaw | None:
         """A Deterministic whose first draws are far from what the free variables give."""
@@ -79,12 +118,7 @@ class ContinuousSample(Sample):
         return None
 
     def doubt(self, advice: str) -> Flaw | None:
-        if (text := self.spread.doubt(advice)) is None:
-            return None
-        sds = self.spread.sds
-        return Flaw(
-            text, {self.problem.free_names[self.diagnostics.worst % len(sds) if sds.all() else sds.argmin()]: None}
-        )
+        return doubt_about(self.problem, self.draws, self.spread, self.divergent, advice)
 
     def frozen(self) -> None:
         """A continuous variable that never changes is already a doubt."""
@@ -96,7 +130,7 @@ class ContinuousSample(Sample):
         z = critical_value((2 + len(CUTS)) * len(self.draws) + len(self.exact.correlations))
         for flaw, series, exact, least_variance in self._expectations(self.exact):
             # Draws that miss a heavy tail understate their own variance, so the exact one is a floor under it.
-            miss, variance = abs(series.mean() - exact), max(least_variance, series.var())
+            miss, variance = abs(series.mean() - exact) - 2 * self.exact.error, max(least_variance, series.var())
             # No ESS exceeds the number of draws, so most tests need no estimate of it.
             suspect = miss > z * math.sqrt(variance / series.size)
             if suspect and miss > z * math.sqrt(variance / diagnose(series[None]).ess[0]):
@@ -106,6 +140,10 @@ class ContinuousSample(Sample):
     @cached_property
     def balance(self) -> Balance:
         return balance_of(self.problem, self.draws, float(self.diagnostics.ess.min()))
+
+    def other_mode(self) -> Flaw | None:
+        missed = missed_mode(self.problem, self.draws, self.diagnostics.r_hat.max())
+        return missed or continuous_flaw(self.problem, self.draws, float(self.diagnostics.ess.min()))
 
     def margins(self) -> dict[Name, float | Floats]:
         errors = self.diagnostics.mcse.reshape(2, -1).T / [1, 2]

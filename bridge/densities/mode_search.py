@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.clock import Clock
 from bridge.core.errors import NoFeasibleState, NotApplicable
 
 if TYPE_CHECKING:
@@ -32,37 +33,73 @@ VALLEY = 1.0
 #: A mode matters if leaving it out would change the weight, or a variance, by about this share.
 NEGLIGIBLE = 0.01
 
+#: The climbs of a search stop after this many seconds, unless a time limit allows fewer.
+SEARCH_SECONDS = 10.0
+
 
 class Mode(NamedTuple):
     """A peak, and the normal distribution `point + root z` that approximates the density around it.
 
     `widths` are the sds of each variable with the others held fixed. Where `root` is a vector, it is a diagonal.
+    A point that only stands in for a mode is not a `peak`.
     """
 
     point: Floats
     height: float
     widths: Floats
     root: Floats
+    peak: bool = True
 
     @property
     def sds(self) -> Floats:
         return np.linalg.norm(self.root, axis=1) if self.root.ndim == 2 else self.root
 
     @property
+    def log_volume(self) -> float:
+        return float(np.log(self.root.diagonal() if self.root.ndim == 2 else self.root).sum())
+
+    @property
     def log_mass(self) -> float:
         """Laplace's approximation, less a constant."""
-        return self.height + float(np.log(self.root.diagonal() if self.root.ndim == 2 else self.root).sum())
+        return self.height + self.log_volume
 
     def offsets(self, z: Floats) -> Floats:
         return z @ self.root.T if self.root.ndim == 2 else z * self.root
 
+    def standardized(self, y: Floats) -> Floats:
+        """z for each of `y[point, :]`."""
+        return np.linalg.solve(self.root, (y - self.point).T).T if self.root.ndim == 2 else (y - self.point) / self.root
+
     def distances(self, y: Floats) -> Floats:
-        """The length of z for each of `y[point, :]`."""
-        z = np.linalg.solve(self.root, (y - self.point).T).T if self.root.ndim == 2 else (y - self.point) / self.root
-        return np.linalg.norm(z, axis=1)
+        return np.linalg.norm(self.standardized(y), axis=1)
 
 
-def find_modes(problem: Continuous, rng: np.random.Generator) -> list[Mode]:
+def modes_of(problem: Continuous, seconds: float = SEARCH_SECONDS) -> list[Mode]:
+    """What `find_modes` gives. A problem is searched once, for all methods and tests."""
+    found = problem.derived(_none_yet)
+    if not found:
+        found += find_modes(problem, np.random.default_rng(0), min(seconds, SEARCH_SECONDS))
+    return found
+
+
+def _none_yet(problem: Continuous) -> list[Mode]:
+    return []
+
+
+def modes_around(problem: Continuous, y: Floats) -> tuple[list[Mode], list[Mode]]:
+    """The modes that matter and those that do not, with any that only the chains `y[chain, draw, :]` have found."""
+    ends = y[:MOST_EXAMINED, -1]
+    with np.errstate(all="ignore"):
+        try:
+            known = [mode for mode in modes_of(problem) if mode.peak]
+            modes = known and _examined(problem, ends, problem.unconstrained_log_density(ends), known, Clock(1))
+        except NoFeasibleState:
+            return [], []
+    heavy = modes and _that_matter(modes)
+    return heavy, [mode for mode in modes if not any(mode is each for each in heavy)]
+
+
+def find_modes(problem: Continuous, rng: np.random.Generator, seconds: float = SEARCH_SECONDS) -> list[Mode]:
     """The modes that matter, the heaviest first.
 
     Some densities have none: that of a centred hierarchical model rises without end as the groups' spread shrinks.
@@ -70,18 +107,19 @@ def find_modes(problem: Continuous, rng: np.random.Generator) -> list[Mode]:
     """
     with np.errstate(all="ignore"):
         starts, heights = _feasible_starts(problem, rng)
-        ones = np.ones(starts.shape[1])
-        plain = Mode(starts[0], heights[0], ones, ones)
+        ones, clock = np.ones(starts.shape[1]), Clock(seconds)
+        plain = Mode(starts[0], heights[0], ones, ones, peak=False)
         try:
-            modes = _examined(problem, *_climb(problem, starts[: 1 if problem.unimodal else None], plain), [])
+            ends = _climb(problem, starts[: 1 if problem.unimodal else None], plain, clock=Clock(seconds / 2))
+            modes = _examined(problem, *ends, [], clock)
         except NotApplicable:  # there is no gradient
             return [plain]
         if not modes:
             return [plain]
         best = max(modes, key=lambda mode: mode.log_mass)
-        if not problem.unimodal:
+        if not problem.unimodal and clock.left > 0:
             further = best.point + best.offsets(_opposed_pairs(problem, FURTHER_SCALES, rng)[1])
-            modes = _examined(problem, *_climb(problem, further, best), modes)
+            modes = _examined(problem, *_climb(problem, further, best, clock=clock), modes, clock)
         return _that_matter(modes)
 
 
@@ -140,7 +178,9 @@ def _feasible_starts(problem: Continuous, rng: np.random.Generator) -> tuple[Flo
     raise NoFeasibleState("The search found no point of positive density. Check the evidence, or give tighter bounds.")
 
 
-def _climb(problem: Continuous, starts: Floats, frame: Mode, steps: int = MOST_STEPS) -> tuple[Floats, Floats]:
+def _climb(
+    problem: Continuous, starts: Floats, frame: Mode, steps: int = MOST_STEPS, clock: Clock | None = None
+) -> tuple[Floats, Floats]:
     """The ends of L-BFGS from every start at once, and their heights. It works in the z of `frame`.
 
     SciPy's would call the density point by point, and gives up where it meets a density of zero.
@@ -161,7 +201,7 @@ def _climb(problem: Continuous, starts: Floats, frame: Mode, steps: int = MOST_S
         promised = (tried * slopes[going]).sum(axis=1)
         worthwhile = promised > 1e-10 + 1e-14 * np.abs(heights[going])
         going, tried, promised = going[worthwhile], tried[worthwhile], promised[worthwhile]
-        if not len(going):
+        if not len(going) or (clock and clock.left < 0):
             break
         new_heights, new_slopes = at(y[going] + frame.offsets(tried))
         better = new_heights >= heights[going] + 1e-4 * promised
@@ -193,7 +233,7 @@ def _directions(slopes: Floats, moves: Floats, changes: Floats, scales: Floats) 
     return directions
 
 
-def _examined(problem: Continuous, ends: Floats, heights: Floats, known: list[Mode]) -> list[Mode]:
+def _examined(problem: Continuous, ends: Floats, heights: Floats, known: list[Mode], clock: Clock) -> list[Mode]:
     """The known modes, and new ones among the ends: in turn the highest, and that whose height recurs most often."""
     modes, left = list[Mode](), heights > -np.inf
     repeats = (np.abs(heights[:, None] - heights) < 1e-4).sum(axis=1)
@@ -210,7 +250,7 @@ def _examined(problem: Continuous, ends: Floats, heights: Floats, known: list[Mo
     for mode in known:
         add(mode)
     for turn in range(MOST_EXAMINED if ends.shape[1] <= MOST_CORRELATED else 3):
-        if left.any():
+        if left.any() and (clock.left > 0 or not turn):
             end = np.flatnonzero(left)[(repeats if turn % 2 else heights)[left].argmax()]
             left[end] = False
             if found := _mode_near(problem, ends[end], heights[end]):

@@ -14,7 +14,6 @@ from bridge.answers.convergence import (
     Diagnostics,
     advice_for,
     critical_value,
-    divergence_doubt,
     shortfall,
     spread_of,
 )
@@ -23,6 +22,9 @@ from bridge.answers.marginals import Marginals, Probabilities
 from bridge.answers.moments import moments_of_draws
 from bridge.answers.sampled import SampledAnswer
 from bridge.answers.traces import Draws, Trace, as_trace, divergent_share, draw_type
+from bridge.answers.trouble import doubt_about
+from bridge.core.clock import Clock
+from bridge.core.errors import TooLarge
 from bridge.core.limits import ALWAYS_AFFORDABLE, DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.core.progress import progress
@@ -46,6 +48,9 @@ LEAST_GROWTH, MOST_GROWTH = 1.2, 8.0
 #: Samplers stop at this share of the resolution, because the verdict uses the exact answer's variances.
 MARGIN = 0.95
 
+#: A round is planned to take at most this share of the time that is left.
+TIME_MARGIN = 0.8
+
 
 class Stretch(NamedTuple):
     """The next draws of every chain, the share of moves accepted, and what `pm.sample` returned for them, if it ran.
@@ -66,6 +71,7 @@ class Chains(NamedTuple):
     given, rounds are cut into short stretches under a progress bar; otherwise a round is one call.
     `keeps_posterior` says that the posterior of the stretches' traces already names the problem's variables.
     `gives_up` is for costly chains: unless the user sets a length, they stop once the budget is plainly too small.
+    `clock` has timed their set-up, if that was costly. `resolution` is the half-width to aim for, if not the usual one.
     """
 
     name: str
@@ -77,20 +83,61 @@ class Chains(NamedTuple):
     first: int = FIRST_DRAWS
     keeps_posterior: bool = False
     gives_up: bool = False
+    clock: Clock | None = None
+    resolution: float | None = None
 
 
 class Estimate(NamedTuple):
-    """What the draws so far say. `too_wide` is the widest interval as a multiple of the `resolution`."""
+    """What the draws so far say. `doubt(advice, share of divergences)` is why they cannot be trusted, if so."""
 
     marginals: Marginals
     diagnostics: Diagnostics
-    too_wide: float
-    resolution: str
-    doubt: Callable[[str], str | None]
+    half_width: float
+    doubt: Callable[[str, float], str | None]
 
-    @property
-    def shortfall(self) -> float:
-        return shortfall(self.too_wide / MARGIN, self.diagnostics)
+
+class _States:
+    """What the loop needs to know of the draws of discrete variables."""
+
+    resolution, unit = RESOLUTION, ""
+
+    def __init__(self, problem: Discrete) -> None:
+        self.problem, self.variables = problem, problem.variables
+        self.count, self.dtype = len(problem.variables), draw_type(problem.variables)
+        self.shown = {name: v for v, name in enumerate(problem.variables.names) if v not in problem.observed}
+
+    def independent_draws(self) -> float:
+        """As many as would reach the resolution."""
+        return 1.2 * (critical_value(int(self.problem.derived(Events).tested.sum())) / 2 / (MARGIN * RESOLUTION)) ** 2
+
+    def estimate(self, draws: Draws) -> Estimate:
+        seen, flat = frequencies_of(self.problem.derived(Events), draws), slice(self.variables.starts[-1])
+        probabilities = Probabilities(self.variables, seen.values[flat].copy(), seen.diagnostics.mcse[flat].copy())
+        return Estimate(probabilities, seen.diagnostics, seen.half_width, lambda advice, _: seen.doubt(advice))
+
+
+class _Values:
+    """The same for continuous variables."""
+
+    resolution, unit, variables = SD_RESOLUTION, " sd", None
+
+    def __init__(self, problem: Continuous) -> None:
+        self.problem, self.count, self.dtype = problem, len(problem.free), np.dtype(np.float64)
+        self.shown = {name: v for v, name in enumerate(problem.free_names)}
+
+    def independent_draws(self) -> float:
+        """That depends on the tails, so the first round finds out."""
+        return 0.0
+
+    def estimate(self, draws: Draws) -> Estimate:
+        problem, found = self.problem, spread_of(self.problem.free_names, draws)
+
+        def doubt(advice: str, divergent: float) -> str | None:
+            flaw = doubt_about(problem, draws, found, divergent, advice)
+            return flaw.text if flaw else None
+
+        moments = moments_of_draws(problem, draws, found.means, found.sds, found.standard_errors)
+        return Estimate(moments, found.diagnostics, found.half_width, doubt)
 
 
 def default_budget(work: float) -> int:
@@ -105,61 +152,56 @@ def sample_until_resolved(
     max_draws: int | None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> SampledAnswer:
-    """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws`."""
-    first = chains.first
-    if isinstance(problem, Discrete):
-        run = _Run(chains, len(problem.variables), draw_type(problem.variables))
-        shown = {name: v for v, name in enumerate(problem.variables.names) if v not in problem.observed}
-        if chains.work:  # where it is cheap, the first round has all the draws that independent ones would need
-            z = critical_value(int(problem.derived(Events).tested.sum()))
-            if_independent = 1.2 * (z / 2 / (MARGIN * RESOLUTION)) ** 2 / chains.count
-            first = max(int(min(if_independent, STRETCH_WORK / chains.work)), first)
-    else:
-        run = _Run(chains, len(problem.free), np.dtype(np.float64))
-        shown = {name: v for v, name in enumerate(problem.free_names)}
+    """Take `draws` a chain, or else as many as the resolution needs, up to `max_draws` and the time limit."""
+    kind = _States(problem) if isinstance(problem, Discrete) else _Values(problem)
+    run, clock = _Run(chains, kind.count, kind.dtype), chains.clock or Clock(limits.time)
+    first, resolution = chains.first, chains.resolution or kind.resolution
+    if chains.work:  # where it is cheap, the first round has all the draws that independent ones would need
+        first = max(int(min(kind.independent_draws() / chains.count, STRETCH_WORK / chains.work)), first)
     most = run.most_draws(draws or max_draws, limits)
-    run.extend_to(draws or min(first, most))
-    while (estimate := _estimate(problem, run.draws)).shortfall > 1 and run.length < most:
-        hopeless = run.length * estimate.shortfall > 2 * most or estimate.diagnostics.r_hat.max() > FAR_APART
-        if chains.gives_up and max_draws is None and hopeless:
+    length, note = draws or min(first, most), None
+    while note is None:
+        had, started = run.length, clock.spent
+        try:
+            run.extend_to(length)
+        except TooLarge as error:
+            if not had:
+                raise
+            note = f"It stopped after {had:,} draws a chain. {error}"
             break
-        growth = min(max(1.1 * estimate.shortfall, LEAST_GROWTH), MOST_GROWTH)
-        run.extend_to(min(math.ceil(run.length * growth), most))
-
-    trace = as_trace(None if chains.keeps_posterior else {name: run.draws[v] for name, v in shown.items()}, run.traces)
-    advice = advice_for(run.length, estimate.too_wide, estimate.diagnostics, chains.advice)
-    notes: tuple[str, ...] = ()
-    if run.length < most and estimate.shortfall > 1:
-        stopped = f"It stopped after {run.length:,} draws a chain, since the budget of {most:,} would not be enough."
-        notes = (f"{stopped} Give `max_draws` to run on.",)
-    elif draws is None and estimate.too_wide > 1:
-        notes = (
-            f"The budget (`max_draws`) of {most:,} draws a chain ran out before {estimate.resolution} was reached.",
+        estimate = kind.estimate(run.draws)
+        too_wide = estimate.half_width / resolution
+        needed = shortfall(too_wide / MARGIN, estimate.diagnostics)
+        if needed <= 1 or run.length >= most:
+            break
+        in_time = length + TIME_MARGIN * clock.left * (length - had) / max(clock.spent - started, 1e-6)
+        hopeless = length * needed > 2 * most or estimate.diagnostics.r_hat.max() > FAR_APART
+        if chains.gives_up and max_draws is None and hopeless:
+            note = f"It stopped after {length:,} draws a chain, since the budget of {most:,} would not be enough."
+            note += " Give `max_draws` to run on."
+        elif in_time < LEAST_GROWTH * length:
+            note = f"It stopped after {length:,} draws a chain to keep within `time_limit`."
+        length = math.ceil(min(length * min(max(1.1 * needed, LEAST_GROWTH), MOST_GROWTH), most, in_time))
+    if note is None and draws is None and too_wide > 1:
+        note = (
+            f"The budget (`max_draws`) of {most:,} draws a chain ran out before ±{resolution}{kind.unit} was reached."
         )
+
+    shown = None if chains.keeps_posterior else {name: run.draws[v] for name, v in kind.shown.items()}
+    trace = as_trace(shown, run.traces)
+    advice = advice_for(run.length, too_wide, estimate.diagnostics, chains.advice)
     return SampledAnswer(
         estimate.marginals,
         trace=trace,
-        doubt=divergence_doubt(divergent_share(trace)) or estimate.doubt(advice),
-        notes=notes,
+        doubt=estimate.doubt(advice, divergent_share(trace)),
+        notes=() if note is None else (note,),
         chains=chains.count,
         draws=run.length,
         ess=float(estimate.diagnostics.ess.min()),
         r_hat=float(estimate.diagnostics.r_hat.max()),
         acceptance_rate=float(run.accepted / run.length),
-        variables=problem.variables if isinstance(problem, Discrete) else None,
+        variables=kind.variables,
     )
-
-
-def _estimate(problem: Discrete | Continuous, draws: Draws) -> Estimate:
-    if isinstance(problem, Continuous):
-        found = spread_of(problem.free_names, draws)
-        moments = moments_of_draws(problem, draws, found.means, found.sds, found.standard_errors)
-        too_wide = found.half_width / SD_RESOLUTION
-        return Estimate(moments, found.diagnostics, too_wide, f"±{SD_RESOLUTION} sd", found.doubt)
-    seen, flat = frequencies_of(problem.derived(Events), draws), slice(problem.variables.starts[-1])
-    probabilities = Probabilities(problem.variables, seen.values[flat].copy(), seen.diagnostics.mcse[flat].copy())
-    too_wide = seen.half_width / RESOLUTION
-    return Estimate(probabilities, seen.diagnostics, too_wide, f"±{RESOLUTION}", seen.doubt)
 
 
 class _Run:
@@ -191,7 +233,7 @@ class _Run:
         chains, have, variables = self.chains, self.length, len(self.draws)
         draws = np.empty((variables, chains.count, length), self.draws.dtype)
         draws[..., :have] = self.draws
-        self.draws, step = draws, length - have
+        step = length - have
         if chains.work:
             step = max(int(min(STRETCH_WORK / chains.work, STRETCH_SIZE / (variables * chains.count))), 1)
         with progress(chains.name, length - have) if chains.work else nullcontext(lambda count: None) as show:
@@ -203,3 +245,4 @@ class _Run:
                 if stretch.trace is not None:
                     self.traces.append(stretch.trace)
                 show(count)
+        self.draws = draws

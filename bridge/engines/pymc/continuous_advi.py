@@ -8,12 +8,14 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtri
 
 from bridge.answers.marginals import Moments
-from bridge.answers.moments import GaussianFit, moments_of
+from bridge.answers.moments import LARGEST_K, GaussianFit, moments_of
 from bridge.core.arrays import Floats
+from bridge.core.clock import Clock
 from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
 from bridge.core.quiet import quiet, using_pytensor
-from bridge.densities.mode_search import Mode, find_modes, separate_modes
+from bridge.densities.mode_search import Mode, modes_of, separate_modes
 from bridge.engines.pymc.continuous_models import density_model, needing_gradient, start_at
 from bridge.engines.pymc.driver import NUMPY
 from bridge.engines.pymc.fitting import Schedule, pymc_fit
@@ -31,8 +33,8 @@ MOST_STARTS, APART = 3, 0.5
 #: The draws from a fit that give its ELBO and its Pareto k, and the most numbers in them.
 DRAWS, MOST_NUMBERS = 8192, 2**22
 
-#: Above this Pareto k, importance sampling from the fit fails (Yao and others, 2018).
-LARGEST_K = 0.7
+#: The share of a time limit that the steps may take. The rest is for those draws.
+FITTING_SHARE = 0.8
 
 #: The first entries of the history average this many steps.
 FIRST_WINDOW = 100
@@ -61,6 +63,7 @@ def on_density(
     max_iterations: int = SCHEDULE.most,
     tolerance: float = SCHEDULE.tolerance,
     seed: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> GaussianFit:
     """The variables are independent under the fit, unless it is `full_rank`.
 
@@ -74,8 +77,13 @@ def on_density(
     problem = problem.within_limit(MOST_FULL_RANK) if full_rank else problem.within_limit()
     most = whole("max_iterations", max_iterations, 1)
     schedule = SCHEDULE._replace(most=most, tolerance=number("tolerance", tolerance))
-    rng = np.random.default_rng(seed)
-    fits = [_fitted(problem, mode, schedule, full_rank, rng) for mode in find_modes(problem, rng)[:MOST_STARTS]]
+    rng, clock = np.random.default_rng(seed), Clock(limits.time)
+    clock.require(0, "advi")
+    modes = modes_of(problem, clock.limit / 4)[:MOST_STARTS]
+    fits = [
+        _fitted(problem, mode, schedule, full_rank, rng, Clock(clock.left / (len(modes) - turn)))
+        for turn, mode in enumerate(modes)
+    ]
     best = max(fits, key=lambda fit: fit.elbo)
     finite = math.isfinite(best.elbo)
     pareto_k = _pareto_k(best.log_ratios) if finite else None
@@ -92,16 +100,27 @@ def on_density(
     )
 
 
-def _fitted(problem: Continuous, mode: Mode, schedule: Schedule, full_rank: bool, rng: np.random.Generator) -> _Fitted:
+def _fitted(
+    problem: Continuous, mode: Mode, schedule: Schedule, full_rank: bool, rng: np.random.Generator, clock: Clock
+) -> _Fitted:
     model = density_model(problem, named=False)
     with needing_gradient():
         start = start_at(problem, model, mode.point)
-        fit = pymc_fit(model, rng, schedule, start=start, start_sd=mode.widths / 2, full_rank=full_rank)
+        fit = pymc_fit(
+            model,
+            rng,
+            schedule,
+            start=start,
+            start_sd=mode.widths / 2,
+            full_rank=full_rank,
+            clock=Clock(FITTING_SHARE * clock.limit),
+        )
     with using_pytensor():
         root = np.linalg.cholesky(fit.approximation.cov.eval(mode=NUMPY)) if full_rank else fit.sd
     q, size = Mode(fit.mean, 0.0, fit.sd, root), len(fit.mean)
     # Each variable gets the same evenly spread normal values in an order of its own, which steadies the averages.
-    count = min(DRAWS, MOST_NUMBERS // size)
+    affordable = max(len(fit.losses) // 4, 100) if clock.spent > FITTING_SHARE / 2 * clock.limit else DRAWS
+    count = min(DRAWS, MOST_NUMBERS // size, affordable)
     z = rng.permuted(np.tile(ndtri((np.arange(count) + 0.5) / count), (size, 1)), axis=1).T
     y = q.point + q.offsets(z)
     log_q = -q.log_mass - ((z**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2

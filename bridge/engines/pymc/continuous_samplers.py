@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.answers.convergence import FAR_APART
+from bridge.answers.convergence import SD_RESOLUTION
 from bridge.answers.sampled import SampledAnswer
+from bridge.answers.trouble import missed_mode
 from bridge.core.arrays import Floats
-from bridge.core.errors import NotApplicable, OptionError, TooLarge, UnknownName
-from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
+from bridge.core.clock import Clock
+from bridge.core.errors import NotApplicable, OptionError, UnknownName
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
-from bridge.densities.mode_search import Mode, find_modes, nearest_modes, separate_modes, starts_near
+from bridge.densities.mode_search import Mode, modes_of, starts_near
 from bridge.engines.pymc.continuous_models import density_model, free_draws, needing_gradient, start_at
 from bridge.engines.pymc.driver import Rounds, Step
 from bridge.engines.pymc.metropolis_step import MetropolisHastings, Proposal, checked_proposal
@@ -61,10 +63,14 @@ def nuts(
     max_draws: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
     target_accept: float = 0.9,
+    resolution: float = SD_RESOLUTION,
 ) -> SampledAnswer:
-    """PyMC's No-U-Turn sampler. A higher `target_accept` takes smaller steps, which diverge less."""
+    """PyMC's No-U-Turn sampler. A higher `target_accept` takes smaller steps, which diverge less.
+
+    It stops once the run is healthy and resolves each mean and sd to `resolution` sds.
+    """
     target_accept = number("target_accept", target_accept, 0.01, 0.999)
-    run = _Run(problem.within_limit(), "nuts", chains, seed)
+    run = _Run(problem.within_limit(), "nuts", chains, seed, limits, resolution)
     best, size = run.modes[0], len(problem.origin)
     with using_pytensor(), needing_gradient():
         if 1 < size <= MOST_DENSE:
@@ -81,12 +87,16 @@ def nuts(
             max_treedepth=8,
             **compiled,
         )
-    budget = NUTS_MOST
+    first, budget = max(int(NUTS_FIRST * (SD_RESOLUTION / run.resolution) ** 2), NUTS_LEAST), NUTS_MOST
     if draws is None and max_draws is None:
+        timer = Clock()
         trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)
         cost = float(trial["sample_stats"]["n_steps"].mean()) * (1 + problem.work / (5 * STEP_WORK))
         budget = min(max(int(MOST_GRADIENTS / cost), NUTS_LEAST), NUTS_MOST)
-    return run.answer(step, _Schedule(NUTS_TUNE, NUTS_FIRST, budget, "change variables"), draws, max_draws, limits)
+        each = chains * timer.spent / (NUTS_TUNE // 2 + 50)  # the seconds of one draw of every chain
+        run.clock.require(each * (NUTS_TUNE + NUTS_LEAST) / 2, "nuts")
+        first = int(min(first, max(run.clock.left / each - NUTS_TUNE, NUTS_LEAST / 2)))
+    return run.answer(step, _Schedule(NUTS_TUNE, first, budget, "change variables"), draws, max_draws, limits)
 
 
 def single_site(
@@ -97,21 +107,19 @@ def single_site(
     draws: int | None = None,
     max_draws: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    resolution: float = SD_RESOLUTION,
 ) -> SampledAnswer:
     """PyMC's Metropolis step, which moves one element at a time and tunes the size of each move.
 
     It refuses a run that is expected to pass `time_limit`.
     """
-    run = _Run(problem.within_limit(MOST_SITES), "single-site", chains, seed)
+    run = _Run(problem.within_limit(MOST_SITES), "single-site", chains, seed, limits, resolution)
     best = run.modes[0]
     slowness = 2 * float(((best.sds / best.widths) ** 2).max()) - 1  # correlations leave each move little room
-    needed = chains * (draws or min(SITE_DRAWS * slowness / chains, max_draws or math.inf))
+    if_independent = max(SITE_DRAWS * (SD_RESOLUTION / run.resolution) ** 2, chains * WALK_FIRST)
+    needed = chains * (draws or min(if_independent * slowness / chains, max_draws or math.inf))
     seconds = needed * _draw_cost(problem, len(best.point)) * MOVE_SECONDS
-    if limits.time is not None and seconds > limits.time:
-        raise TooLarge(
-            f"PyMC's Metropolis step would need about {in_seconds(seconds)} on this model; the limit is "
-            f'{in_seconds(limits.time)}. Raise `time_limit`, or use method="nuts".'
-        )
+    run.clock.require(seconds, "PyMC's Metropolis step", 'Raise `time_limit`, or use method="nuts".')
     with using_pytensor():
         step = pm.Metropolis(
             run.model.value_vars,
@@ -142,7 +150,7 @@ def metropolis(
             f"A proposal moves variables within fixed bounds, and {problem.coupled[0]!r} has other constraints. "
             "Leave `proposal` out."
         )
-    run = _Run(problem.within_limit(), "metropolis", chains, seed)
+    run = _Run(problem.within_limit(), "metropolis", chains, seed, limits)
     offer = partial(_by_name, problem, checked) if checked else partial(_gaussian_step, run.modes[0])
     with using_pytensor():
         step = MetropolisHastings(run.model.value_vars, offer=offer, model=run.model)
@@ -162,17 +170,29 @@ class _Schedule(NamedTuple):
 class _Run:
     """A problem's PyMC model, its modes, and a start near one of them for each chain."""
 
-    def __init__(self, problem: Continuous, name: str, chains: int, seed: int | None) -> None:
+    def __init__(
+        self,
+        problem: Continuous,
+        name: str,
+        chains: int,
+        seed: int | None,
+        limits: Limits,
+        resolution: float = SD_RESOLUTION,
+    ) -> None:
         self.problem, self.name, self.rng = problem, name, np.random.default_rng(seed)
-        self.model, self.modes = density_model(problem, named=False), find_modes(problem, self.rng)
+        self.clock, self.resolution = Clock(limits.time), number("resolution", resolution, 1e-4)
+        self.clock.require(0, name)
+        self.model, self.modes = density_model(problem, named=False), modes_of(problem, self.clock.limit / 4)
         self.starts = [start_at(problem, self.model, y) for y in starts_near(problem, self.modes, chains, self.rng)]
-        self.visits = np.zeros((chains, len(self.modes)), dtype=np.int64)
+        self.draws: list[Floats] = []
 
     def rounds(self, step: Step, tune: int, chains: int | None = None) -> Rounds:
         """`pm.sample` forgets its tuning, so each round tunes again."""
         problem, starts = self.problem, self.starts[:chains]
         kept = [block.name for block in problem.maps.computed_blocks] if isinstance(problem, PyMCProblem) else None
-        return Rounds(self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept)
+        return Rounds(
+            self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept, clock=self.clock
+        )
 
     def answer(
         self, step: Step, schedule: _Schedule, draws: int | None, max_draws: int | None, limits: Limits
@@ -186,32 +206,19 @@ class _Run:
             first=schedule.first,
             keeps_posterior=isinstance(self.problem, PyMCProblem),
             gives_up=len(self.modes) > 1,
+            clock=self.clock,
+            resolution=self.resolution,
         )
         answer = sample_until_resolved(self.problem, chains, draws, max_draws, limits)
-        return replace(answer, doubt=self._missed_mode(answer.r_hat) or answer.doubt)
+        missed = None if answer.doubt else missed_mode(self.problem, np.concatenate(self.draws, axis=2), answer.r_hat)
+        return replace(answer, doubt=missed.text) if missed else answer
 
     def _advance(self, rounds: Rounds, count: int) -> Stretch:
         trace = rounds.sample(count)
         points, statistics = free_draws(self.problem, self.model, trace), trace["sample_stats"]
-        if len(self.modes) > 1:
-            for chain, visits in enumerate(self.visits):
-                nearest = nearest_modes(self.modes, self.problem.to_unconstrained(points[:, chain].T))
-                visits += np.bincount(nearest, minlength=len(visits))
+        self.draws.append(points)
         accepted = statistics["accepted" if "accepted" in statistics else "acceptance_rate"]
         return Stretch(points, float(accepted.mean()), trace)
-
-    def _missed_mode(self, r_hat: float) -> str | None:
-        """The doubt where no chain visits some mode, or where the chains differ and one of them never does."""
-        unvisited = self.visits == 0
-        missed = unvisited.all(axis=0) | (unvisited.any(axis=0) & (r_hat > FAR_APART))
-        if len(self.modes) == 1 or not missed.any():
-            return None
-        other = self.modes[missed[1:].argmax() + 1]
-        return (
-            f"{separate_modes(self.problem, self.modes[0].point, other.point)} The chains do not move between them, so "
-            'the draws do not give their weights. Bound the variables to one mode, or use method="metropolis" with a '
-            "proposal that leaps between them."
-        )
 
 
 def _draw_cost(problem: Continuous, moves: int) -> float:

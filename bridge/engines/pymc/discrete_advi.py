@@ -14,6 +14,7 @@ from scipy import sparse
 from bridge.answers.approximate import VariationalAnswer
 from bridge.answers.marginals import Probabilities
 from bridge.core.arrays import Bools, Floats, Ints
+from bridge.core.clock import Clock
 from bridge.core.errors import OptionError, TooLarge
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import number, whole
@@ -98,16 +99,16 @@ def on_discrete(
     most = SCHEDULE.most if max_iterations is None else whole("max_iterations", max_iterations, 1)
     schedule = SCHEDULE._replace(most=most, tolerance=number("tolerance", tolerance))
     count = _start_count(problem, restarts, max_iterations is None, limits)
-    rng, allowed = np.random.default_rng(seed), allowed_states(problem)
+    rng, allowed, clock = np.random.default_rng(seed), allowed_states(problem), Clock(limits.time)
     entries = _entries_of(log_tables_of(problem), problem.variables.sizes, problem.variables.starts)
     first = np.exp(rng.normal(0, 2, (count, len(allowed))) * (np.arange(count) > 0)[:, None])  # one start is uniform
     if (entries.within(allowed).log_weights == -np.inf).any():
         starts(1, rng)  # finds impossible evidence before any time is spent
         softened = entries._replace(log_weights=entries.softened)
-        guides = _climb(softened, allowed, first, schedule._replace(most=min(most, SOFT_STEPS)), rng).marginals
+        guides = _climb(softened, allowed, first, schedule._replace(most=min(most, SOFT_STEPS)), rng, clock).marginals
         feasible = starts(count, rng, near=guides) + problem.variables.starts[:-1]
         allowed, first = _clear_of_zeros(entries, guides, feasible)
-    climb = _climb(entries, allowed, first, schedule, rng)
+    climb = _climb(entries, allowed, first, schedule, rng, clock)
     best = int(np.argmax(climb.elbos))
     return VariationalAnswer(
         Probabilities(problem.variables, climb.marginals[best]),
@@ -151,7 +152,9 @@ def _entries_of(log_tables: list[LogTables], sizes: Ints, state_starts: Ints) ->
     return Entries(sparse.vstack(states, "csr"), np.concatenate(log_weights), np.concatenate(softened), owners)
 
 
-def _climb(all_entries: Entries, allowed: Bools, first: Floats, schedule: Schedule, rng: np.random.Generator) -> Climb:
+def _climb(
+    all_entries: Entries, allowed: Bools, first: Floats, schedule: Schedule, rng: np.random.Generator, clock: Clock
+) -> Climb:
     """One fit, on the allowed states, that carries the starts `first[start, flat state]` side by side."""
     entries = all_entries.within(allowed)
     start = np.sqrt(entries.normalized(first[:, allowed])).T
@@ -176,7 +179,7 @@ def _climb(all_entries: Entries, allowed: Bools, first: Floats, schedule: Schedu
         history.append(elbos_at(mean.reshape(start.shape)))
 
     options = {"start": {AMPLITUDES: start}, "start_sd": SHARPNESS**-0.5, "gap": gap, "watch": watch, "mode": NUMPY}
-    fit, marginals = pymc_fit(model, rng, schedule, **options), np.zeros(first.shape)
+    fit, marginals = pymc_fit(model, rng, schedule, clock=clock, **options), np.zeros(first.shape)
     marginals[:, allowed], bounds, _ = fit_at(fit.mean.reshape(start.shape))
     return Climb(marginals, bounds, np.array(history).T, fit.doubt)
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.core.clock import Clock
 from bridge.core.progress import progress
 from bridge.core.quiet import using_pytensor
 
@@ -21,6 +22,9 @@ with using_pytensor():
 #: microseconds a call. Pass it as `mode`, or in a step's `compile_kwargs`.
 NUMPY = Mode(linker="py", optimizer="merge")
 
+#: After this share of a time limit, the pace of a run tells its length to within a factor of two.
+TELLING = 0.2
+
 #: The value of each free random variable, by name, on the model's own scale.
 Start = Mapping[str, NDArray[Any]]
 
@@ -31,7 +35,7 @@ class Rounds:
     """Chains that each call of `pm.sample` continues from their last draws.
 
     The first round tunes for `tune` draws, and later ones for `retune`: PyMC resets a step's tuning in every call.
-    `recorded` is as in `pymc_sample`.
+    `recorded` and `clock` are as in `pymc_sample`.
     """
 
     def __init__(
@@ -45,9 +49,10 @@ class Rounds:
         tune: int = 0,
         retune: int = 0,
         recorded: Collection[str] | None = None,
+        clock: Clock | None = None,
     ) -> None:
         self.model, self.step, self.starts, self.rng = model, step, starts, rng
-        self.name, self.tune, self.retune, self.recorded = name, tune, retune, recorded
+        self.name, self.tune, self.retune, self.recorded, self.clock = name, tune, retune, recorded, clock
 
     def sample(self, draws: int) -> Any:
         """The trace that `pm.sample` returns for the next `draws` of every chain."""
@@ -60,6 +65,7 @@ class Rounds:
             tune=self.tune,
             description=self.name,
             recorded=self.recorded,
+            clock=self.clock,
         )
         last = {variable.name: trace["posterior"][variable.name].values[:, -1] for variable in self.model.free_RVs}
         self.starts = [{name: states[chain] for name, states in last.items()} for chain in range(len(self.starts))]
@@ -77,13 +83,15 @@ def pymc_sample(
     tune: int = 0,
     description: str = "Sampling",
     recorded: Collection[str] | None = None,
+    clock: Clock | None = None,
     **options: object,
 ) -> Any:
     """What `pm.sample` returns for one chain from each start, with our progress bar and none of its own output.
 
     The trace holds the free variables, and of the model's Deterministics those that are `recorded`, by default all.
+    A run that passes the limit of the `clock` is refused, and so is one that will plainly pass it.
     """
-    length, made = tune + draws, 0
+    length, made, own = tune + draws, 0, Clock()
     with using_pytensor(), progress(description, len(starts) * length) as advance:
 
         def count_draw(trace: object, draw: Draw) -> None:
@@ -93,6 +101,9 @@ def pymc_sample(
                 raise _Interrupted
             made += 1
             advance(1)
+            if clock is not None and made % 8 == 0:
+                rest = own.spent * (len(starts) * length / made - 1)
+                clock.require(rest / 2 if own.spent > TELLING * clock.limit else 0, description)
 
         try:
             trace = pm.sample(

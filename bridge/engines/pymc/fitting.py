@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.core.arrays import Floats
+from bridge.core.clock import Clock
 from bridge.core.progress import progress
 from bridge.core.quiet import using_pytensor
 from bridge.engines.pymc.driver import Start
@@ -59,16 +60,18 @@ def pymc_fit(
     gap: Callable[[Floats], float] | None = None,
     watch: Callable[[Floats], None] = lambda mean: None,
     mode: Mode | None = None,
+    clock: Clock | None = None,
 ) -> Fit:
     """Fit a Gaussian to a PyMC model. An overflow or a spent budget gives the last finite fit, with a doubt.
 
     `gap(mean)` says how far a window's average is from the optimum. By default it is the largest move of a mean or
     an sd since the window before, in sds. `watch(mean)` is called after each step. `mode` is PyTensor's.
+    The fit stops with a doubt when the `clock` runs out.
     """
     with using_pytensor(), np.errstate(all="ignore"), progress("ADVI") as advance:
         family = pm.FullRankADVI if full_rank else pm.ADVI
         inference = family(model=model, start=start, random_seed=int(rng.integers(2**30)))
-        descent = _Descent(inference.approx, schedule, start_sd, full_rank, gap, advance)
+        descent = _Descent(inference.approx, schedule, start_sd, full_rank, gap, advance, clock or Clock())
         try:
             pm.fit(
                 schedule.most,
@@ -85,7 +88,7 @@ def pymc_fit(
                 "Bound or rescale the variables, or try a sampler."
             )
         else:
-            if descent.doubt and len(descent.losses) < schedule.most:
+            if descent.doubt and len(descent.losses) < schedule.most and descent.clock.left >= 0:
                 raise KeyboardInterrupt  # pm.fit swallows it
     descent.assign(descent.average)
     return Fit(inference.approx, *descent.moments(descent.average), np.array(descent.losses), descent.doubt)
@@ -102,8 +105,9 @@ class _Descent:
         full_rank: bool,
         gap: Callable[[Floats], float] | None,
         advance: Callable[[float], None],
+        clock: Clock,
     ) -> None:
-        self.schedule, self.gap, self.advance = schedule, gap, advance
+        self.schedule, self.gap, self.advance, self.clock = schedule, gap, advance, clock
         self.shared = sorted(approximation.params, key=lambda parameter: parameter.name != "mu")
         mean = self.shared[0].get_value()
         self.size = len(mean)
@@ -144,6 +148,9 @@ class _Descent:
         self.count += 1
         if self.count == self.window or step == self.schedule.most:
             self._end_window()
+        if self.clock.left < 0:
+            self.doubt = f"The fit was still moving in step {step:,}, when its time ran out. Raise `time_limit`."
+            raise StopIteration
 
     def _end_window(self) -> None:
         before, self.average = self.average, self.total / self.count

@@ -1,6 +1,7 @@
 """The exact answer on a density of up to three variables: find its modes, then integrate around them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,15 +9,23 @@ from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below, computed_scores, moments_of
 from bridge.core.arrays import Bools, Floats
 from bridge.core.errors import NotApplicable
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.progress import progress
 from bridge.engines.builtin.quadrature.boxes import batches, nodes_of
 from bridge.engines.builtin.quadrature.cubature import integrate
-from bridge.engines.builtin.quadrature.surface import FIRST_CUTS, Surface
+from bridge.engines.builtin.quadrature.surface import FIRST_CUTS, MOST_WORK, Surface
 from bridge.models.continuous import Continuous
 
 #: The relative error that is aimed at, and the largest that passes without a doubt. The second is also the largest
 #: share of the weight, or of a variance, that may lie at the edge of what floats can reach.
 TOLERANCE, ACCEPTABLE = 1e-9, 1e-4
+
+#: For a verdict, these operations are spent freely. After them, this relative error is enough: it is a tenth of the
+#: noise that a sampler may have.
+VERDICT_WORK, VERDICT_ERROR = 2e8, 5e-3
+
+#: Seconds that quadrature for a verdict may take, unless the user gives `time_limit`.
+VERDICT_SECONDS = 10.0
 
 #: Boxes with a smaller share than this of every integral are dropped.
 NEGLIGIBLE = 1e-14
@@ -25,12 +34,22 @@ NEGLIGIBLE = 1e-14
 F_CALLS, F_DEPTH = 1e6, 120.0
 
 
-def on_density(problem: Continuous) -> ProfiledAnswer:
+def for_verdicts(problem: Continuous, *, limits: Limits = DEFAULT_LIMITS) -> ProfiledAnswer:
+    """The same as `on_density`, but on a costly density only as sharp as a verdict needs."""
+    answer = on_density(problem, replace(limits, time=limits.time_allowed(VERDICT_SECONDS)), thrifty=True)
+    if answer.doubt or answer.profile.error < ACCEPTABLE / 100:
+        return answer
+    note = f"Quadrature stopped at a relative error of at most {answer.profile.error:.1g}, enough for the verdicts."
+    return replace(answer, notes=(note,))
+
+
+def on_density(problem: Continuous, limits: Limits = DEFAULT_LIMITS, *, thrifty: bool = False) -> ProfiledAnswer:
     """`log_z` is the log of the integral over the free variables."""
     with progress("Quadrature"):
-        integral = first = Integral(problem)
+        surface = Surface(problem, work=VERDICT_WORK if thrifty else MOST_WORK, limits=limits)
+        integral = first = Integral(problem, surface=surface, thrifty=thrifty)
         if len(problem.computed):  # rough moments of these give the units in which a second pass resolves them
-            integral = Integral(problem, first.moments())
+            integral = Integral(problem, first.moments(), surface, thrifty)
     x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
     scores, (one, other) = (x - means) / sds, problem.pairs.T
     far_out = integral.at_edge[:, None] & np.isinf(np.where(scores > 0, problem.bounds.high, problem.bounds.low))
@@ -38,7 +57,7 @@ def on_density(problem: Continuous) -> ProfiledAnswer:
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
     kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
     shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
-    profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]))
+    profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]), integral.error)
     moments = integral.moments()
     doubt = first.doubt or (_unresolved_computed(integral, moments) if len(problem.computed) else None)
     return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile)
@@ -64,12 +83,16 @@ class Integral:
     `points[node, variable]` are their nodes, with `weights` that sum to 1. `doubt` says why not to trust them, if so.
     """
 
-    def __init__(self, problem: Continuous, rough: Moments | None = None) -> None:
-        self.problem, self.surface, self.rough = problem, Surface(problem), rough
-        boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget)
+    def __init__(
+        self, problem: Continuous, rough: Moments | None = None, surface: Surface | None = None, thrifty: bool = False
+    ) -> None:
+        self.problem, self.surface, self.rough = problem, surface or Surface(problem), rough
+        needed = VERDICT_ERROR if thrifty else np.inf
+        boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget, needed)
         if error == np.inf:
             raise NotApplicable("The density is positive only on a set too thin to integrate over.")
-        self.boxes, self.doubt = boxes.only(boxes.relative(boxes.sizes).max(axis=1) > NEGLIGIBLE), unresolved(error)
+        self.boxes, self.error = boxes.only(boxes.relative(boxes.sizes).max(axis=1) > NEGLIGIBLE), error
+        self.doubt = None if thrifty and error <= VERDICT_ERROR else unresolved(error)
         parts = zip(*map(self._nodes, batches(self.boxes.corners)), strict=True)
         self.points, weights, self.at_edge = map(np.concatenate, parts)
         self.weights, self.log_z = weights / weights.sum(), float(self.boxes.tops.max() + np.log(weights.sum()))
@@ -163,5 +186,5 @@ def unresolved(error: float) -> str | None:
         return None
     return (
         f"Quadrature did not settle: its relative error may be {min(error, 1):.1g}. "
-        "Put sharp edges into `bounds`, change variables, or use a sampler."
+        "Give sharp edges as bounds, change variables, or use a sampler."
     )

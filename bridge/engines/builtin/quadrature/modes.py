@@ -97,10 +97,11 @@ def _distinct(modes: Modes) -> Modes:
     return Modes(*(array[kept] for array in modes))
 
 
-def principal_axes(log_density: LogDensity, modes: Modes) -> Floats:
+def principal_axes(log_density: LogDensity, modes: Modes, always: bool = False) -> Floats:
     """A matrix A such that the highest mode is round in z, where point = mode + A z.
 
     It is diagonal unless the mode is a narrow ridge, since kinks and cliffs tend to follow the variables' own axes.
+    With `always`, any mode that is curved in all directions is made round.
     """
     point, width = modes.points[0], modes.widths[0]
     steps = np.diag(width) / 2
@@ -108,6 +109,6 @@ def principal_axes(log_density: LogDensity, modes: Modes) -> Floats:
     heights = log_density(point + corners.reshape(-1, len(point))).reshape(corners.shape[:-1])
     if np.isfinite(heights).all():
         curvatures, directions = np.linalg.eigh(heights[0, 1] + heights[1, 0] - heights[0, 0] - heights[1, 1])
-        if 0 < curvatures[0] < curvatures[-1] / 30:
+        if curvatures[0] > 0 and (always or curvatures[0] < curvatures[-1] / 30):
             return width[:, None] * directions / np.sqrt(curvatures)
     return np.diag(width)

@@ -5,8 +5,10 @@ from itertools import pairwise, product
 import numpy as np
 
 from bridge.core.arrays import Floats
+from bridge.core.clock import Clock
 from bridge.core.errors import NoFeasibleState, NotApplicable, TooLarge
-from bridge.engines.builtin.quadrature.boxes import halves
+from bridge.core.limits import DEFAULT_LIMITS, Limits
+from bridge.engines.builtin.quadrature.boxes import ORDER, halves
 from bridge.engines.builtin.quadrature.modes import Modes, find_modes, principal_axes
 from bridge.models.continuous import Continuous
 
@@ -18,15 +20,23 @@ SCAN_POINTS, MOST_POINTS, MOST_WORK = (100_000, 400_000, 700_000), 1e7, 3e9
 #: The first cuts along each axis of t.
 FIRST_CUTS = (-40, -6, -3, -1.5, 0, 1.5, 3, 6, 40)
 
+#: With few points to spend, t is in units of this many sds, and the first boxes are a core of this reach and its rim.
+THRIFTY_SCALE, CORE = 2.0, 1.6
+
+#: No call of the density has more than this many times as many points as the largest before it.
+GROWTH = 16
+
 
 class Surface:
     """The log density of the unbounded variables y, or without the `jacobian` that of x at y, and its `modes`.
 
     Integration is over t, where y = mode + axes sinh(t), so that a few boxes reach from the highest mode to 1e17 of
-    its widths.
+    its widths. `work` is about the operations to spend on the density.
     """
 
-    def __init__(self, problem: Continuous, *, jacobian: bool = True) -> None:
+    def __init__(
+        self, problem: Continuous, *, jacobian: bool = True, work: float = MOST_WORK, limits: Limits = DEFAULT_LIMITS
+    ) -> None:
         if len(problem.free) > MOST_VARIABLES:
             raise TooLarge(
                 f"Quadrature handles up to {MOST_VARIABLES} unobserved variables, and this density has "
@@ -38,10 +48,13 @@ class Surface:
                 'Try method="nuts".'
             )
         self.problem, self.jacobian = problem, jacobian
-        self.budget = min(MOST_POINTS, MOST_WORK / problem.work)
+        self.clock, self.timed, self.pace = Clock(limits.time_allowed()), 1, 0.0
+        self.budget = min(MOST_POINTS, work / problem.work)
+        self.is_thrifty = work < MOST_WORK and self.budget < (ORDER * (len(FIRST_CUTS) - 1)) ** len(problem.free)
         with np.errstate(all="ignore"):
             self.modes = self._modes()
-            self.axes = principal_axes(self.heights, self.modes)
+            self.axes = principal_axes(self.heights, self.modes, always=self.is_thrifty)
+        self.axes *= THRIFTY_SCALE if self.is_thrifty else 1
         self.summit = problem.bounds.bounded(self.modes.points[:1])[0][0]
 
     def heights(self, y: Floats) -> Floats:
@@ -54,7 +67,11 @@ class Surface:
 
     def first_boxes(self) -> Floats:
         """The corners of boxes that cover t, and around each mode are no wider than the mode."""
-        corners = np.array(list(product(pairwise(FIRST_CUTS), repeat=len(self.axes)))).swapaxes(1, 2)
+        size, whole = len(self.axes), (FIRST_CUTS[0], FIRST_CUTS[-1])
+        boxes = list(product(pairwise((-CORE, 0, CORE) if self.is_thrifty else FIRST_CUTS), repeat=size))
+        for axis, side in product(range(size), ((whole[0], -CORE), (CORE, whole[1]))) if self.is_thrifty else ():
+            boxes.append((*[(-CORE, CORE)] * axis, side, *[whole] * (size - 1 - axis)))
+        corners = np.array(boxes, np.float64).swapaxes(1, 2)
         inverse = np.linalg.inv(self.axes)
         for point, widths in zip(self.modes.points[1:], self.modes.widths[1:], strict=True):
             z, reach = inverse @ (point - self.modes.points[0]), 2 * np.abs(inverse) @ widths
@@ -69,8 +86,20 @@ class Surface:
 
     def _at_unbounded(self, y: Floats) -> tuple[Floats, Floats]:
         x, log_slopes = self.problem.bounds.bounded(y)
-        logs = self.problem.log_densities(x.reshape(-1, x.shape[-1])).reshape(log_slopes.shape)
+        logs = self._log_densities(x.reshape(-1, x.shape[-1])).reshape(log_slopes.shape)
         return x, np.where(logs < np.inf, logs, np.nan) + (log_slopes if self.jacobian else 0)
+
+    def _log_densities(self, x: Floats) -> Floats:
+        """A job that would pass the time limit is refused as soon as the density's pace is known."""
+        parts = [np.zeros(0)]
+        while len(x):
+            self.clock.require(self.pace * len(x) / 2, "Quadrature", 'Raise `time_limit`, or use method="nuts".')
+            count, timer = min(len(x), GROWTH * self.timed), Clock()
+            parts.append(self.problem.log_densities(x[:count]))
+            if count > self.timed:  # the first call also builds the function, so it says nothing
+                self.timed, self.pace = count, timer.spent / count * (self.timed > 1)
+            x = x[count:]
+        return np.concatenate(parts)
 
     def _modes(self) -> Modes:
         size, marks = len(self.problem.free), np.union1d(self.problem.landmarks, -self.problem.landmarks)
