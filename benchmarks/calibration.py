@@ -19,17 +19,18 @@ from bridge.engines.builtin.graph.junction_tree import draw_states
 from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.sweeps import sweep
 from bridge.models.spec import Discrete
+from bridge.queries.infer import problem_of
 
 CHAINS = 4
 SHIFT = 0.04
 AMPLE_ESS = 20_000
-STATUSES = ("agrees", "unconverged", "disagrees")
+STATUSES = ("agrees", "passes", "unconverged", "disagrees")
 
 
 class Case:
     def __init__(self, model: Any, evidence: Any) -> None:
         self.model, self.evidence = model, evidence
-        self.problem: Discrete = model.given(evidence)
+        self.problem: Discrete = problem_of(model, evidence)
         self.unobserved = [v for v in range(len(self.problem.variables)) if v not in self.problem.observed]
 
     def status(self, states: Ints, **limits: float) -> str:
@@ -206,9 +207,15 @@ def run() -> list[Table]:
         "Verdicts on planted faults",
         f"The first five faults are diluted until they move no probability by more than {SHIFT}; the last two move "
         "one by that or more. Runs of any length have four chains of 30 to 20,000 draws, and half of them mix slowly.",
-        ["fault", "runs of each kind", "any length: agrees", *(f"20,000 draws: {status}" for status in STATUSES)],
+        [
+            "fault",
+            "runs of each kind",
+            "any length: agrees",
+            "any length: passes",
+            *(f"20,000 draws: {status}" for status in STATUSES),
+        ],
     )
     for fault in FAULTS:
         any_length, long = faulty_runs(fault, 100, rng)
-        faulty.rows.append([fault, long.total(), *shares(any_length, ("agrees",)), *shares(long)])
+        faulty.rows.append([fault, long.total(), *shares(any_length, ("agrees", "passes")), *shares(long)])
     return [correct, faulty]

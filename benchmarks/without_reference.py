@@ -19,8 +19,9 @@ from bridge.checking.ladder import judge_sample
 from bridge.checking.reference import Reference
 from bridge.core.arrays import Floats
 from bridge.models.spec import Problem
+from bridge.queries.infer import problem_of
 
-STATUSES = ("unchecked", "unconverged", "disagrees")
+STATUSES = ("passes", "unconverged", "disagrees")
 
 #: The draws a chain that make 10,000 effective ones, if they are independent.
 DRAWS = 10_000 // CHAINS
@@ -212,7 +213,7 @@ def _couplings(count: int | None, weakest: float, strongest: float) -> Runs:
             wrong = 64 + rng.permutation(len(model.factors) - 64)[:count]
             factors = [(scope, table ** (power if f in wrong else 1)) for f, (scope, table) in enumerate(model.factors)]
             yield status(
-                model.given(), independent(Case(bridge.MarkovNetwork(model.variables, factors), None), DRAWS, rng)
+                problem_of(model), independent(Case(bridge.MarkovNetwork(model.variables, factors), None), DRAWS, rng)
             )
 
     return runs
@@ -222,7 +223,7 @@ def _mean_field_of_grid(rng: np.random.Generator) -> Iterator[str]:
     while True:
         model = ising(8, rng.uniform(0.1, 0.5), rng)
         chances = bridge.infer(model, None, "mean-field", seed=0).to_numpy()[:, 1]
-        yield status(model.given(), rng.random((CHAINS, DRAWS, len(chances))) < chances)
+        yield status(problem_of(model), rng.random((CHAINS, DRAWS, len(chances))) < chances)
 
 
 def _faulty(makers: tuple[Callable[..., Family], ...], *faults: dict[str, object]) -> Runs:
@@ -264,7 +265,7 @@ def _cost(name: str, model: object, evidence: object, draws: int | None) -> list
     started = time.process_time()
     answer = bridge.infer(model, evidence, "gibbs", seed=0, draws=draws)
     sampling = time.process_time() - started
-    sample = sample_of(Reference(model.given(evidence), {}), answer.trace)
+    sample = sample_of(Reference(problem_of(model, evidence), {}), answer.trace)
     started = time.process_time()
     assert sample.impossible() is None and sample.balance.flaw is None
     testing = time.process_time() - started

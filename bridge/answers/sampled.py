@@ -46,8 +46,10 @@ class SampledAnswer(Answer):
         """
         draws, series = scalar_draws(self.trace), np.ones((self.chains, self.draws))
         for name, state in event.items():
-            if self.variables is None or state is None:
+            if state is None:
                 series *= _draws_of(draws, name)
+            elif self.variables is None:  # the trace holds values, not positions
+                series *= _draws_of(draws, name) == state
             else:
                 v = self.variables.names.position(name)
                 series *= _draws_of(draws, self.variables.names[v]) == self.variables.state_position(v, state)

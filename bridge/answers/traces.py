@@ -21,6 +21,7 @@ Trace: TypeAlias = Any
 
 #: For each array of a model: the name of each of its dimensions and the labels along it, where it has them.
 Axes: TypeAlias = Mapping[str, Sequence[tuple[str | None, Sequence[Any] | None]]]
+NO_AXES: Axes = Frozen()
 
 
 def draw_type(variables: Variables) -> np.dtype[np.signedinteger]:
@@ -68,7 +69,7 @@ def _joined(parts: list[Any]) -> Any:
     return joined.assign_coords(draw=np.arange(joined.sizes["draw"]))
 
 
-def draws_in(trace: object, axes: Axes = Frozen()) -> Mapping[Any, Any]:
+def draws_in(trace: object, axes: Axes = NO_AXES) -> Mapping[Any, Any]:
     """{variable: draws[chain, draw, ...]}, from a trace of either ArviZ, an xarray Dataset, or such a mapping.
 
     Arrays with named dimensions are put in that order, and in the order of the `axes`.
@@ -76,7 +77,7 @@ def draws_in(trace: object, axes: Axes = Frozen()) -> Mapping[Any, Any]:
     return {name: _values(array) for name, array in _arranged(trace, axes).items()}
 
 
-def scalar_draws(trace: object, axes: Axes = Frozen()) -> dict[Any, Any]:
+def scalar_draws(trace: object, axes: Axes = NO_AXES) -> dict[Any, Any]:
     """As `draws_in`, with each element of an array on its own, named as ArviZ names it: "theta[0]", or "w[a, 2]"."""
     scalars = {}
     for name, array in _arranged(trace, axes).items():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bridge.answers.answer import Answer
 from bridge.answers.steps import Sequences
-from bridge.answers.traces import Axes, divergent_share, holds_positions, statistics_of
+from bridge.answers.traces import NO_AXES, Axes, divergent_share, holds_positions, statistics_of
 from bridge.answers.verdict import Flaw, Verdict
 from bridge.checking.draws import (
     arrays_of,
@@ -20,7 +20,6 @@ from bridge.checking.ladder import Sample, judge_sample
 from bridge.checking.moment_checks import ContinuousSample
 from bridge.checking.reference import Poll, Reference
 from bridge.core.errors import EvidenceError, NotApplicable, TooLarge
-from bridge.core.values import Frozen
 from bridge.inputs.timeline import is_pandas
 from bridge.models.continuous import Continuous
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
@@ -76,7 +75,7 @@ def _users_sample(reference: Reference, draws: object, axes: Axes, also_known: C
     return sample_of(reference, arrays, axes, named=named)
 
 
-def sample_of(reference: Reference, trace: object, axes: Axes = Frozen(), *, named: bool = False) -> Sample:
+def sample_of(reference: Reference, trace: object, axes: Axes = NO_AXES, *, named: bool = False) -> Sample:
     """The checked draws of a trace. `named` says that numbers in it are the names of states, not their positions."""
     problem = reference.problem
     if isinstance(problem, Continuous):

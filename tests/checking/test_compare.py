@@ -72,9 +72,7 @@ def test_where_two_engines_differ_and_enumeration_is_too_large_neither_is_truste
     tamper("exact", lambda answer: replace(answer, log_z=answer.log_z + 1))
     model = ising(6, 0.1, np.random.default_rng(0))
     result = bridge.compare(model, None, ["exact", "elimination", "propagation", "gibbs"], seed=0)
-    assert statuses(result) == dict.fromkeys(["exact", "elimination", "propagation"], "disagrees") | {
-        "gibbs": "unchecked"
-    }
+    assert statuses(result) == dict.fromkeys(["exact", "elimination", "propagation"], "disagrees") | {"gibbs": "passes"}
     assert "neither is trusted" in result.verdicts["exact"].reason
     assert result.reference is None
 
@@ -126,9 +124,9 @@ def test_only_an_exact_answer_settles_a_doubt_about_other_optima(time_limit, sta
 def test_without_an_exact_answer_a_sampler_that_passed_shows_bias():
     model = ising(5, 0.3, np.random.default_rng(0))
     result = bridge.compare(model, None, ["exact", "gibbs", "loopy", "mean-field"], seed=0, time_limit=0)
-    assert statuses(result) == {"exact": "skipped", "gibbs": "unchecked", "loopy": "unchecked", "mean-field": "biased"}
+    assert statuses(result) == {"exact": "skipped", "gibbs": "passes", "loopy": "unchecked", "mean-field": "biased"}
     assert result.reference is None
-    for words in ("from loopy", "R-hat", "rules out a local fault", "missed mode"):
+    for words in ("from loopy", "R-hat", "a local error above", "missed mode"):
         assert words in result.verdicts["gibbs"].reason
     verdict = result.verdicts["mean-field"]
     error = np.abs(result.answers["mean-field"].to_numpy() - bridge.infer(model).to_numpy()).max()
@@ -222,7 +220,7 @@ def test_verdicts_cover_dynamic_networks():
     ((name, state),) = result.verdicts["mean-field"].blamed.items()
     assert series.mean() == pytest.approx(result.answers["gibbs"][name][state])
     assert bridge.judge(model, log, bridge.sample(model, 20_000, log, seed=0)).status == "agrees"
-    assert statuses(bridge.compare(model, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "unchecked"}
+    assert statuses(bridge.compare(model, log, "gibbs", seed=0, time_limit=0)) == {"gibbs": "passes"}
 
 
 def test_a_sampler_honours_the_memory_limit():
@@ -275,10 +273,10 @@ def test_a_continuous_model_gets_the_methods_that_apply():
     assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
 
 
-@pytest.mark.parametrize("draws", [150, 1000])
-def test_a_short_run_says_how_many_draws_it_needs(draws):
+@pytest.mark.parametrize(("draws", "status"), [(150, "unconverged"), (1000, "passes")])
+def test_a_short_run_says_how_many_draws_it_needs(draws, status):
     verdict = bridge.compare(*field(), ["gibbs"], seed=0, draws=draws).verdicts["gibbs"]
-    assert verdict.status == "unconverged"
+    assert verdict.status == status
     assert "too short" in verdict.reason[:40]
     assert f"draws a chain, not {draws:,}" in verdict.reason
 

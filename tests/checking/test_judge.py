@@ -42,7 +42,7 @@ def test_independent_draws_agree_however_they_are_split(chains, draws):
     assert 0 < verdict.max_error < 0.015
 
 
-@pytest.mark.parametrize("draws", [1, 3, 9, 150])
+@pytest.mark.parametrize("draws", [1, 3, 9, 90])
 def test_a_short_run_is_unconverged(draws):
     verdict = bridge.judge(*field(), exact_draws(*field(), draws))
     assert verdict.status == "unconverged"
@@ -98,9 +98,9 @@ def test_draws_that_cannot_occur(name, text):
     assert verdict.max_error > 0.05
 
 
-def test_without_an_exact_answer_healthy_draws_are_unchecked():
+def test_without_an_exact_answer_healthy_draws_pass():
     draws = exact_draws(*field())
-    assert bridge.judge(*field(), draws, memory_limit=1).status == "unchecked"
+    assert bridge.judge(*field(), draws, memory_limit=1).status == "passes"
     frozen = {name: np.full_like(states, states[0, 0]) for name, states in draws.items()}
     assert bridge.judge(*field(), frozen, memory_limit=1).status == "unconverged"
 

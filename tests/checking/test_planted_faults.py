@@ -88,7 +88,7 @@ def test_a_fault_in_the_translation_to_pymc(monkeypatch):
 
 
 def test_a_fault_in_enumeration(monkeypatch):
-    plant(monkeypatch, enumeration, "log_tables", lambda terms: [(scope, table / 2) for scope, table in terms])
+    plant(monkeypatch, enumeration.sums, "log_tables", lambda terms: [(scope, table / 2) for scope, table in terms])
     assert_only_loser("enumeration", bridge.compare(*asia(), QUICK, seed=0))
 
 

@@ -12,6 +12,7 @@ from benchmarks.networks import ising
 from bridge.chapter import asia
 from bridge.checking import conditionals
 from bridge.core.quiet import using_pytensor
+from bridge.queries.infer import problem_of
 
 NO_EXACT = {"time_limit": 0}
 
@@ -19,7 +20,7 @@ NO_EXACT = {"time_limit": 0}
 def test_correct_samplers_are_not_accused():
     counts = sum((study.counted(runs, 4, np.random.default_rng(1)) for runs in study.CORRECT.values()), Counter())
     assert counts["disagrees"] == 0
-    assert counts["unchecked"] >= 10
+    assert counts["passes"] >= 10
 
 
 @pytest.mark.parametrize("fault", study.FAULTS)
@@ -29,7 +30,7 @@ def test_planted_faults_are_caught(fault):
 
 def test_the_excess_of_each_event_is_that_of_brute_force():
     model, evidence = asia()
-    problem, rng = model.given(evidence), np.random.default_rng(0)
+    problem, rng = problem_of(model, evidence), np.random.default_rng(0)
     tables, states = conditionals.Tables(problem), independent(Case(model, evidence), 5, rng).reshape(20, -1)
     events = tables.events
 
@@ -72,9 +73,7 @@ def test_the_wrong_table_is_named():
 
 def test_variables_that_a_logical_table_ties_are_tested_together():
     model, evidence = asia()
-    assert (
-        bridge.judge(model, evidence, bridge.sample(model, 10_000, evidence, seed=0), **NO_EXACT).status == "unchecked"
-    )
+    assert bridge.judge(model, evidence, bridge.sample(model, 10_000, evidence, seed=0), **NO_EXACT).status == "passes"
     one_mode = bridge.sample(model, 10_000, {**evidence, "either": "no"}, seed=0)
     assert bridge.judge(model, evidence, one_mode, **NO_EXACT).status == "disagrees"
     slow = bridge.judge(model, evidence, one_mode.loc[np.repeat(np.arange(5000), 4)], **NO_EXACT)
@@ -95,7 +94,7 @@ def test_continuous_faults_are_named(change, words, blamed):
     model = bridge.Density(lambda a, b, c, d: -(a**2 + b**2 + c**2 + d**2) / 2, dict.fromkeys("abcd", (None, None)))
     values = change(np.random.default_rng(0).normal(size=(4, 1000, 4)))
     verdict = bridge.judge(model, None, dict(zip("abcd", np.moveaxis(values, 2, 0), strict=True)))
-    assert (verdict.status, set(verdict.blamed)) == ("disagrees" if blamed else "unchecked", set(blamed))
+    assert (verdict.status, set(verdict.blamed)) == ("disagrees" if blamed else "passes", set(blamed))
     assert words in verdict.reason
 
 
@@ -105,14 +104,14 @@ def test_a_jump_in_the_density_is_seen_though_the_gradient_is_blind_to_it():
     right = np.interp(uniform, [0, 0.25, 1], [0, 0.5, 1])
     right[0, 0, 0] = uniform[0, 0, 0] = 0  # as after rounding
     verdicts = [bridge.judge(model, None, dict(zip("abcd", draws, strict=True))) for draws in (right, uniform)]
-    assert [verdict.status for verdict in verdicts] == ["unchecked", "disagrees"]
+    assert [verdict.status for verdict in verdicts] == ["passes", "disagrees"]
 
 
 def test_a_shift_along_a_narrow_ridge_is_found():
     covariance = np.array([[1, 0.9999], [0.9999, 1]])
     problem = bridge.GaussianField(["x", "y"], [0, 0], np.linalg.inv(covariance)).given()
     values = np.random.default_rng(0).multivariate_normal([0, 0], covariance, (4, 1000))
-    assert [study.status(problem, values + shift) for shift in (0, 0.2)] == ["unchecked", "disagrees"]
+    assert [study.status(problem, values + shift) for shift in (0, 0.2)] == ["passes", "disagrees"]
 
 
 def test_the_non_centred_eight_schools_pass():
@@ -124,7 +123,7 @@ def test_the_non_centred_eight_schools_pass():
             means = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("z", shape=8)
             pm.Normal("y", pm.Deterministic("theta", means), errors, observed=effects)
             trace = pm.sample(500, tune=500, chains=4, cores=1, target_accept=0.95, random_seed=0, progressbar=False)
-    assert bridge.judge(model, None, trace).status == "unchecked"
+    assert bridge.judge(model, None, trace).status == "passes"
     draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
     verdict = bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]})
     assert verdict.status == "disagrees"
