@@ -140,9 +140,8 @@ def _differing(sample: Sample, flaw: Flaw, reference: Reference, method: Method 
     if frozen and method is not None:
         return "unconverged", f"{flaw.text} {frozen.text}", flaw
     if (frozen or _is_chained(sample, method)) and sample.balance.ran and sample.balance.flaw is None:
-        missed = sample.other_mode()
-        cause = missed.text if missed else f"So {TRAPPED}"
-        return "unconverged", f"{flaw.text} The draws do fit the model where they are. {cause}", flaw
+        cause = f"the chains are trapped. {missed.text}" if (missed := sample.other_mode()) else TRAPPED
+        return "unconverged", f"{flaw.text} The draws do fit the model where they are, so {cause}", flaw
     beyond = frozen.text if frozen else f"That is beyond chance ({_health(sample)}; exact answer {reference.source})."
     return "disagrees", f"{flaw.text} {beyond}", flaw
 

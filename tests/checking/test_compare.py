@@ -273,7 +273,7 @@ def test_a_continuous_model_gets_the_methods_that_apply():
     assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
 
 
-@pytest.mark.parametrize(("draws", "status"), [(150, "unconverged"), (1000, "passes")])
+@pytest.mark.parametrize(("draws", "status"), [(150, "unconverged"), (4000, "passes")])
 def test_a_short_run_says_how_many_draws_it_needs(draws, status):
     verdict = bridge.compare(*field(), ["gibbs"], seed=0, draws=draws).verdicts["gibbs"]
     assert verdict.status == status

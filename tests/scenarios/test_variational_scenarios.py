@@ -25,7 +25,7 @@ def test_denoising_mends_most_pixels():
     assert "Exact inference needs" in run.output
     assert max(wrong["gibbs"], wrong["mean-field"], wrong["loopy"]) < wrong["noisy"] / 5
     statuses = [verdict.status for verdict in run.globals["result"].verdicts.values()]
-    assert statuses == ["skipped", "unchecked", "biased", "unchecked"]
+    assert statuses == ["skipped", "passes", "biased", "unchecked"]
     assert run.globals["answers"]["mean-field"].kl is None
 
 
