@@ -120,13 +120,13 @@ def _with_data(
     if labels is None and isinstance(model, bridge.CRF):
         raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
     keyed, columns = reading.sequences(path, model, labels)
-    sequences = [each if labels is None else each.observations for each in keyed.values()]
+    sequences = [each if labels is None else each.observations for each in keyed]
     is_titled = all(columns) and len(set(columns)) == len(columns)
     if is_titled and isinstance(template, bridge.HMM) and not template.columns:
         template = replace(template, columns=columns)
     elif is_titled and isinstance(template, int):
         sequences = [pd.DataFrame(each).set_axis(columns, axis=1) for each in sequences]
-    return template, sequences, None if labels is None else [each.states for each in keyed.values()]
+    return template, sequences, None if labels is None else [each.states for each in keyed]
 
 
 def convert(

@@ -9,19 +9,20 @@ from bridge.core.errors import EvidenceError, OptionError
 from bridge.core.names import Name, Names, is_missing, listing
 from bridge.core.options import refuse_unknown
 from bridge.core.variables import Variables
-from bridge.formats import cells, uai
+from bridge.formats import uai
 from bridge.formats.disk import PathLike, as_path, read_text, suffix_of
 from bridge.formats.documents import from_json, from_yaml, located
 from bridge.formats.faults import Fault, at_line, is_number, naming, within
 from bridge.formats.fields import mapping, read_number, with_keys
-from bridge.models.dynamic import DynamicNetwork
+from bridge.inputs.cases import BLANK, as_positions
+from bridge.inputs.cells import marks_a_blank
+from bridge.inputs.panels import Observed, StepColumns
 from bridge.models.evidence import finding
-from bridge.models.hmm import HMM, Observed
-from bridge.models.markov_chain import MarkovChain
+from bridge.models.sequences import SequenceSpec
 from bridge.models.spec import Discrete, Evidence, Spec, checked_spec
 
 if TYPE_CHECKING:
-    from bridge.formats.sheets import Sheet
+    from bridge.formats.tables import Sheet
 
 _PARSERS = {".yaml": from_yaml, ".yml": from_yaml, ".json": from_json}
 
@@ -49,7 +50,7 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
         elif not isinstance(problem := model.given(), Discrete):
             raise Fault("Evidence on continuous variables is read from .yaml or .json, as `variable: value`.")
         elif is_table:
-            from bridge.formats.sheets import Sheet
+            from bridge.formats.tables import Sheet
 
             evidence = _one_case(Sheet(path, encoding, layout.get("decimal")), problem.names, problem.variables)
         else:
@@ -66,16 +67,14 @@ def _one_sequence(path: Path, model: Spec, encoding: str | None, layout: dict[st
     if len(sequences) != 1:
         raise EvidenceError(
             f"{path} holds {len(sequences):,} sequences, not one. Read them with bridge.load_sequences (--cases on the "
-            "command line); or, if its blank lines are missing steps, give blank_lines='missing' (--blank-lines)."
+            "command line); or, if its blank lines are missing steps, give blank_lines='missing'."
         )
     return sequences[0]
 
 
 def _from_document(data: object, model: Spec) -> Evidence:
-    if isinstance(model, DynamicNetwork):
-        return _log(data, model)
-    if model.reads_sequences:
-        return _sequence(data, model)
+    if isinstance(model, SequenceSpec):
+        return _log(data, model.step_columns) if model.step_columns.by_name else _sequence(data, model)
     problem = model.given()
     return _findings(data, problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ()))
 
@@ -114,21 +113,22 @@ def _finding(known: object, variables: Variables, v: int) -> object:
     return states[variables.state_position(v, known)]
 
 
-def _log(data: object, model: DynamicNetwork) -> list[dict[Name, object]]:
+def _log(data: object, reads: StepColumns) -> list[dict[Name, object]]:
     if not isinstance(data, list):
         raise Fault("Write a log as a list with a mapping `variable: state` for each step, and null for a blank one.")
-    steps = []
+    steps, states = [], [each for each in reads.symbols if each]
+    names, variables = Names(reads.names), Variables(reads.names[: len(states)], states)
     for step, known in enumerate(data):
         with within(step):
-            steps.append(_findings(None if _is_null(known) else known, model.names, model.numbered))
+            steps.append(_findings(None if _is_null(known) else known, names, variables))
     return steps
 
 
-def _sequence(data: object, model: Spec) -> object:
+def _sequence(data: object, model: SequenceSpec) -> object:
     """A list of steps, or `observations` with the `states` that are known."""
     if isinstance(data, dict):
         with_keys(data, "a chain's evidence", ["observations"], ["states"])
-        known, names = data.get("states") or {}, model.states if isinstance(model, HMM) else ()
+        known, names = data.get("states") or {}, model.known_states or ()
 
         def state(name: object) -> object:
             return None if _is_null(name, names) else str(name) if isinstance(name, str) else name
@@ -138,9 +138,9 @@ def _sequence(data: object, model: Spec) -> object:
         return Observed(_sequence(data["observations"], model), known)
     if not isinstance(data, list):
         raise Fault("Write a chain's evidence as a list with an entry for each step, and null for a missing one.")
-    if not isinstance(model, HMM | MarkovChain):
+    if model.step_columns.features is not None:
         return [None if _is_null(step) else _features(step) for step in data]
-    columns, steps = [Names(symbols) for symbols in cells.column_symbols(model)], []
+    columns, steps = [Names(symbols) for symbols in model.step_columns.symbols], []
     for step, value in enumerate(data):
         with within(step):
             if not isinstance(value, list):
@@ -172,9 +172,9 @@ def _features(value: object) -> object:
 
 def _one_case(sheet: "Sheet", names: Names, variables: Variables) -> dict[Name, object]:
     """Variables across the top and one row of states, or a row `variable, state` for each observation."""
-    from bridge.formats.case_files import cases_in
+    from bridge.formats.case_tables import cases_in
 
-    rows = [(row, line) for line, row in sheet.rows() if any(row)]
+    rows = [(row, line) for line, row in zip(sheet.cells.index, sheet.rows(), strict=True) if any(row)]
     if rows and [cell.casefold() for cell in rows[0][0]] == ["variable", "state"]:
         return _listed(rows[1:], names, variables)
     if rows and len(rows[-1][0]) == 2 and names.find(rows[-1][0][0]) is not None and names.find(rows[0][0][-1]) is None:
@@ -186,6 +186,8 @@ def _one_case(sheet: "Sheet", names: Names, variables: Variables) -> dict[Name, 
 
 
 def _listed(rows: list[tuple[list[str], int]], names: Names, variables: Variables) -> dict[Name, object]:
+    import pandas as pd
+
     evidence: dict[Name, object] = {}
     for row, line in rows:
         with at_line(line):
@@ -193,10 +195,13 @@ def _listed(rows: list[tuple[list[str], int]], names: Names, variables: Variable
                 raise Fault("Each row holds a variable and its state.")
             v, cell = names.position(row[0]), row[1]
             if v < len(variables):
-                states, kind = Names(variables.states[v]), f"state of {names[v]!r}"
-                known: object = cells.state_called(cell, states, kind, variables.bins.get(v))
+                states, kind = variables.states[v], f"state of {names[v]!r}"
+                (position,), faults = as_positions(pd.Series([cell]), states, kind, variables.bins.get(v))
+                if faults:
+                    raise EvidenceError(f"{faults[0]} Leave the cell blank if it is missing.")
+                known: object = None if position == BLANK else states[position]
             else:
-                known = None if cells.is_missing(cell) else read_number(cell)
+                known = None if marks_a_blank(cell) else read_number(cell)
             if known is not None and evidence.setdefault(names[v], known) != known:
                 raise EvidenceError(f"The evidence gives {names[v]!r} two different values.")
     return evidence

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.inputs.cells import BLANK_MARKS
 from bridge.inputs.notices import RowError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _ZEROS = str.maketrans("123456789", "000000000")
+_DAYS = "mon|tue|wed|thu|fri|sat|sun"
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 
 #: What each sign of a layout matches in a shape. A letter is a directive of `strptime`, but for q, the quarter.
@@ -34,7 +36,7 @@ _SIGNS = {
 }
 _PLAIN = ("Y-m-d", "Y/m", "m/Y", "d b Y", "b d Y", "Y b d", "b Y", "Y b", "Y q", "q Y", "G wV", "d b y", "b y")
 _ORDERS = (("d-m-Y", "d-m-y"), ("m-d-Y", "m-d-y"), ("y-m-d",))
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_WEEKDAY = rf"(?:(?:{_DAYS})[a-z]*,? )?"
 _TIME = (
     r"(?P<H>00?):(?P<M>00)(?::(?P<S>00)(?:[.,](?P<f>0{1,9}))?)?(?: ?(?P<p>[ap]m))?"
     r"(?: ?(?P<zone>utc|gmt)?(?P<z>z|[-+]00:?00)?| [a-z]{1,3}t)"
@@ -56,8 +58,19 @@ def is_date(text: str) -> bool:
 
 
 def holds_dates(cells: "pd.Series | pd.Index") -> bool:
-    """Whether most filled cells are dates or times. Most, so that a slip is refused and does not turn them to words."""
-    return any(reading.dates.notna().sum() > len(reading.unread) for reading in readings(cells))
+    """Whether most filled cells, of a thousand spread over the whole column, are dates or times.
+
+    Most, so that a slip among dates is refused and does not turn them into words.
+    """
+    filled = cells.dropna()
+    spread = filled.take(np.arange(0, len(filled), 1 + len(filled) // 1000))
+    return any(reading.dates.notna().sum() >= max(len(reading.unread), 1) for reading in readings(spread))
+
+
+def names_days(cells: "pd.Index") -> bool:
+    """Whether all filled cells name weekdays or months."""
+    starts = "|".join([_DAYS, *(month[:3] for month in _MONTHS.split("|"))])
+    return bool(cells.dropna().unique().astype(str).str.match(starts, case=False).all())
 
 
 def as_dates(cells: "pd.Series | pd.Index", date_format: str | None = None) -> "pd.Index":
@@ -162,7 +175,7 @@ def _reading(texts: NDArray[np.object_], codes: NDArray[np.intp], formats: tuple
         parts.append(pd.Series(_parsed(texts[rows], each), rows))
     dates = pd.DatetimeIndex(pd.concat(parts[1:] or parts).reindex(range(len(texts))))
     unread = np.flatnonzero(dates.isna())
-    unread = unread[texts[unread] != ""]
+    unread = unread[[text not in BLANK_MARKS for text in texts[unread]]]
     if not has_day:
         return Reading(dates - pd.Timestamp("1900-01-01", tz="UTC"), unread, tuple(used))
     return Reading(_in_own_zone(dates, texts) if has_zone else dates.tz_convert(None), unread, tuple(used))

@@ -62,7 +62,7 @@ def arranged(columns: dict[int, pd.Index] | None, count: int, reads: StepColumns
     Each has `count` cells, and its title as its name.
     """
     if columns is None:
-        columns, uses = {0: pd.RangeIndex(count)}, replace(uses, chosen=[0])
+        columns, reads, uses = {0: pd.RangeIndex(count)}, StepColumns(), replace(uses, chosen=[0])
     if not uses.units and uses.starts is None:
         taken = {*uses.chosen, *uses.kept, *_matched(columns, reads.names)}
         units = [at for at in columns if title_of(columns[at]) == "sequence" and at not in taken]
@@ -106,6 +106,11 @@ def title_of(column: pd.Index) -> str:
     return "step" if column.name == "t" else "" if column.name is None else str(column.name).strip().casefold()
 
 
+def is_clock(column: pd.Index, counters: bool = True) -> bool:
+    """Whether a column tells the time, or with `counters` numbers the rows, by its title or by holding dates."""
+    return title_of(column) in (*CLOCKS, *COUNTERS * counters) or dates.holds_dates(column)
+
+
 def _grouped(uses: Uses, count: int) -> tuple[Ints, Ints, pd.Index | None]:
     """The sequences keep the order in which they first appear, and their rows keep theirs."""
     if not uses.units:
@@ -135,21 +140,22 @@ class _Table:
         self.is_dated = cache(lambda at: dates.holds_dates(columns[at]))
         named = self._named()
         others = [at for at in columns if at not in named]
-        clocks = [at for at in others if at not in uses.kept and self._is_clock(at)]
+        clocks = [at for at in others if at not in uses.kept and is_clock(columns[at])]
         if not named and len(columns) == max(len(reads.symbols), 1) and not reads.by_name:
             # Every column is needed, so one called `time` is observed unless it does count the steps.
             clocks = [at for at in clocks if self.is_dated(at) or (len(columns) > 1 and _counts_up(columns[at]))]
-        self.labels, is_timed = self._timed(clocks, may_be_observed=not named)
         rest = [at for at in others if at not in clocks]
-        for at in others:
-            if at not in uses.kept and (at in rest or title_of(columns[at]) == "id") and len(columns) > 1:
-                self._refuse_units(columns[at], is_left_out=bool(named), is_timed=is_timed)
         if reads.by_name and rest and not uses.chosen:
             title = columns[rest[0]].name
             raise UnknownName(
                 f"The column {title!r} matches no variable. {Names(reads.names).hint(title)} {GIVE_BY}. If it is not "
                 f"evidence, drop it, or make it the index with .set_index({title!r})."
             )
+        is_timed = any(is_clock(each, counters=False) for each in (*map(columns.get, clocks), *(uses.steps or ())))
+        for at in others if len(columns) > 1 else ():
+            if at not in uses.kept and (at in rest or title_of(columns[at]) == "id"):
+                self._refuse_units(columns[at], is_left_out=bool(named), is_timed=is_timed)
+        self.labels = None if uses.steps is None else self._timed(uses.steps, clocks, may_be_observed=not named)
         self.observed = named if named or reads.by_name else self._readable(rest)
 
     def _say_which(self, reason: str) -> str:
@@ -170,16 +176,12 @@ class _Table:
         found = _matched({at: self.columns[at] for at in pool}, names)
         if found and (not chosen or found == chosen):
             return [pool[at] for at in named_columns([self.columns[at].name for at in pool], names)]
+        if chosen and len(self.reads.symbols) not in (0, len(chosen)):
+            raise EvidenceError(self._say_which(f"The observations must be in {len(self.reads.symbols)} column(s)."))
         return chosen or [at for at in pool if re.fullmatch(r"observation( \d+)?", title_of(self.columns[at]))]
 
-    def _is_clock(self, at: int) -> bool:
-        return title_of(self.columns[at]) in (*COUNTERS, *CLOCKS) or self.is_dated(at)
-
-    def _timed(self, passed: list[int], may_be_observed: bool) -> tuple[pd.Index | None, bool]:
-        """Check the order of the rows. Returns their labels, and whether anything tells the time."""
-        steps = self.uses.steps
-        if steps is None:
-            return None, False
+    def _timed(self, steps: Sequence[pd.Index], passed: list[int], may_be_observed: bool) -> pd.Index | None:
+        """Check the order of the rows, and return their labels. The columns `passed` over may tell the time."""
         given = [clock for each in steps if (clock := clock_of(each, each.name is not None))]
         titled = [at for at in passed if title_of(self.columns[at]) in CLOCKS and not self.is_dated(at)]
         titled.sort(key=lambda at: CLOCKS.index(title_of(self.columns[at])))
@@ -194,7 +196,7 @@ class _Table:
                 if may_be_observed and is_told:
                     self._refuse_false_clock(clock)
                 found += [] if is_told else [clock]
-            elif may_be_observed and not self.reads.symbols and len(self.columns) > len(passed):
+            elif may_be_observed and not self.reads.symbols and not dates.names_days(self.columns[at]):
                 notice(f"The column {self.columns[at].name!r} is left out, since its title is that of a time.")
         if found:
             try:
@@ -209,7 +211,7 @@ class _Table:
         is_labelled = any(each.name is not None or each.dtype.kind not in "iu" for each in steps)
         labels = steps if is_labelled or not found else [clock.cells for clock in found]
         labels = [pd.MultiIndex.from_arrays(labels).to_flat_index()] if len(labels) > 1 else labels
-        return next(iter(labels), None), bool(found)
+        return next(iter(labels), None)
 
     def _dates(self, dated: list[int], titled: list[int]) -> list[Clock]:
         """The one column of dates, with the time of day added if another column holds that."""
@@ -253,8 +255,8 @@ class _Table:
         is_titled = _UNIT.fullmatch(str(column.name)) is not None
         is_in_runs = len(values) > 2 and len(changes) + 1 == len(values) <= len(codes) / 2 and len(codes) >= 10
         is_in_runs &= is_left_out or len(self.columns) != len(self.reads.symbols)
-        if is_in_runs and not is_titled and values.dtype.kind == "f":
-            is_in_runs = bool((values.to_numpy() % 1 == 0).all())
+        if is_in_runs and (numbers := clock_of(values)) is not None:
+            is_in_runs = not numbers.is_dated and not (numbers.readings[0] % 1).any()
         said = f"The column {column.name!r} looks like an id that tells sequences apart. Name it with by="
         if is_left_out or title_of(column) == "id":
             if is_within and is_titled:
@@ -279,7 +281,7 @@ class _Table:
                 if clock_of(column) is None and 1 < column.nunique() <= column.notna().sum() / 2:
                     notice(f"The column {column.name!r} is left out, since the model cannot read it. {GIVE_BY}.")
         if not found or (symbols and len(found) != len(symbols)):
-            times = [self.columns[at].name for at in self.columns if self._is_clock(at)]
+            times = [column.name for column in self.columns.values() if is_clock(column)]
             said = f"The observations must be in {len(symbols) or 'some'} column(s)"
             said += f", besides {listing(times)}, which would label the steps." if times else "."
             raise EvidenceError(self._say_which(said))

@@ -31,14 +31,15 @@ def clock_of(cells: "pd.Index", titled: bool = True) -> Clock | None:
     import pandas as pd
 
     if cells.dtype.kind not in "iuf":
-        found = [each for each in dates.readings(cells) if each.dates.notna().sum() > len(each.unread)]
+        found = [each for each in dates.readings(cells) if each.dates.notna().sum() >= max(len(each.unread), 1)]
         fewest = min((len(each.unread) for each in found), default=0)
         if found:
             return Clock(cells, [_elapsed(each.dates) for each in found if len(each.unread) == fewest], True)
         parsed = pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce")
         if 2 * parsed.notna().sum() <= cells.notna().sum():
             return None
-    numbers = (cells if cells.dtype.kind in "iuf" else parsed).to_numpy(np.float64, na_value=np.nan)
+        cells = parsed
+    numbers = cells.to_numpy(np.float64, na_value=np.nan)
     if not titled and cells.dtype.kind != "f" and not (_within(numbers, YEARS) or numbers.min() >= PACKED_DATES[0]):
         return None
     return Clock(cells, [numbers], False)
