@@ -42,7 +42,12 @@ def observations_in(evidence: object) -> Any:
 
 
 class Panel(Sequence[Any]):
-    """Sequences, each as the verbs for one sequence take it. `keys` names them, if they came with names."""
+    """Sequences, each as the verbs for one sequence take it. `keys` names them, if they came with names.
+
+    `notes` say how its columns were read, for a fit to pass on.
+    """
+
+    notes: Sequence[str] = ()
 
     def __init__(self, items: Sequence[Any], keys: list[Any] | None = None) -> None:
         self._items, self.keys = items, keys
@@ -72,7 +77,7 @@ class Panel(Sequence[Any]):
         return self._items
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class LongTable(Panel):
     """Sequences in one `table` of observations, of which sequence n owns the rows `starts[n]:starts[n + 1]`.
 

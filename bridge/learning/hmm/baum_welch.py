@@ -18,7 +18,7 @@ from bridge.emissions.estimation import UNUSED, Table, checked_parts, pseudo_cou
 from bridge.engines.builtin.kernels.forward_backward import log_totals, smoothed
 from bridge.engines.builtin.sequence.chain import hmm_trellis, why_impossible
 from bridge.learning.em import run_em
-from bridge.learning.hmm.templates import memory_for, similar_symbols, template_and_sequences
+from bridge.learning.hmm.templates import memory_for, template_and_sequences
 from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
@@ -43,7 +43,7 @@ def fit_hmm(
     guess, sequences = template_and_sequences(template, data, labels, emissions, rng, limits)
     problem = BaumWelch(guess, sequences, fixed, priors, limits, named=guess is template)
     fitted = problem.fitted(seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance)
-    return fitted if problem.named else replace(fitted, notes=(*similar_symbols(guess), *fitted.notes))
+    return replace(fitted, notes=(*sequences.notes, *fitted.notes))
 
 
 def fit_markov_chain(

@@ -1,6 +1,6 @@
 """What a user passes to fit an HMM, turned into a template and a list of sequences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,10 @@ from bridge.emissions.categorical import distinct, twins
 from bridge.emissions.numeric import is_blank
 from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns, observations_in
 from bridge.inputs.sequences import listed, read_sequences
-from bridge.learning.hmm.column_families import blank_emissions
+from bridge.learning.hmm.column_families import emissions_for
 from bridge.models.hmm import HMM
 
 MAX_STATES = 10_000
-
-#: More symbols than this are the words of a text, in which case matters.
-MAX_CATEGORIES = 100
 
 
 def template_and_sequences(
@@ -41,7 +38,7 @@ def template_and_sequences(
         raise OptionError(f"An HMM can be fitted with up to {MAX_STATES:,} states, not {size:,}.")
     kept = list(emissions) if isinstance(emissions, Mapping) else []
     sequences = _without_blank_labels(read_sequences(data, StepColumns(), labels, kept=kept))
-    family, columns = blank_emissions(size, list(map(observations_in, sequences.pieces)), emissions)
+    family, columns, sequences.notes = emissions_for(size, list(map(observations_in, sequences.pieces)), emissions)
     sticky = (np.eye(size) + 1 / size) / 2
     blank = HMM(_states(size, sequences.pieces), np.full(size, 1 / size), sticky, family, columns)
     values = blank.given_many(sequences).values
@@ -64,7 +61,7 @@ def _without_blank_labels(panel: Panel) -> Panel:
 
     if type(panel) is not LongTable:
         return Panel(list(map(blanked, panel)), panel.keys)
-    return panel if panel.states is None else replace(panel, states=np.array(blanked(*panel.pieces).states, object))
+    return replace(panel, states=None if panel.states is None else np.array(blanked(*panel.pieces).states, object))
 
 
 def _labels(sequence: object) -> Listed:
@@ -83,14 +80,3 @@ def _states(size: int, sequences: Sequence[object]) -> list[Name]:
         raise EvidenceError(f"The labels name {len(states)} states ({listing(states)}), more than {size}.")
     spare = [k for k in range(size) if k not in states and str(k) not in states]
     return distinct([*states, *spare[: size - len(states)]], "state")
-
-
-def similar_symbols(model: HMM) -> Iterator[str]:
-    """A note on each column whose symbols, which were taken from the data, may be spellings of one another."""
-    for position, symbols in enumerate(model.emissions.column_symbols):
-        if len(symbols) <= MAX_CATEGORIES and (similar := [name for group in twins(symbols) for name in group]):
-            where = f" of the column {model.columns[position]!r}" if model.columns else ""
-            yield (
-                f"The symbols {listing(similar)}{where} differ only in case or spaces, and were fitted as separate "
-                "symbols. If they mean the same, spell them one way."
-            )
