@@ -1,7 +1,7 @@
 """What every emission family provides. A family is a frozen dataclass whose tables have a row for each state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, cast
 
@@ -75,6 +75,15 @@ class Emissions(Value, ABC):
     def column_symbols(self) -> Sequence[Sequence[Name]]:
         """For each value of an observation, its symbols. A number has none."""
         return ((),) * self.width
+
+    @property
+    def correlated(self) -> bool:
+        """Whether the values of an observation may depend on each other once the state is known."""
+        return False
+
+    def split(self, encoded: Encoded) -> Iterator[tuple["Emissions", Encoded]]:
+        """The families that this one is made of, each with its share of the encoded observations."""
+        yield self, encoded
 
     @abstractmethod
     def encode(self, observations: Listed, states: Names) -> Encoded:

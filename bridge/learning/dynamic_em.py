@@ -1,7 +1,8 @@
 """Fitting a dynamic network by EM. All steps share their tables, so the counts of all steps are added up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +14,10 @@ from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.dynamic.dynamic_queries import expected_counts, why_impossible
+from bridge.inputs.panels import Panel
 from bridge.inputs.sequences import read_sequences
 from bridge.learning.em import run_em
+from bridge.learning.misfit.sequences import examine_logs
 from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.cases import BLANK
 from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
@@ -55,13 +58,14 @@ class DynamicEM(TablesEM):
     def __init__(
         self,
         template: DynamicNetwork,
-        logs: Sequence[object],
+        logs: Panel,
         fixed: object,
         priors: object,
         limits: Limits,
     ) -> None:
         self.template, self.logs, self.limits = template, logs, limits
         self.record = record = template.given_many(logs)
+        self.examine = partial(examine_logs, record)
         filled = record.cells != BLANK
         self.observations = int(np.count_nonzero(filled.any(axis=1) | ~np.isnan(record.values).all(axis=1)))
         if not self.observations:
@@ -135,7 +139,9 @@ class DynamicEM(TablesEM):
         if log_z.min() == -np.inf:
             n = int(log_z.argmin())
             reason = why_impossible(spec.given(self.logs[n]))
-            raise ImpossibleEvidence(f"The template's zeros rule out log {n}, and zeros stay zero. {reason}")
+            raise ImpossibleEvidence(
+                f"The template's zeros rule out {self.logs.describe(n)}, and zeros stay zero. {reason}"
+            )
         counts, weights = self._in_order(start, tables)
         own_steps = [each[tied.steps] for each, tied in zip(weights, self.tied_families, strict=True)]
         return float(log_z.sum()), Counts(counts, own_steps)
@@ -143,7 +149,7 @@ class DynamicEM(TablesEM):
     def describe_case(self, family: int, case: int) -> str:
         step = np.arange(self.record.steps)[self.tied_families[family].steps].item(case)
         n = int(np.searchsorted(self.record.starts, step, side="right")) - 1
-        where = f" of log {n}" if len(self.logs) > 1 else ""
+        where = f" of {self.logs.describe(n)}" if len(self.logs) > 1 else ""
         return self.template.given(self.logs[n]).timeline.describe(step - self.record.starts.item(n)) + where
 
     def describe_row(self, position: int, row: int) -> str:

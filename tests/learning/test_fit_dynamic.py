@@ -106,7 +106,7 @@ def test_logs_of_one_step_leave_the_tables_of_later_steps_alone():
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
-        ({"wear": ["worn", "ok"]}, {}, "zeros rule out log 0.*step 1"),
+        ({"wear": ["worn", "ok"]}, {}, "zeros rule out sequence 0.*step 1"),
         ({"haet": [60.0, 61.0]}, {}, "Did you mean 'heat'"),
         ({"heat": [60.0, 61.0]}, {"priors": {"heat": 1}}, "'heat' is a measurement"),
         ({"heat": [60.0, 61.0]}, {"fixed": ["waer"]}, "Did you mean 'wear'"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ from bridge.core.variables import Variables
 from bridge.emissions.estimation import UNUSED, Table, checked_parts, pseudo_counts, updated
 from bridge.engines.builtin.kernels.forward_backward import log_totals, smoothed
 from bridge.engines.builtin.sequence.chain import hmm_trellis, why_impossible
+from bridge.inputs.panels import Panel
 from bridge.learning.em import run_em
 from bridge.learning.hmm.templates import memory_for, template_and_sequences
+from bridge.learning.misfit.sequences import examine_chain, examine_hmm
 from bridge.learning.tables import Counts, Parameters, TablesEM
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
@@ -59,18 +61,14 @@ def fit_markov_chain(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Fitted[MarkovChain]:
     """Counting, by way of the HMM that shows its states; where the sequences have gaps, that is EM."""
-    fitted: Fitted[Any] = fit_hmm(
-        template.hmm,
-        data,
-        fixed=[*checked_parts(fixed, "fixed", ("start", "transitions")), "emissions"],
-        priors=priors,
-        seed=seed,
-        restarts=restarts,
-        max_iterations=max_iterations,
-        tolerance=tolerance,
-        limits=limits,
+    hmm, sequences = template_and_sequences(template.hmm, data, None, None, np.random.default_rng(0), limits)
+    held = [*checked_parts(fixed, "fixed", ("start", "transitions")), "emissions"]
+    problem = BaumWelch(hmm, sequences, held, priors, limits)
+    fitted: Fitted[Any] = problem.fitted(
+        seed=seed, restarts=restarts, max_iterations=max_iterations, tolerance=tolerance
     )
-    return replace(fitted, model=MarkovChain(template.states, fitted.model.start, fitted.model.transitions))
+    chain = MarkovChain(template.states, fitted.model.start, fitted.model.transitions)
+    return replace(fitted, model=chain, examine=partial(examine_chain, problem.record))
 
 
 class BaumWelch(TablesEM):
@@ -79,7 +77,7 @@ class BaumWelch(TablesEM):
     def __init__(
         self,
         template: HMM,
-        sequences: Sequence[object],
+        sequences: Panel,
         fixed: object,
         priors: object,
         limits: Limits = DEFAULT_LIMITS,
@@ -105,7 +103,7 @@ class BaumWelch(TablesEM):
             Table.of("transitions", template.transitions, ["transitions"] if self.is_mixture else held, counts),
         ]
         self.emissions = family.learner(values, held, counts)
-        self.learners = [self.emissions]
+        self.learners, self.examine = [self.emissions], partial(examine_hmm, self.record)
 
         pins = np.full(1, len(states)) if self.record.pins is None else self.record.pins
         self.inferred = np.array([pins.max() == len(states)])
@@ -145,7 +143,9 @@ class BaumWelch(TablesEM):
         if log_z.min() == -np.inf:
             n = int(log_z.argmin())
             reason = why_impossible(self.spec(model).given(self.sequences[n]))
-            raise ImpossibleEvidence(f"The template's zeros rule out sequence {n}, and zeros stay zero. {reason}")
+            raise ImpossibleEvidence(
+                f"The template's zeros rule out {self.sequences.describe(n)}, and zeros stay zero. {reason}"
+            )
         return float(log_z.sum())
 
     def notes(self, row_counts: Sequence[Floats]) -> Iterator[str]:
@@ -168,5 +168,5 @@ class BaumWelch(TablesEM):
 
     def describe_case(self, family: int, case: int) -> str:
         n = int(np.searchsorted(self.record.starts, case, side="right")) - 1
-        where = f" of sequence {n}" if len(self.sequences) > 1 else ""
+        where = f" of {self.sequences.describe(n)}" if len(self.sequences) > 1 else ""
         return self.template.given(self.sequences[n]).timeline.describe(case - self.record.starts.item(n)) + where

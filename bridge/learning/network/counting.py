@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bridge.core.variables import Variables
 from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.graph.case_batches import CaseSolver, why_case_is_impossible
 from bridge.learning.em import run_em
+from bridge.learning.misfit.cases import examine_cases
 from bridge.learning.network.intervals import FittedNetwork
 from bridge.learning.network.leaning import JEFFREYS, counted
 from bridge.learning.tables import Counts, Parameters, TablesEM
@@ -52,6 +54,7 @@ class NetworkEM(TablesEM):
         self.start, self.variables, self.scopes = parameters_of(template), template.numbered, template.scopes
         self.family_parents = [each.parents for each in template.measurements]
         self.family_columns = [[f"The column {each.name!r}"] for each in template.measurements]
+        self.examine = partial(examine_cases, cases)
         given = cases.given
         self.inferred = given[:, : len(template.numbered)].mean(axis=0) < 0.5
         self.observations = int(np.count_nonzero(given.any(axis=1)))

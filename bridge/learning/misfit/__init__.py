@@ -1,0 +1,1 @@
+"""The check of a fitted model against its own data."""

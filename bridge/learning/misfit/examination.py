@@ -1,0 +1,129 @@
+"""All tests of a model's residuals, and the verdict on them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import compress, pairwise
+
+import numpy as np
+
+from bridge.answers.checkup import Check, Checkup
+from bridge.core.arrays import Ints
+from bridge.emissions.learner import thinned
+from bridge.learning.misfit.autocorrelation import autocorrelations
+from bridge.learning.misfit.residuals import MOST_STATES, Residuals
+from bridge.learning.misfit.shares import Finding, Grouping, Shares, marks_of
+
+#: A misfit needs a p-value below this, once all tests of its kind are allowed for.
+SIGNIFICANCE = 0.002
+
+#: It also needs an effect as large as a correlation of this size. Errors add up over the steps of a forecast.
+LEAST_EFFECT, LEAST_AUTOCORRELATION = 0.2, 0.125
+
+#: The tests read at most so many cases, spread over the data, and so many marks of a case in a group.
+MOST_CASES, MOST_MARKS = 20_000, 2e7
+
+#: The search for two likely parents reads so many cases, and the groups of the columns that matter most alone.
+SEARCHED_CASES, SEARCHED_GROUPS = 500, 250
+
+#: The quantiles at which the shape of a number's residuals is compared.
+SHAPE = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+
+
+def examined(columns: Sequence[Residuals], starts: Ints | None, remedy: str) -> Checkup:
+    """`columns` has parents before their children. For sequences, `starts` has their first steps and the end.
+
+    `remedy` says how this kind of model takes in a dependence that it lacks.
+    """
+    total = len(columns[0].codes)
+    groups = sum(min(len(each.words), MOST_STATES) for each in columns) * (1 if starts is None else 3)
+    cases = np.sort(thinned(np.arange(total), int(min(MOST_CASES, max(MOST_MARKS / groups, SEARCHED_CASES)))))
+    steps = np.zeros_like(cases) if starts is None else cases - starts[np.searchsorted(starts, cases, "right") - 1]
+    findings, correlations = list(_dependence(columns, cases, steps)), {}
+    for column in columns if steps.any() else ():
+        correlations[column.name], found = autocorrelations(column, cases, steps)
+        findings += found
+    tests = Counter(finding.test for finding in findings)
+    checks = [_check(finding, finding.tries * tests[finding.test]) for finding in findings]
+    # Autocorrelation goes first, since it would explain the other misfits of a sequence.
+    keys = [(not each.misfit, not each.misfit or each.test != "autocorrelation", -each.effect) for each in checks]
+    order = sorted(range(len(checks)), key=keys.__getitem__)
+    unit = "steps" if steps.any() else "cases"
+    return Checkup(
+        [checks[n] for n in order],
+        _sentence(findings[order[0]], unit, remedy) if order and checks[order[0]].misfit else None,
+        {c.name: np.where(c.seen, c.scores, np.nan) for c in columns if c.scores is not None and c.seen.any()},
+        {name: each for name, each in correlations.items() if not np.isnan(each).all()},
+    )
+
+
+def _dependence(columns: Sequence[Residuals], cases: Ints, steps: Ints) -> Iterator[Finding]:
+    """Each variable alone, then given each column before it, given its parents, and given the likeliest two columns."""
+    places = [(v, lag) for lag in (2, 1, 0) if lag <= steps.max() for v in range(len(columns))]
+    groupings = [Grouping.by(columns[v], cases, lag, steps) for v, lag in places]
+    everything = Grouping((), [""], np.zeros_like(cases))
+    marks, sizes = marks_of(groupings), np.array([len(each.words) for each in groupings])
+    searched = thinned(np.arange(len(cases)), SEARCHED_CASES)
+    searched_marks = marks[:, searched]
+    for v, column in enumerate(columns):
+        if not column.seen[cases].any() or len(column.words) < 2:
+            continue
+        shares = Shares(column, cases)
+        if column.scores is None:
+            yield from shares.findings("column", [everything])
+        else:
+            yield from Shares(column.cut_at(SHAPE, _ranges(column.name)), cases).findings("shape", [everything])
+        end = places.index((v, 0))
+        while column.family is not None and end and places[end - 1][1] == 0 and columns[end - 1 - len(places)].family:
+            end -= 1  # its family already allows for its correlation with those columns
+        if not end:
+            continue
+        pairs = list(shares.findings("pair", groupings[:end], marks[: sizes[:end].sum()]))
+        effects = {pair.sources: pair.effect for pair in pairs}
+        strongest = np.argsort([-effects.get(each.sources, 0.0) for each in groupings[:end]], kind="stable")
+        kept = np.isin(np.arange(len(groupings)), strongest[sizes[strongest].cumsum() <= SEARCHED_GROUPS])
+        candidates, candidate_marks = list(compress(groupings, kept)), searched_marks[np.repeat(kept, sizes)]
+        listed = {each.sources for each in candidates}
+        yield from (pair._replace(tries=-(-end // len(listed))) for pair in pairs if pair.sources in listed)
+        if len(parents := [groupings[places.index(place)] for place in column.parents if place in places]) > 1:
+            own = reduce(lambda one, other: one.crossed(other, MOST_STATES), parents)
+            yield from shares.findings("parents", [own])
+            candidates, candidate_marks = [*candidates, own], np.vstack([candidate_marks, marks_of([own], searched)])
+        if (count := len(candidates)) > 1:
+            likeliest = shares.likeliest_two(candidates, candidate_marks, searched)
+            yield from (
+                each._replace(tries=count * (count - 1) // 2) for each in shares.findings("parents", [likeliest])
+            )
+
+
+def _ranges(name: str) -> list[str]:
+    between = [f"between the {low:.0%} and {high:.0%} points" for low, high in pairwise(SHAPE)]
+    ranges = [f"below the {SHAPE[0]:.0%} point", *between, f"above the {SHAPE[-1]:.0%} point"]
+    return [f"{name} {each} of its expected values" for each in ranges]
+
+
+def _check(finding: Finding, tries: int) -> Check:
+    if finding.test == "autocorrelation":
+        compared = f"residuals of {finding.name} {finding.given}"
+    else:
+        compared = f"{finding.event}, given {finding.given}" if finding.given else finding.event
+    p_value = min(float(finding.p_value) * tries, 1.0)
+    least = LEAST_AUTOCORRELATION if finding.test == "autocorrelation" else LEAST_EFFECT
+    misfit = finding.effect >= least and p_value < SIGNIFICANCE
+    return Check(finding.test, compared, finding.data, finding.model, finding.effect, p_value, misfit)
+
+
+def _sentence(finding: Finding, unit: str, remedy: str) -> str:
+    test, name = finding.test, finding.name
+    if test == "autocorrelation":
+        return (
+            f"The one-step residuals of {name} have an autocorrelation of {finding.data:.2f} {finding.given}, where "
+            f"the model implies 0. The past says more than the model uses, so its forecasts will be off. {remedy}"
+        )
+    where = f"the {finding.count:,} {unit}" + (f" with {finding.given}" if finding.given else "")
+    advice = {
+        "column": "Check the template's zeros, `fixed` and `priors`.",
+        "shape": f"The residuals of {name} do not have the shape of its family. Try a transformation such as a "
+        "logarithm, more states, or another family.",
+    }.get(test, f"The model misses how {name} depends on {' and '.join(finding.sources)}. {remedy}")
+    return f"Of {where}, {finding.data:.0%} have {finding.event}, but the model expects {finding.model:.0%}. {advice}"
