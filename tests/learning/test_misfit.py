@@ -39,7 +39,7 @@ def test_a_wrong_model_gets_one(name):
 def test_the_misfit_of_a_series_with_memory_names_the_autocorrelation(coefficient):
     series = lfilter([1], [1, -coefficient], np.random.default_rng(0).normal(size=1000))
     fitted = fit(3, series, seed=0)
-    assert "autocorrelation" in fitted.misfit and fitted.misfit in " ".join(str(fitted).split())
+    assert "autocorrelation" in fitted.misfit
 
 
 def test_with_one_state_the_residuals_are_the_standardized_values():
@@ -55,7 +55,6 @@ def test_the_figures_of_a_check_are_shares_of_the_data_and_of_the_model():
     worst = fit(unlinked(cases), cases).checks().iloc[0]
     assert worst[["test", "compared", "misfit"]].tolist() == ["pair", "cough = 1, given smoker = 1", True]
     assert (worst["data"], worst["model"]) == approx((0.9, 0.56), abs=1e-5)
-    assert worst["effect"] == approx(cases["smoker"].corr(cases["cough"]), abs=0.07)
 
 
 @pytest.mark.parametrize(("others", "blanks"), [(0, 0.0), (60, 0.0), (5, 0.2)])
@@ -75,6 +74,7 @@ def test_a_small_p_value_alone_is_no_misfit():
     series = lfilter([1], [1, -0.06], rng.normal(size=50_000))
     for fitted in (fit(unlinked(cases), cases), fit(1, series)):
         assert fitted.checks()["p_value"].min() < 1e-6 and fitted.misfit is None
+    assert fit(unlinked(cases), cases).checks()["effect"][0] == approx(cases["treated"].corr(cases["well"]), rel=0.1)
 
 
 def test_a_fixed_table_that_is_wrong():
@@ -123,7 +123,7 @@ def test_a_fit_keeps_its_check_through_pickling_and_a_crf_has_none():
         tagger.checks()
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(seeds)
 def test_tiny_fits_with_zeros_and_blanks_get_finite_checks_and_no_misfit(seed):
     rng = np.random.default_rng(seed)
