@@ -24,7 +24,7 @@ from bridge.core.values import Frozen
 from bridge.emissions.estimation import Table, updated
 from bridge.emissions.family import Emissions, FieldReader
 from bridge.emissions.learner import SAMPLE, Learner, Prior, clusters, thinned
-from bridge.emissions.numeric import BLANK_TEXTS
+from bridge.inputs.cells import BLANK_MARKS, CellCodes
 
 #: Symbols are compared by how often this many of the commonest stand next to them.
 COMMON_SYMBOLS = 40
@@ -65,12 +65,7 @@ class Categorical(Emissions):
 
     @cached_property
     def _codes(self) -> Codes:
-        codes = Codes(tuple(self.symbols))
-        codes.update({text: len(self.symbols) for text in BLANK_TEXTS if codes.find(text) < 0})
-        for position, symbol in enumerate(self.symbols):
-            if isinstance(symbol, str):  # an accent may be typed as a character of its own
-                codes.setdefault(unicodedata.normalize("NFD", symbol), position)
-        return codes
+        return CellCodes(tuple(self.symbols))
 
     @cached_property
     def _rows(self) -> Floats:
@@ -129,7 +124,7 @@ class Categorical(Emissions):
     @classmethod
     def blank(cls, size: int, observations: Listed) -> Self:
         entries = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
-        if not (symbols := [symbol for symbol in distinct(entries, "symbol") if symbol not in BLANK_TEXTS]):
+        if not (symbols := [symbol for symbol in distinct(entries, "symbol") if symbol not in BLANK_MARKS]):
             raise EvidenceError("Every observation is missing, so there are no symbols to learn about.")
         return cls(symbols, np.full((size, len(symbols)), 1 / len(symbols)))
 
