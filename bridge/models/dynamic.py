@@ -151,8 +151,6 @@ class DynamicProblem(SequenceProblem):
     starts: Ints
     labels: "pd.Index | None" = None
 
-    directed = True
-
     @property
     def steps(self) -> int:
         return len(self.cells)

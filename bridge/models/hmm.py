@@ -144,8 +144,6 @@ class HMMProblem(ChainProblem):
     labels: "pd.Index | None" = None
     titles: Sequence[Name] = ()
 
-    directed = True
-
     @property
     def columns(self) -> Sequence[Name]:
         """The names of the values of an observation, if the model or the table has any."""

@@ -76,9 +76,6 @@ class SequenceProblem(Discrete):
     starts: Ints
     labels: "pd.Index | None"
 
-    #: Whether the links have a direction.
-    directed = False
-
     @property
     def timeline(self) -> Timeline:
         return Timeline(self.starts.item(-1), self.labels)

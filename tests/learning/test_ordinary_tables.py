@@ -44,7 +44,7 @@ def test_columns_with_other_names_are_not_read_by_position(tmp_path):
 def test_a_column_that_may_part_the_sequences_is_not_dropped_in_silence(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("machine,x\nA,1.5\nB,5.5\nA,1.0\nB,5.0\n")
-    with pytest.warns(bridge.FileNotice, match=r"'machine' is left out.*by="):
+    with pytest.raises(bridge.EvidenceError, match=r"'machine' looks like an id.*by="):
         bridge.load_sequences(path, LEVELS)
     assert len(bridge.load_sequences(path, LEVELS, by="machine")) == 2
 

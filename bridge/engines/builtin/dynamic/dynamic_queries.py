@@ -1,11 +1,11 @@
 """Exact inference on a dynamic network: as a chain while its hidden joint state is small, and else unrolled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from bridge.answers.marginals import Moments, Probabilities
 from bridge.answers.sequence_batches import Results
 from bridge.answers.steps import Mixture, Outlook, state_columns
 from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import ImpossibleEvidence, OptionError, TooLarge
-from bridge.core.limits import DEFAULT_LIMITS, Limits, in_seconds
+from bridge.core.errors import ImpossibleEvidence, OptionError
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.engines.builtin.dynamic.joint_chain import MOST_STATES, ChainForm, StepBeliefs, parent_rows
+from bridge.engines.builtin.dynamic.step_by_step import filtered_joints
 from bridge.engines.builtin.graph import junction_tree
 from bridge.engines.builtin.graph.clash import explain_clash
 from bridge.engines.builtin.graph.lowering import graph_of
@@ -36,9 +37,6 @@ if TYPE_CHECKING:
 #: Filtering an unrolled network is slow, so it keeps to the chain up to this many joint states.
 MOST_FILTERED_STATES = 8 * MOST_STATES
 
-#: The time that it takes to unroll one variable and to plan for it.
-SECONDS_PER_VARIABLE = 3e-5
-
 
 def smooth(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """The marginal of every variable at every step, given the whole log."""
@@ -52,7 +50,7 @@ def smooth(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answe
 def track(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     """The marginal of every variable at every step, given the log so far."""
     chain = _chain_form(problem.spec, problem, limits, most_states=MOST_FILTERED_STATES)
-    return _answer(problem, chain.filtered() if chain else _filtered_unrolled(problem, limits))
+    return _answer(problem, chain.filtered() if chain else _unrolled(problem, 0, limits, filtered_joints))
 
 
 def log_z(problem: DynamicProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
@@ -234,18 +232,27 @@ def drawn_cells(problem: DynamicProblem, count: int, rng: np.random.Generator, l
     return cells
 
 
-def _unrolled(problem: DynamicProblem, first: int, limits: Limits) -> StepBeliefs:
+def _smoothed_joints(
+    problem: DynamicProblem, asked: Sequence[tuple[int, Sequence[int]]], limits: Limits
+) -> tuple[list[Floats], float]:
+    scopes = [[t * problem.cells.shape[1] + u for u in scope] for t, scope in asked]
+    return junction_tree.joint_tables(graph_of(problem, limits), scopes, limits)
+
+
+def _unrolled(
+    problem: DynamicProblem, first: int, limits: Limits, joints_of: Callable[..., Any] = _smoothed_joints
+) -> StepBeliefs:
     """The beliefs about the steps from `first` on, by the junction tree. An impossible log has zeros."""
-    graph, variables = graph_of(problem, limits), problem.spec.numbered
+    variables = problem.spec.numbered
     tables, families = tied_tables(problem.spec, problem.starts)
     scopes = [(*tied.parents, tied.column) for tied in tables] + [tied.parents for tied in families]
     shared_by = [tied.steps for tied in tables] + [tied.steps for tied in families]
     steps = [[t for t in np.arange(problem.steps)[each].tolist() if t >= first] for each in shared_by]
-    asked = [[t * len(variables) + u for u in scope] for scope, own in zip(scopes, steps, strict=True) for t in own]
+    asked = [(t, scope) for scope, own in zip(scopes, steps, strict=True) if scope for t in own]
     try:
-        joints, log_z = junction_tree.joint_tables(graph, list(filter(None, asked)), limits)
+        joints, log_z = joints_of(problem, asked, limits)
     except ImpossibleEvidence:
-        joints, log_z = [np.zeros(graph.variables.sizes[scope]) for scope in asked if scope], -math.inf
+        joints, log_z = [np.zeros(variables.sizes[list(scope)]) for _, scope in asked], -math.inf
     unread = iter(joints)
     stacks = [
         np.reshape([next(unread) if scope else 1.0 for _ in own], (len(own), variables.sizes[list(scope)].prod()))
@@ -258,21 +265,6 @@ def _unrolled(problem: DynamicProblem, first: int, limits: Limits) -> StepBelief
         probabilities[own, variables.span(tied.column)] = by_row.sum(axis=1)
         counts.append(by_row.sum(axis=0).reshape(tied.table.shape))
     return StepBeliefs(np.array([log_z]), stacks[len(tables) :], probabilities[first:].copy(), counts)
-
-
-def _filtered_unrolled(problem: DynamicProblem, limits: Limits) -> StepBeliefs:
-    """The last step of every beginning of the log, which takes time in proportion to the square of its length."""
-    graph, limit = graph_of(problem, limits), limits.time_allowed()
-    plan = junction_tree.plan_for(graph, graph.posterior, limits)
-    seconds = (plan.seconds + SECONDS_PER_VARIABLE * len(problem.names)) * problem.steps / 2
-    if plan.refusal or seconds > limit:
-        raise TooLarge(
-            plan.refusal
-            or f"Filtering so wide a network over {problem.steps:,} steps needs about {in_seconds(seconds)}; the "
-            f"limit is {in_seconds(limit)}. The last step of `infer` is the filtered one. Or raise time_limit."
-        )
-    parts = [_unrolled(problem.between(0, t + 1), t, limits) for t in range(problem.steps)]
-    return _joined(parts)._replace(log_z=parts[-1].log_z)
 
 
 def _joined(parts: list[StepBeliefs]) -> StepBeliefs:
