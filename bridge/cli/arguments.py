@@ -99,14 +99,20 @@ Encoding = Annotated[
 Columns = Annotated[
     list[str] | None, option("--column", "-c", metavar="NAME", help="A column of observations, or its position from 0.")
 ]
-By = Annotated[str | None, option("--by", metavar="NAME", help="The column that says which sequence a row is in.")]
+By = Annotated[
+    list[str] | None, option("--by", metavar="NAME", help="The column that says which sequence a row is in.")
+]
+Drop = Annotated[list[str] | None, option("--drop", metavar="NAME", help="A column to leave out.")]
+Categorical = Annotated[
+    list[str] | None, option("--categorical", metavar="NAME", help="A column whose cells are all names of states.")
+]
 Header = Annotated[bool | None, option("--header/--no-header", help="Whether a file of sequences names its columns.")]
 BlankLines = Annotated[
     str | None, option("--blank-lines", metavar="split|skip|missing", help="What a blank row means.")
 ]
 Decimal = Annotated[str | None, option("--decimal", metavar=".|,", help="The decimal mark in a table's file.")]
 Index = Annotated[
-    str | None, option("--index", metavar="NAME", help="The column that labels steps; by default, dates.")
+    list[str] | None, option("--index", metavar="NAME", help="A column that labels rows; by default, dates.")
 ]
 NoIndex = Annotated[bool, option("--no-index", help="Number the steps, and leave any dates aside.")]
 DateFormat = Annotated[

@@ -1,6 +1,7 @@
 """The model, the evidence and the data that a command's arguments name."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +12,7 @@ from bridge.core.errors import FormatError, OptionError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bridge.formats.sequence_files import Loaded
+    from bridge.inputs.panels import Panel
     from bridge.models.spec import Evidence, Spec
 
 
@@ -35,6 +36,7 @@ class Reading:
     """How to read files: the options of `load_sequences`."""
 
     columns: arguments.Columns = None
+    drop: arguments.Drop = None
     by: arguments.By = None
     index: arguments.Index = None
     no_index: arguments.NoIndex = False
@@ -54,23 +56,55 @@ class Reading:
                 raise OptionError(f"{flag} describes a file of sequences, and this command reads none.")
         return given
 
-    def cases(self, path: Path, model: "Spec | None", keep_unknown: bool = False) -> "pd.DataFrame":
-        """With no model, --column picks the variables, and --index leaves one column out."""
+    def table(self, path: Path, categorical: Sequence[str]) -> "pd.DataFrame":
+        """The columns from which to learn a network. Words stay as they were typed, for the fit to make its notes."""
         from bridge.core.names import Names
-        from bridge.formats.case_files import read_cases
+        from bridge.formats.case_tables import raw_cases
+        from bridge.formats.faults import naming
+        from bridge.inputs.profiles import profiles, refuse_faults
 
-        options = self.options("blank_lines", "decimal", "encoding", *(["columns", "index"] if model is None else []))
-        chosen, index = options.pop("columns", None), options.pop("index", None)
-        cases = read_cases(path, model, numbers=True, keep_unknown=keep_unknown, **options)
-        titles = Names(list(cases))
-        if chosen:
-            return cases[[titles[titles.position(name, "column")] for name in chosen]]
-        return cases.set_index(titles[titles.position(index, "column")]) if index else cases
+        options = self.options("blank_lines", "decimal", "encoding", "columns", "index", "drop")
+        chosen, left_out = options.pop("columns", None), [*options.pop("drop", ()), *(options.pop("index", ()) or ())]
+        body = raw_cases(path, **options)
+        titles = Names(list(body.frame))
 
-    def sequences(self, path: Path, model: "Spec | None", labels: str | None = None) -> "Loaded":
+        def called(names: Sequence[str]) -> list[str]:
+            return [titles[titles.position(name, "column")] for name in names]
+
+        with naming(path, of_data=True):
+            kept = [
+                title for title in dict.fromkeys(called(chosen) if chosen else titles) if title not in called(left_out)
+            ]
+            frame = as_categorical(body.frame, categorical)[kept]
+            refuse_faults(columns := profiles(frame, body.notation))
+        for column in (column for column in columns if column.kind == "numbers"):
+            frame[column.name] = column.cells
+        return frame
+
+    def cases(self, path: Path, model: "Spec", targets: Sequence[str] | None = None) -> "pd.DataFrame":
+        """With `targets`, even if there are none, the cases are a batch, which marks those that it cannot read."""
+        from bridge.formats.case_tables import read_cases
+
+        options = self.options("blank_lines", "decimal", "encoding", "index", "drop")
+        dropped, index = options.pop("drop", []), options.pop("index", None) or []
+        aside = [*index, *(targets or ())]
+        return read_cases(path, model, keep_unknown=targets is not None, aside=aside, dropped=dropped, **options)
+
+    def sequences(self, path: Path, model: "Spec | None", labels: str | None = None, as_typed: bool = False) -> "Panel":
+        """`as_typed` leaves it to a batch or a fit to judge the cells."""
         from bridge.formats.sequence_files import Layout, read_sequences
 
-        return read_sequences(path, model, Layout(labels=labels, **self.options()))
+        return read_sequences(path, model, Layout(labels=labels, **self.options()), as_typed).sequences
+
+
+def as_categorical(frame: "pd.DataFrame", names: Sequence[str]) -> "pd.DataFrame":
+    from bridge.core.names import Names
+    from bridge.inputs.cells import tidied
+
+    titles, frame = Names(list(frame)), frame.copy(deep=False)
+    for title in (titles[titles.position(name, "column")] for name in names):
+        frame[title] = frame[title].map(tidied, na_action="ignore").astype("category")
+    return frame
 
 
 class Posed(NamedTuple):
@@ -104,14 +138,20 @@ class Question:
         model, default = model_called(self.model, self.reading.encoding)
         return (intervened(model, self.interventions), None) if self.interventions else (model, default)
 
-    def with_cases(self, path: Path) -> Posed:
-        """The model, with the cases or sequences of a file for evidence."""
+    def with_cases(self, path: Path, targets: Sequence[str] | None = None) -> Posed:
+        """The model, with the cases or sequences of a file for evidence. The targets' columns are not evidence."""
         if self.evidence or self.findings or self.pins or self.steps:
             raise OptionError("With --cases, the file holds all evidence. Leave out -e, --evidence, --pin and --steps.")
         model, _ = self._loaded()
         if model.reads_sequences:
-            return Posed(model, self.reading.sequences(path, model).sequences)
-        return Posed(model, self.reading.cases(path, model, keep_unknown=True))
+            return Posed(model, self.reading.sequences(path, model, as_typed=True))
+        return Posed(model, self.reading.cases(path, model, targets or []))
+
+    def or_cases(self, cases: Path | None) -> tuple["Question", Path | None]:
+        """With --by, a file of evidence holds many sequences, as one of cases does."""
+        if self.evidence and self.reading.by and not (cases or self.findings or self.pins or self.steps):
+            return replace(self, evidence=None), self.evidence
+        return self, cases
 
     def posed(self, with_example: bool = True) -> Posed:
         """An example's evidence gives way to the user's; but on a chain, -e edits single steps of it."""

@@ -3,21 +3,22 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bridge.cli import models, queries
 from bridge.cli.output import in_shell_words, tell
 from bridge.core.errors import BridgeError
-from bridge.formats.faults import FileNotice
+from bridge.inputs.notices import FileNotice
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -80,6 +81,31 @@ def _run_and_flush(arguments: Sequence[str] | None) -> None:
         sys.stdout.flush()
 
 
+def _run_until_interrupted() -> None:
+    """Ctrl-C unwinds the command, so that it tidies up. Whatever a library then makes of that, the status is 130.
+
+    It is raised as SystemExit, since PyMC takes a KeyboardInterrupt to mean that the draws so far are wanted.
+    """
+    interrupts = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        signal.signal(number, lambda *_: os._exit(INTERRUPTED))
+        sys.exit(INTERRUPTED)
+
+    def on_unraisable(event: Any) -> None:  # the compiler's callbacks cannot pass an exception on
+        os._exit(INTERRUPTED) if interrupts else sys.__unraisablehook__(event)
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = on_unraisable
+    try:
+        run()
+    finally:
+        if interrupts:
+            os._exit(INTERRUPTED)  # without waiting for threads that are still in compiled code
+
+
 def main() -> None:
     # Looking for cycles among the libraries' objects, on import and again at exit, takes a quarter of a short run.
     gc.set_threshold(50_000)
@@ -88,4 +114,4 @@ def main() -> None:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    run()
+    _run_until_interrupted()

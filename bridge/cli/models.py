@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 import bridge
-from bridge.cli.arguments import Encoding, Json, MemoryLimit, Seed, grouped, option
-from bridge.cli.inputs import Posed, Reading, model_called
-from bridge.cli.output import Destination, check_writable, described
+from bridge.cli.arguments import Categorical, Encoding, Json, MemoryLimit, Seed, TimeLimit, grouped, option
+from bridge.cli.inputs import Posed, Reading, as_categorical, model_called
+from bridge.cli.output import Destination, check_writable, described, in_shell_words
 from bridge.core.errors import OptionError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def fit(
     output: Annotated[Path | None, option("--output", "-o", metavar="FILE", help="Save the fitted model.")] = None,
     json: Json = False,
     labels: Annotated[str | None, option("--labels", metavar="NAME", help="The column of labels or states.")] = None,
+    categorical: Categorical = None,
     emissions: Annotated[
         list[str] | None,
         option("--emissions", metavar="[COLUMN=]KIND", help="categorical, gaussian, full-gaussian or poisson."),
@@ -50,6 +51,7 @@ def fit(
         Arrows, option("--forbid", metavar="PARENT:CHILD", help="For `network`: ban an arrow.")
     ] = None,
     memory_limit: MemoryLimit = None,
+    time_limit: TimeLimit = None,
 ) -> None:
     """Learn a model from data."""
     from bridge.formats.files import writer_for
@@ -57,7 +59,8 @@ def fit(
     if output is not None:
         writer_for(output)
         check_writable(output, data)
-    start, rows, tags = _with_data(_template(template, reading.encoding), data, reading, labels)
+    start = _template(template, reading.encoding)
+    rows, tags = _data_for(start, data, reading, labels, categorical or [])
     fitted = bridge.fit(
         start,
         rows,
@@ -75,9 +78,11 @@ def fit(
         required=_arrows(required),
         forbidden=_arrows(forbidden),
         memory_limit=memory_limit,
+        time_limit=time_limit,
     )
     if output is not None:
         bridge.save(fitted.model, output)
+    fitted = fitted if json else replace(fitted, notes=tuple(map(in_shell_words, fitted.notes)))
     Destination(json=json).deliver(fitted, Posed(fitted.model.named(""), None), always_show=True)
 
 
@@ -106,27 +111,26 @@ def _arrows(texts: Arrows) -> list[tuple[str, str]] | None:
     return [(text.partition(":")[0], text.partition(":")[2]) for text in texts] if texts else None
 
 
-def _with_data(
-    template: "Spec | int | str", path: Path, reading: Reading, labels: str | None
-) -> tuple["Spec | int | str", object, object]:
-    """The template, the cases or sequences, and their labels if there are any. An HMM learns its columns' titles."""
-    import pandas as pd
-
+def _data_for(
+    template: "Spec | int | str", path: Path, reading: Reading, labels: str | None, categorical: list[str]
+) -> tuple[object, object]:
+    """The cases or sequences, and the labels of a CRF. Other sequences hold their own labels."""
     model = None if isinstance(template, int | str) else template
-    if labels is not None and not isinstance(template, int | bridge.HMM | bridge.CRF):
+    if categorical and model is not None:
+        raise OptionError("--categorical goes with `network` or a number of states. A model names its own states.")
+    if labels is not None and not isinstance(template, int) and getattr(model, "known_states", None) is None:
         raise OptionError("--labels is for an HMM or a CRF. A network's file has a column for each variable.")
-    if isinstance(template, str) or (model is not None and not model.reads_sequences):
-        return template, reading.cases(path, model), None
-    if labels is None and isinstance(model, bridge.CRF):
+    if isinstance(template, str):
+        return reading.table(path, categorical), None
+    if model is not None and not model.reads_sequences:
+        return reading.cases(path, model), None
+    if (reads := getattr(model, "step_columns", None)) is None or reads.features is None:
+        panel: Any = reading.sequences(path, model, labels, as_typed=model is None)
+        return replace(panel, table=as_categorical(panel.table, categorical)), None
+    if labels is None:
         raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
-    keyed, columns = reading.sequences(path, model, labels)
-    sequences = [each if labels is None else each.observations for each in keyed]
-    is_titled = all(columns) and len(set(columns)) == len(columns)
-    if is_titled and isinstance(template, bridge.HMM) and not template.columns:
-        template = replace(template, columns=columns)
-    elif is_titled and isinstance(template, int):
-        sequences = [pd.DataFrame(each).set_axis(columns, axis=1) for each in sequences]
-    return template, sequences, None if labels is None else [each.states for each in keyed]
+    texts = reading.sequences(path, model, labels)
+    return [text.observations for text in texts], [text.states for text in texts]
 
 
 def convert(

@@ -1,7 +1,9 @@
 """Results go to standard output or to a file, and messages to standard error."""
 
 import re
+import shlex
 import sys
+from ast import literal_eval
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +19,37 @@ def tell(message: str) -> None:
     print(literal(message), file=sys.stderr)
 
 
+#: The options of the readers, each of which has a flag of the same name.
+_READING = "columns|drop|by|index|labels|header|blank_lines|decimal|date_format|encoding|numbered"
+_NAME = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d+)"""
+
+
+def _flags(flag: str, names: Iterable[object]) -> str:
+    return " ".join(f"--{flag} {shlex.quote(str(name))}" for name in names)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    flag, value = match[1].replace("_", "-").replace("columns", "column"), match[2]
+    if value in (None, "True", "False"):
+        return f"--no-{flag}" if value == "False" else f"--{flag}"
+    given = literal_eval(value)
+    return _flags(flag, given if isinstance(given, list) else [given])
+
+
 def in_shell_words(message: str) -> str:
-    """The library's advice names Python's arguments; here they are flags."""
-    message = re.sub(r"\w+=[\w']*(?: or \w+=\w+)? \((--[\w -]+) on the command line\)", r"\1", message)
-    message = re.sub(r"bridge\.\w+ \((--[\w -]+) on the command line\)", r"\1", message)
-    message = re.sub(r"\bemissions=\{'([^']+)': '([\w-]+)'\}", r"--emissions \1=\2", message)
+    """The library's advice is Python code; here it is flags, which can be pasted."""
+    names, pairs = rf"\[{_NAME}(?:, {_NAME})*\]", rf"\{{{_NAME}: '[\w-]+'(?:, {_NAME}: '[\w-]+')*\}}"
+    message = re.sub(rf"frame\.drop\(columns=({names})\)", r"drop=\1", message)
+    message = re.sub(rf"(?:frame)?\.set_index\(({names}|{_NAME})\)", r"index=\1", message)
+    message = re.sub(rf"frame\.astype\(({pairs})\)", lambda it: _flags("categorical", literal_eval(it[1])), message)
+    message = re.sub(
+        rf"\bemissions=({pairs})",
+        lambda it: _flags("emissions", (f"{column}={kind}" for column, kind in literal_eval(it[1]).items())),
+        message,
+    )
+    message = re.sub(r"(?:\w+=[\w']*|bridge\.\w+) \((--[\w -]+) on the command line\)", r"\1", message)
+    message = re.sub(rf"(?<!\S)({_READING})=({names}|{_NAME}|True|False)?(?!\w)", _as_flag, message)
+    message = re.sub(r"\bbridge\.load_(cases|sequences)\b", "--cases", message.replace(" when you load the file", ""))
     message = re.sub(r"""\bemissions=["']([\w-]+)["']""", r"--emissions \1", message)
     message = re.sub(r"""\bmethod=["']([\w-]+)["']""", r"-m \1", message)
     message = re.sub(r"\b(steps|draws|chains|restarts)=(\d)", r"--\1 \2", message)
@@ -108,7 +136,7 @@ def _show(result: object, posed: Posed, whole: bool) -> None:
 
 def _tell_of_intervention(posed: Posed) -> None:
     """A table has no place to say that its numbers are causal."""
-    if isinstance(posed.model, bridge.BayesianNetwork) and posed.model.interventions:
+    if getattr(posed.model, "interventions", None):
         tell(f"Note: This result is for {posed.model.title}.")
 
 

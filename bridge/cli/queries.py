@@ -90,12 +90,13 @@ def infer(
 ) -> None:
     """The probability of each state of each variable."""
     destination.check(*question.files, cases)
+    question, cases = question.or_cases(cases)
     if (together or cases) and (method != "exact" or chains or draws):
         raise OptionError("--joint and --cases are answered exactly. Leave out -m, --chains and --draws.")
     if together and (cases or targets):
         raise OptionError("--joint goes with neither --cases nor --target.")
     if cases:
-        posed = question.with_cases(cases)
+        posed = question.with_cases(cases, targets)
         batch = bridge.infer_many(posed.model, posed.evidence, targets=targets, **asdict(limits))
         return _deliver_batch(batch, posed, destination)
     model, evidence, _ = posed = question.posed()
@@ -121,6 +122,7 @@ def explain(
 ) -> None:
     """The most probable states or path, the weight of each finding, or what to observe next."""
     destination.check(*question.files, cases)
+    question, cases = question.or_cases(cases)
     check_writable(plot, *question.files)
     jobs = {"--best": best, "--impact": impact, "--next-test": next_test, "--cases": cases, "--plot": plot}
     asked = [flag for flag, value in (jobs | {"--target": None if best else targets}).items() if value]

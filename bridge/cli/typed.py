@@ -1,20 +1,18 @@
 """Evidence as it is typed after -e, --pin and --do."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from typing import Any
 
 from bridge.cli.arguments import MOST_STEPS
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
 from bridge.core.names import Name, Names, as_number, listing
 from bridge.core.variables import Variables
-from bridge.formats.cells import column_symbols, state_called
-from bridge.formats.faults import notice
+from bridge.inputs.cells import marks_a_blank, position_in
+from bridge.inputs.notices import notice
+from bridge.inputs.panels import Observed, StepColumns
 from bridge.inputs.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
 from bridge.models.bayesian import BayesianNetwork
-from bridge.models.crf import CRF
-from bridge.models.dynamic import DynamicNetwork
-from bridge.models.hmm import HMM, Observed
-from bridge.models.sequences import ChainSpec
+from bridge.models.sequences import SequenceSpec
 from bridge.models.spec import Discrete, Evidence, Spec
 
 
@@ -80,27 +78,28 @@ def on_sequence(
         if evidence is None:
             raise OptionError("This model needs a sequence. Give --evidence FILE, -e STEP=VALUE, or --steps N.")
         return evidence
-    if pins and not isinstance(model, HMM):
+    assert isinstance(model, SequenceSpec)
+    reads, hidden = model.step_columns, Names(model.known_states or ())
+    if pins and (reads.features is not None or not hidden):
         raise NotApplicable("--pin fixes a hidden state of an HMM.")
     rows: Any = evidence.observations if isinstance(evidence, Observed) else [] if evidence is None else evidence
     if steps is not None and steps < len(rows):
         raise OptionError(f"--steps is {steps}, but the evidence already has {len(rows):,}.")
     timeline = _timeline(rows, steps)
-    if isinstance(model, DynamicNetwork):
-        return _on_log(model, rows, texts, timeline, steps)
-    assert isinstance(model, ChainSpec)
+    if reads.by_name:
+        return _on_log(reads, rows, texts, timeline, steps)
     states = evidence.states if isinstance(evidence, Observed) else {}
     known = dict(states if isinstance(states, Mapping) else enumerate(states))
     given, pinned = _assignments(texts, timeline, "step"), _assignments(pins, timeline, "step")
     observations = rows.to_numpy(object).tolist() if is_pandas(rows) else list(rows)
-    blank: object = [] if isinstance(model, CRF) else None
+    blank: object = None if reads.features is None else []
     observations += [blank] * ((steps or max((*given, *pinned)) + 1) - len(observations))
-    symbols = [Names(each) for each in column_symbols(model)]
+    symbols = [Names(each) for each in reads.symbols]
     for step, text in given.items():
         is_symbol = len(symbols) == 1 and symbols[0].find(text) is not None
-        if isinstance(model, CRF):
-            observations[step] = _features(model, text)
-        elif not is_symbol and model.codes.names.find(text) is not None and not text.isdecimal():
+        if reads.features is not None:
+            observations[step] = _features(reads.features, text)
+        elif not is_symbol and hidden.find(text) is not None and not text.isdecimal():
             known[step] = text
         else:
             observations[step] = _observation(text, symbols, step)
@@ -121,9 +120,9 @@ def _labelled(observations: list[object], timeline: Timeline, width: int) -> Evi
     return pd.DataFrame(rows, timeline.labels, dtype=object)
 
 
-def _features(model: CRF, text: str) -> list[str]:
-    unknown = [name for name in text.split(",") if name and name not in model.weights]
-    if unknown and model.weights:
+def _features(known: Collection[str], text: str) -> list[str]:
+    unknown = [name for name in text.split(",") if name and name not in known]
+    if unknown and known:
         notice(f"The CRF has no feature called {listing(unknown)}, so that counts for nothing.")
     return text.split(",")
 
@@ -144,22 +143,21 @@ def _observation(text: str, symbols: Sequence[Names], step: int) -> object:
     return list(map(value, parts, symbols))
 
 
-def _on_log(
-    model: DynamicNetwork, rows: Sized, texts: Sequence[str], timeline: Timeline, steps: int | None
-) -> Evidence:
+def _on_log(reads: StepColumns, rows: Sized, texts: Sequence[str], timeline: Timeline, steps: int | None) -> Evidence:
     import pandas as pd
 
-    names = Unrolled(model.names, len(model.numbered), timeline)
+    names = Unrolled(Names(reads.names), sum(map(bool, reads.symbols)), timeline)
     given = {names.place(position): text for position, text in _assignments(texts, names).items()}
     length = max(steps or 0, len(rows), *(step + 1 for step, _ in given))
     log = pd.DataFrame(rows, dtype=object).reset_index(drop=True).reindex(range(length))
     for (step, v), text in given.items():
-        name = model.names[v]
+        name, states = reads.names[v], Names(reads.symbols[v])
         if name not in log:
             log[name] = pd.Series(None, log.index, dtype=object)
-        if v < len(model.numbered):
-            states = Names(model.numbered.states[v])
-            log.at[step, name] = state_called(text, states, f"state of {name!r}")
+        if (position := position_in(states, text)) is None and marks_a_blank(text):
+            log.at[step, name] = None
+        elif states:
+            log.at[step, name] = states[states.position(text, f"state of {name!r}") if position is None else position]
         else:
-            log.at[step, name] = None if text in ("", "?") else _number(text, f"the evidence on {name!r}")
+            log.at[step, name] = _number(text, f"the evidence on {name!r}")
     return log if timeline.labels is None else log.set_axis(timeline.labels)

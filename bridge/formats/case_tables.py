@@ -98,6 +98,7 @@ def read_cases(
     encoding: str | None = None,
     keep_unknown: bool = False,
     aside: Collection[Name] = (),
+    dropped: Collection[Name] = (),
 ) -> pd.DataFrame:
     """The same as `load_cases`, with the columns set `aside` and all those that name no variable in the index.
 
@@ -108,7 +109,7 @@ def read_cases(
     problem = discrete(model.given())
     with naming(path := as_path(path), of_data=True):
         sheet = Sheet(path, encoding, decimal)
-        return cases_in(sheet, problem.names, problem.variables, blank_lines, keep_unknown, aside)
+        return cases_in(sheet, problem.names, problem.variables, blank_lines, keep_unknown, aside, dropped)
 
 
 def cases_in(
@@ -118,18 +119,20 @@ def cases_in(
     blank_lines: str = "skip",
     keep_unknown: bool = False,
     aside: Collection[Name] = (),
+    dropped: Collection[Name] = (),
 ) -> pd.DataFrame:
     """`names` lists the discrete `variables`, and then the measurements."""
     row = sheet.row_naming(names)
     if row is None:
         raise EvidenceError(f"No row at the top names a variable. The header should name some of {listing(names)}.")
-    header, set_aside = titles_of(sheet.top[row]), Names(list(aside))
-    for name in (name for name in aside if Names(header).find(name) is None and names.find(name) is None):
+    header, left_out = titles_of(sheet.top[row]), Names([*aside, *dropped])
+    for name in (name for name in left_out if names.find(name) is None):
         Names(header).position(name, "column")
-    offered = ["" if set_aside.find(title) is not None else title for title in header]
+    offered = ["" if left_out.find(title) is not None else title for title in header]
     with at_line(sheet.lines[row]):
-        positions = matched(offered, names, aside)
-    others = sorted(set(range(len(header))) - set(positions.values()))
+        positions = matched(offered, names, left_out)
+    gone = {at for at, title in enumerate(header) if Names(list(dropped)).find(title) is not None}
+    others = sorted(set(range(len(header))) - set(positions.values()) - gone)
     if unknown := [offered[at] for at in others if offered[at]]:
         notice(f"No variable is called {listing(unknown, len(unknown))}, so nothing in those columns is used as data.")
     body = _cases(sheet, row, blank_lines)
@@ -183,14 +186,14 @@ def matched(header: list[str], names: Names, aside: Collection[Name] = ()) -> di
         if v is not None and position_of.setdefault(v, position) != position:
             raise EvidenceError(f"Two columns name {names[v]!r}.")
     absent = {str(name).casefold(): name for v, name in enumerate(names) if v not in position_of and name not in aside}
-    misses = [
-        f"The column {title!r} matches no variable. Did you mean {absent[near]!r}?"
+    misses = {
+        title: f"The column {title!r} matches no variable. Did you mean {absent[near]!r}?"
         for title in header
         if title and names.find(title) is None
         for near in get_close_matches(title.casefold(), absent, n=1, cutoff=0.75)
-    ]
+    }
     if misses:
-        raise EvidenceError(f"{' '.join(misses)} Rename or remove such a column.")
+        raise EvidenceError(f"{' '.join(misses.values())} Rename or remove such a column.")
     return position_of
 
 

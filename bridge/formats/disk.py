@@ -19,10 +19,7 @@ PathLike = str | os.PathLike[str]
 #: The largest file, after decompression.
 MOST_BYTES = 2**28
 
-HOW_TO_DECODE = (
-    "Save it as UTF-8, or name its encoding with encoding= (--encoding on the command line), "
-    "such as gbk, cp1252 or utf-16."
-)
+HOW_TO_DECODE = "Save it as UTF-8, or name its encoding with encoding=, such as gbk, cp1252 or utf-16."
 
 
 def as_path(path: PathLike) -> Path:

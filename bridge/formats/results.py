@@ -33,7 +33,18 @@ if TYPE_CHECKING:
 SUFFIXES = (".csv", ".tsv", ".json", ".nc")
 
 _PLAN = ("order", "width", "memory", "work", "seconds", "conditioned", "refusal")
-_FIT = ("method", "log_likelihood", "parameters", "observations", "aic", "bic", "iterations", "doubt", "notes")
+_FIT = (
+    "method",
+    "log_likelihood",
+    "parameters",
+    "observations",
+    "aic",
+    "bic",
+    "iterations",
+    "doubt",
+    "misfit",
+    "notes",
+)
 _SAMPLER = ("chains", "draws", "ess", "r_hat", "acceptance_rate")
 
 

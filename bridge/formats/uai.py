@@ -184,7 +184,7 @@ def write(model: object) -> str:
             if str(name) != str(position):
                 raise Fault(
                     f"The name {name!r} cannot be saved: UAI numbers variables and states from 0. {USE_OURS}, "
-                    "or give up the names with numbered=True (--numbered on the command line)."
+                    "or give up the names with numbered=True."
                 )
     lines = [kind, str(len(model.variables)), " ".join(str(len(states)) for states in model.variables.values())]
     lines += [str(len(factors)), *(" ".join(map(str, (len(scope), *scope))) for scope, _ in factors)]
