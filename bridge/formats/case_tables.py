@@ -15,7 +15,7 @@ from bridge.core.names import Name, Names, listing
 from bridge.core.options import choice
 from bridge.core.variables import Variables
 from bridge.formats.disk import PathLike, as_path
-from bridge.formats.faults import Fault, at_line, naming
+from bridge.formats.faults import Fault, at_line, naming, refuse_all
 from bridge.formats.tables import Body, Sheet, titles_of, without_empty_end
 from bridge.inputs.cells import looks_numeric, tidied
 from bridge.inputs.notices import notice
@@ -172,9 +172,7 @@ def variable_columns(
                 columns[name] = body.numbers(at, name, keep_unknown)
         except Fault as fault:
             faults.append(fault)
-    if faults:
-        faults[0].args = (" ".join([str(faults[0]), *(f"Line {each.line}: {each}" for each in faults[1:])]),)
-        raise faults[0]
+    refuse_all(faults)
     return columns
 
 

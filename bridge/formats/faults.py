@@ -1,6 +1,6 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,6 +48,13 @@ def excerpt(text: str) -> str:
     """The start of some text, quoted for a message."""
     start = text.strip()[:41].partition("\n")[0]
     return repr(start if len(start) <= 40 else start[:40] + "...")
+
+
+def refuse_all(faults: Sequence[Fault]) -> None:
+    """Raise the first, if there is one, with the others added to its message."""
+    if faults:
+        faults[0].args = (" ".join([str(faults[0]), *(f"Line {each.line}: {each}" for each in faults[1:])]),)
+        raise faults[0]
 
 
 @contextmanager

@@ -135,7 +135,7 @@ def infer_cases(
         if cases.given[:, v].all():
             raise EvidenceError(
                 f"Every case already gives the target {network.names[v]!r}, so each answer would only repeat that "
-                f"cell. To predict it, and keep it beside the answers, use frame.set_index({network.names[v]!r}, append=True)."
+                f"cell. To predict it, take it out of the evidence with frame.set_index({network.names[v]!r})."
             )
     variables, asked = network.numbered, range(len(network.names)) if targets is None else targets
     discrete = np.array([v for v in asked if v < len(variables)], dtype=np.int64)

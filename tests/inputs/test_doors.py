@@ -1,0 +1,106 @@
+"""One table of inputs, through every door and into every kind of fit."""
+
+import json
+import re
+import shlex
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bridge
+from bridge.cli.main import run
+
+ROWS = 240
+HEAT = np.random.default_rng(0).normal(60, 5, ROWS).round(3)
+NUMBERS, REFUSED = "numbers", "refused"
+
+
+def cycled(*cells):
+    return [cells[row % len(cells)] for row in range(ROWS)]
+
+
+#: The cells of a column, and its states, or else what becomes of it.
+INPUTS = {
+    "words": (cycled("sun", " rain", None, "rain "), ["rain", "sun"]),
+    "marks": (cycled("sun", "?", "rain", "<NA>", "NA"), ["rain", "sun"]),
+    "letter case": (cycled("rain", "Rain", "sun"), ["Rain", "rain", "sun"]),
+    "regions": (cycled("NA", "EU", "APAC"), ["APAC", "EU", "NA"]),
+    "stars": (cycled("*", "**", "***"), ["*", "**", "***"]),
+    "long codes": (cycled("12345678901234567", "12345678901234568"), ["12345678901234567", "12345678901234568"]),
+    "late codes": (["1", "2"] * 110 + ["01"] * 20, ["01", "1", "2"]),
+    "ranges": (cycled("18_25", "26_35"), ["18_25", "26_35"]),
+    "ages": (cycled(*(f"{age:02}" for age in range(8, 70))), NUMBERS),
+    "money": (cycled(*(f"${price}" for price in range(12, 99))), NUMBERS),
+    "late commas": ([None] * 210 + [f"{n},5" for n in range(30)], NUMBERS),
+    "sections": (cycled("1.1", "1.2", "1.10"), REFUSED),
+    "shares": (cycled(*(f"{share}%" for share in range(100))), REFUSED),
+    "dates": (cycled("01/02/2024", "01/03/2024", "01/01/2024"), REFUSED),
+    "slip": ([*HEAT[1:], "n.a."], REFUSED),
+    "comments": ([f"remark {row}" for row in range(ROWS)], REFUSED),
+    "blanks": (cycled(None, "NA"), REFUSED),
+}
+
+
+@pytest.fixture(params=INPUTS)
+def table(request, tmp_path):
+    cells, expected = INPUTS[request.param]
+    frame = pd.DataFrame({"heat": HEAT, "x": pd.Series(cells, dtype=object)})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_csv(tmp_path / "b.csv", index=False, sep=";")
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    return frame, [tmp_path / name for name in ("a.csv", "b.csv", "a.xlsx")], expected
+
+
+def command(capsys, *words):
+    """The status, the output and the messages."""
+    with pytest.raises(SystemExit) as end:
+        run(list(map(str, words)))
+    return end.value.code, *capsys.readouterr()
+
+
+def quietly(function, *arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return function(*arguments, **options)
+
+
+def cause_of(message):
+    """The first sentence on the column, without the place, which is a row in one door and a line in another."""
+    return re.sub(r" in (row|line) \d+", "", re.search(r"(The|In the) column 'x'.*?[.:](?= [A-Z]|$)", message)[0])
+
+
+@pytest.mark.parametrize("template", ["network", 1])
+def test_every_door_gives_the_same_model_notes_and_refusal(table, template, capsys, tmp_path):
+    frame, paths, expected = table
+    options = {"seed": 0, "restarts": 0}
+    runs = [
+        command(capsys, "fit", template, path, "--seed", 0, "--restarts", 0, "--json", "-o", f"{path}.yaml")
+        for path in paths
+    ]
+
+    def loaded(path):
+        return bridge.load_cases(path, numbers=True) if template == "network" else bridge.load_cases(path)
+
+    if expected == REFUSED:
+        with pytest.raises(bridge.EvidenceError) as refusal:
+            bridge.fit(template, frame, **options)
+        assert [status for status, _, _ in runs] == [2] * 3
+        assert {cause_of(error) for _, _, error in runs} == {cause_of(str(refusal.value))}
+        for path in paths:
+            with pytest.raises(bridge.BridgeError, match="'x'"):
+                bridge.fit(template, quietly(loaded, path), **options)
+        return
+    fitted = bridge.fit(template, frame, **options)
+    model = fitted.model
+    if template == "network":
+        assert ("x" in model.bins) if expected == NUMBERS else list(model.variables["x"]) == expected
+    else:
+        assert list(model.emissions.column_symbols[1]) == ([] if expected == NUMBERS else expected)
+    for path, (status, output, _) in zip(paths, runs, strict=True):
+        assert (status, json.loads(output)["notes"]) == (0, list(fitted.notes))
+        assert bridge.load(f"{path}.yaml") == model
+        assert bridge.fit(template, quietly(loaded, path), **options).model == model
