@@ -62,7 +62,7 @@ def fit(
     start = _template(template, reading.encoding)
     rows, tags = _data_for(start, data, reading, labels, categorical or [])
     fitted = bridge.fit(
-        start,
+        _titled(start, rows),
         rows,
         tags,
         method=method,
@@ -131,6 +131,13 @@ def _data_for(
         raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")
     texts = reading.sequences(path, model, labels)
     return [text.observations for text in texts], [text.states for text in texts]
+
+
+def _titled(template: Any, sequences: Any) -> Any:
+    """An HMM whose columns have no names takes the titles of the file."""
+    titles = list(sequences.table) if getattr(template, "columns", None) == () else []
+    is_titled = titles and all(isinstance(title, str) for title in titles) and len(set(titles)) == len(titles)
+    return replace(template, columns=titles) if is_titled else template
 
 
 def convert(

@@ -16,7 +16,7 @@ from bridge.core.options import choice
 from bridge.core.variables import Variables
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, refuse_all
-from bridge.formats.tables import Body, Sheet, titles_of, without_empty_end
+from bridge.formats.tables import Body, Sheet, is_comment, titles_of, without_empty_end
 from bridge.inputs.cells import looks_numeric, tidied
 from bridge.inputs.notices import notice
 from bridge.inputs.profiles import Profile, profiles
@@ -83,6 +83,8 @@ def raw_cases(
             raise Fault("This header leaves a column without a name. Name every column.", sheet.lines[max(row - 1, 0)])
         for title in (title for title, count in Counter(named.values()).items() if count > 1):
             raise Fault(f"Two columns are called {title!r}.", sheet.lines[row])
+        if any(len(titles_of(each)) >= len(header) and all(each) and not is_comment(each) for each in sheet.top[:row]):
+            notice(f"Line {sheet.lines[row]} is taken as the header, and the lines above it as remarks.")
         body = _cases(sheet, row, blank_lines)
         for at in (at for at in body.frame if at not in named and body.frame[at].notna().any()):
             notice(f"Column {at} has no name, and is left out.")

@@ -10,7 +10,8 @@ import numpy as np
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names, listing
-from bridge.formats.faults import Fault, excerpt, is_number, notice
+from bridge.formats.faults import Fault, excerpt, is_number
+from bridge.inputs.notices import notice
 from bridge.models.bayesian import BayesianNetwork
 
 # The largest published networks use a fiftieth of these.

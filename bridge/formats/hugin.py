@@ -18,7 +18,8 @@ from bridge.formats.draft import (
     unmodelled,
     written_rows,
 )
-from bridge.formats.faults import Fault, excerpt, notice
+from bridge.formats.faults import Fault, excerpt
+from bridge.inputs.notices import notice
 from bridge.models.bayesian import BayesianNetwork
 
 #: Hugin's arithmetic is in single precision, which leaves entries this far below zero.

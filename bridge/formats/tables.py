@@ -112,27 +112,27 @@ class Sheet:
         full = [n for n, own in filled.items() if own >= needed or all(looks_numeric(top[n][at]) for at in own)]
         first = next(iter(full or filled), 0)
         for count, (above, n) in enumerate(pairwise(full[:MOST_REMARKS]), 1):
-            is_marked = is_comment(top[above]) or bool(re.search(r":( |$)", top[above][0]))
-            if not is_marked and (len(used) > 2 or self._is_data(above)):
+            is_marked = is_comment(top[above]) or (re.search(":( |$)", top[above][0]) and top[above][-1][-1:] != ":")
+            if not is_marked and (len(used) > 2 or self._may_be_data(above)):
                 break
             is_prose = " " in top[above][0] and (len(used) == 1 or n > above + 1)
-            is_remark = is_marked or is_prose or (count > 1 and len(used) == 2)
-            if (is_comment(top[above]) and len(used) == 1) or (is_remark and self._names_columns(n)):
+            if (is_marked and ((is_comment(top[above]) and len(used) == 1) or any(self._titles_in(n)))) or (
+                (is_prose or (count > 1 and len(used) == 2)) and all(self._titles_in(n))
+            ):
                 first = n
         return first
 
-    def _is_data(self, row: int) -> bool:
-        filled = [(at, cell) for at, cell in enumerate(self.top[row]) if cell]
-        return all(looks_numeric(cell) or is_date(cell) or self.recurs(row, at) for at, cell in filled)
+    def _may_be_data(self, row: int) -> bool:
+        cells = self.top[row]
+        return _is_value(cells[0]) or any(self.recurs(row, at) for at, cell in enumerate(cells) if cell)
 
-    def _names_columns(self, row: int) -> bool:
-        """Whether a row has only words that do not recur, above a column in which that is unusual."""
-        titles = {at: cell for at, cell in enumerate(self.top[row]) if cell}
-        for at, cell in titles.items():
-            if looks_numeric(cell) or is_date(cell) or marks_a_blank(cell, among_numbers=True) or self.recurs(row, at):
-                return False
-        below = [profile([each[at] for each in self.top[row + 1 :] if at < len(each)]) for at in titles]
-        return any(each.kind != "words" or 2 * len(each.values) <= each.counts.sum() for each in below)
+    def _titles_in(self, row: int) -> list[bool]:
+        """For each cell, whether it is unlike those below: a word above numbers or dates, or above words that recur."""
+        cells = {at: cell for at, cell in enumerate(self.top[row]) if cell}
+        if any(_is_value(cell) or self.recurs(row, at) for at, cell in cells.items()):
+            return [False]
+        below = [profile([each[at] for each in self.top[row + 1 :] if at < len(each)]) for at in cells]
+        return [each.kind != "words" or 2 * len(each.values) <= each.counts.sum() for each in below]
 
     def row_naming(self, names: Names) -> int | None:
         """The first row that holds one of these names, and is as full as the row that holds the most."""
@@ -165,6 +165,10 @@ class Sheet:
         # pandas writes a blank in a single column as "", which is a step or a case like any other.
         empty &= (widths != 1) | (width > 1)
         return Body(frame, widths == 0, empty, Notation(self.decimal, self.separator == ";", frame))
+
+
+def _is_value(cell: str) -> bool:
+    return looks_numeric(cell) or is_date(cell) or marks_a_blank(cell, among_numbers=True)
 
 
 def _refuse_totals(frame: pd.DataFrame, filled: Ints) -> None:

@@ -91,10 +91,11 @@ def test_numbers_as_evidence(shell):
 
 def test_cases_keep_their_names_and_an_impossible_one_is_reported(shell, tmp_path):
     written(tmp_path, "cases.csv", "id,either,tub\nann,no,yes\nbo,,yes\n")
-    printed = shell("infer asia --cases cases.csv -t either")
+    printed = shell("infer asia --cases cases.csv -t asia")
     header, ann, bo = printed.out.splitlines()
-    assert header == "id,possible,log_z,P(either=yes),P(either=no)"
-    assert (ann, bo[:8], bo[-8:]) == ("ann,False,,,", "bo,True,", ",1.0,0.0")
+    assert header == "id,possible,log_z,P(asia=yes),P(asia=no)"
+    assert (ann, bo[:8]) == ("ann,False,,,", "bo,True,")
+    assert float(bo.split(",")[3]) == pytest.approx(0.01 * 0.05 / 0.0104)
     assert "1 of the 2 cases have no answer" in printed.err
     assert shell("explain asia --cases cases.csv --json")[1]["either"] == "yes"
 
@@ -110,7 +111,7 @@ def test_a_state_that_the_model_lacks_marks_only_its_own_case(shell, tmp_path):
     written(tmp_path, "cases.csv", "tub\nyes\nyse\n")
     printed = shell("infer asia --cases cases.csv -t either")
     assert [row.split(",")[0] for row in printed.out.splitlines()] == ["possible", "True", "False"]
-    assert "no state of 'tub' is called 'yse'" in printed.err
+    assert "No state of 'tub' is called 'yse'" in printed.err
 
 
 def test_raw_numbers_for_a_measurement_and_a_binned_variable(shell):

@@ -16,6 +16,7 @@ from tests.sample_files import written
 ROWS = "1,yes\n0,no\n2,no\n1,yes\n0,no\n"
 
 
+@pytest.mark.filterwarnings("ignore:Line . is taken as the header")
 @pytest.mark.parametrize(
     ("top", "titles"),
     [
@@ -34,6 +35,7 @@ def test_the_header_is_found(tmp_path, top, titles):
     assert (list(cases), cases.iloc[:, 0].tolist()) == (titles, [1, 0, 2, 1, 0])
 
 
+@pytest.mark.filterwarnings("ignore:Line . is taken as the header")
 @pytest.mark.parametrize("top", ["Site: Oslo\nHeight: 2 m\n", "Weather station Oslo\nRead daily\n", "# Oslo\n", ""])
 def test_remarks_above_a_single_column(tmp_path, top):
     cases = bridge.load_cases(written(tmp_path, "a.csv", top + "sky\nfog\n" + "sun\nrain\n" * 3))

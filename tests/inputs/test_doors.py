@@ -2,10 +2,7 @@
 
 import json
 import re
-import shlex
 import warnings
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,6 +36,7 @@ INPUTS = {
     "sections": (cycled("1.1", "1.2", "1.10"), REFUSED),
     "shares": (cycled(*(f"{share}%" for share in range(100))), REFUSED),
     "dates": (cycled("01/02/2024", "01/03/2024", "01/01/2024"), REFUSED),
+    "truths": (cycled(True, False, None), ["False", "True"]),
     "slip": ([*HEAT[1:], "n.a."], REFUSED),
     "comments": ([f"remark {row}" for row in range(ROWS)], REFUSED),
     "blanks": (cycled(None, "NA"), REFUSED),
@@ -69,8 +67,14 @@ def quietly(function, *arguments, **options):
 
 
 def cause_of(message):
-    """The first sentence on the column, without the place, which is a row in one door and a line in another."""
-    return re.sub(r" in (row|line) \d+", "", re.search(r"(The|In the) column 'x'.*?[.:](?= [A-Z]|$)", message)[0])
+    """The first sentence, without the file or the place, which is a row in one door and a line in another."""
+    return re.sub(r"^Error: .*?: | in (row|line) \d+", "", re.split(r"\. [A-Z]", message)[0])
+
+
+def written_out(model, folder):
+    """With ten decimals, since a kernel rounds otherwise once it is compiled."""
+    bridge.save(model, folder / "model.json")
+    return json.loads((folder / "model.json").read_text(), parse_float=lambda text: round(float(text), 10))
 
 
 @pytest.mark.parametrize("template", ["network", 1])
@@ -91,7 +95,7 @@ def test_every_door_gives_the_same_model_notes_and_refusal(table, template, caps
         assert [status for status, _, _ in runs] == [2] * 3
         assert {cause_of(error) for _, _, error in runs} == {cause_of(str(refusal.value))}
         for path in paths:
-            with pytest.raises(bridge.BridgeError, match="'x'"):
+            with pytest.raises(bridge.BridgeError, match="'x'|dates"):
                 bridge.fit(template, quietly(loaded, path), **options)
         return
     fitted = bridge.fit(template, frame, **options)
@@ -99,8 +103,9 @@ def test_every_door_gives_the_same_model_notes_and_refusal(table, template, caps
     if template == "network":
         assert ("x" in model.bins) if expected == NUMBERS else list(model.variables["x"]) == expected
     else:
-        assert list(model.emissions.column_symbols[1]) == ([] if expected == NUMBERS else expected)
+        symbols = [] if expected == NUMBERS else [0, 1] if "True" in expected else expected
+        assert list(model.emissions.column_symbols[1]) == symbols
     for path, (status, output, _) in zip(paths, runs, strict=True):
         assert (status, json.loads(output)["notes"]) == (0, list(fitted.notes))
-        assert bridge.load(f"{path}.yaml") == model
-        assert bridge.fit(template, quietly(loaded, path), **options).model == model
+        for other in (bridge.load(f"{path}.yaml"), bridge.fit(template, quietly(loaded, path), **options).model):
+            assert written_out(other, tmp_path) == written_out(model, tmp_path)

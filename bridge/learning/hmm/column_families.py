@@ -34,10 +34,6 @@ class BlankEmissions(NamedTuple):
     notes: Sequence[str]
 
 
-def blank_emissions(size: int, sequences: Sequence[object], kind: object) -> tuple[Emissions, Sequence[Name]]:
-    return emissions_for(size, sequences, kind)[:2]
-
-
 def emissions_for(size: int, sequences: Sequence[object], kind: object) -> BlankEmissions:
     """Emissions of `size` equal states.
 
