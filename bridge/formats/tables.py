@@ -116,10 +116,11 @@ class Sheet:
             if not is_marked and (len(used) > 2 or self._may_be_data(above)):
                 break
             is_prose = " " in top[above][0] and (len(used) == 1 or n > above + 1)
-            if (is_marked and ((is_comment(top[above]) and len(used) == 1) or any(self._titles_in(n)))) or (
-                (is_prose or (count > 1 and len(used) == 2)) and all(self._titles_in(n))
-            ):
-                first = n
+            if is_marked:
+                is_header = (is_comment(top[above]) and len(used) == 1) or any(self._titles_in(n))
+            else:
+                is_header = (is_prose or (count > 1 and len(used) == 2)) and all(self._titles_in(n))
+            first = n if is_header else first
         return first
 
     def _may_be_data(self, row: int) -> bool:

@@ -95,7 +95,7 @@ def test_every_door_gives_the_same_model_notes_and_refusal(table, template, caps
         assert [status for status, _, _ in runs] == [2] * 3
         assert {cause_of(error) for _, _, error in runs} == {cause_of(str(refusal.value))}
         for path in paths:
-            with pytest.raises(bridge.BridgeError, match="'x'|dates"):
+            with pytest.raises(bridge.BridgeError, match=r"'x'|dates"):
                 bridge.fit(template, quietly(loaded, path), **options)
         return
     fitted = bridge.fit(template, frame, **options)
