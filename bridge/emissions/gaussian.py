@@ -300,7 +300,7 @@ class GaussianLearner(Learner[Gaussian]):
     def collapsed(self, family: Gaussian) -> Bools:
         if family.correlated and self.learns("covariances"):
             return np.linalg.eigvalsh(family.covariances / _outer_root(self.floor))[:, 0] < 1.01
-        return self._at_floor(family).any(axis=1)
+        return np.asarray(self._at_floor(family).any(axis=1))
 
     def apart(self, family: Gaussian) -> Bools:
         (low, high), at_floor, margin = np.vstack(self.extremes), self._at_floor(family), np.sqrt(self.floor)

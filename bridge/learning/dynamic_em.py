@@ -65,7 +65,7 @@ class DynamicEM(TablesEM):
     ) -> None:
         self.template, self.logs, self.limits = template, logs, limits
         self.record = record = template.given_many(logs)
-        self.examine = partial(examine_logs, record)
+        self.examine = partial(examine_logs, record, limits)
         filled = record.cells != BLANK
         self.observations = int(np.count_nonzero(filled.any(axis=1) | ~np.isnan(record.values).all(axis=1)))
         if not self.observations:

@@ -117,7 +117,8 @@ def _without_collapse(
     That is little on ordinary values and much on an outlier. The state is also returned wide, unless many cases show
     that it has no spread: its parents were seen, or its value stands apart from the others, as that of no rain does.
     """
-    wide, kept, notes, is_trapped = [], [], [], False
+    notes: list[str] = []
+    wide, kept, is_trapped = [], [], False
     has_other_columns = sum(family.width for family in model.families) + len(problem.variables) > 2
     for m, (learner, family, seen) in enumerate(zip(problem.learners, model.families, cases, strict=True)):
         is_inferred = problem.inferred[list(problem.family_parents[m])].any()

@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 import bridge
 from benchmarks import misfit as study
 from bridge import Gaussian, fit
+from bridge.engines.builtin.dynamic.joint_chain import ChainForm
 from tests.chain_cases import KINDS, random_hmm, with_gaps
 from tests.dynamic_cases import pump, random_dynamic_network, random_log
 from tests.random_models import random_bayesian, seeds
@@ -112,6 +113,20 @@ def test_a_panel_is_checked_within_its_units():
     apart = alike.add(np.repeat(rng.normal(size=200), 4), axis=0)
     assert "autocorrelation" in fit(1, apart).misfit
     assert "autocorrelation" in fit(pump(), 60 + 9 * alike.groupby("id").cumsum(), restarts=0).misfit
+
+
+def test_a_dynamic_network_too_wide_for_a_chain(monkeypatch):
+    log = pd.DataFrame({"heat": 65 + np.random.default_rng(0).normal(size=300).cumsum()})
+    fitted = fit(pump(), [log[:100], log[100:]], restarts=0)
+    monkeypatch.setattr(ChainForm, "suits", lambda *_: False)
+    assert "autocorrelation" in fitted.misfit
+
+
+@pytest.mark.parametrize("method", ["nuts", "advi"])
+def test_a_bayesian_fit_is_checked(method):
+    options = {"chains": 1, "draws": 30, "tune": 30} if method == "nuts" else {"max_iterations": 200}
+    walk = np.random.default_rng(0).normal(size=150).cumsum()
+    assert "autocorrelation" in fit(2, walk, method=method, seed=0, restarts=1, **options).misfit
 
 
 def test_a_fit_keeps_its_check_through_pickling_and_a_crf_has_none():

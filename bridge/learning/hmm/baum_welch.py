@@ -88,7 +88,7 @@ class BaumWelch(TablesEM):
         self.named, self.limits, self.start = named, limits, self.parameters_of(template)
         family, states, values = template.emissions, template.states, self.record.values
         self.memory = memory_for(len(values), len(states), family.width, limits)
-        self.variables, self.hidden = Variables(Names(["state"]), [states]), [0]
+        self.variables, self.hidden = Variables(Names(["state"]), [tuple(states)]), [0]
         self.scopes, self.first_tables, self.family_parents = [[0], [0, 0]], [0], [[0]]
         titles = template.columns or range(family.width)
         self.family_columns = [[f"The column {title!r}" for title in titles] if titles != range(1) else ["The data"]]

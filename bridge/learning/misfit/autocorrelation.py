@@ -19,12 +19,15 @@ def autocorrelations(column: Residuals, cases: Ints, steps: Ints) -> tuple[Float
 
     The residual of a variable with states is a vector: whether each state occurs, less its chance.
     """
-    residuals = _vectors(column)
-    lags, own, findings = min(MOST_LAGS, int(steps.max())), residuals[cases], []
+    lags, findings = min(MOST_LAGS, int(steps.max())), []
+    is_read = np.zeros(len(column.codes), dtype=np.bool_)
+    is_read[np.maximum(cases - np.arange(lags + 1)[:, None], 0)] = True
+    residuals, places = _vectors(column, np.flatnonzero(is_read)), is_read.cumsum()[cases] - 1
+    own = residuals[places]
     correlations = np.full(lags, np.nan)
     for lag in range(1, lags + 1):
         paired = (steps >= lag) & column.seen[cases] & column.seen.take(cases - lag, mode="clip")
-        if finding := _test(column, own, residuals.take(cases - lag, axis=0, mode="clip"), paired, f"at lag {lag}"):
+        if finding := _test(column, own, residuals.take(places - lag, axis=0, mode="clip"), paired, f"at lag {lag}"):
             correlations[lag - 1] = finding.data
             findings.append(finding)
     findings = [min(findings, key=lambda each: (each.p_value, -each.effect))._replace(tries=lags)] if findings else []
@@ -36,10 +39,10 @@ def autocorrelations(column: Residuals, cases: Ints, steps: Ints) -> tuple[Float
     return correlations, findings
 
 
-def _vectors(column: Residuals) -> Floats:
+def _vectors(column: Residuals, cases: Ints) -> Floats:
     if column.scores is not None:
-        return column.scores[:, None]
-    _, occurs, chances = column.outcomes(np.arange(len(column.codes)))
+        return column.scores[cases, None]
+    _, occurs, chances = column.outcomes(cases)
     return np.ascontiguousarray((occurs - chances).T)
 
 

@@ -6,26 +6,28 @@ import numpy as np
 
 from bridge.answers.checkup import Checkup
 from bridge.core.arrays import Ints
+from bridge.core.limits import Limits
 from bridge.emissions.learner import thinned
 from bridge.engines.builtin.graph.case_batches import CaseSolver
-from bridge.learning.misfit.examination import MOST_CASES, examined
+from bridge.learning.misfit.examination import MOST_CASES, Remedies, examined
 from bridge.learning.misfit.residuals import levels_of, of_numbers, of_states
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.cases import BLANK, Cases
 
-REMEDY = "Add the arrows that are missing, or give a hidden variable more states."
+REMEDIES = Remedies("Add an arrow between them: in the template, or with `required` where the arrows are learnt.")
 
 
-def examine_cases(cases: Cases, network: BayesianNetwork) -> Checkup:
+def examine_cases(cases: Cases, limits: Limits, network: BayesianNetwork) -> Checkup:
     """The draws have a fixed seed, so that one fit always gets one verdict."""
     rng, variables, measurements = np.random.default_rng(0), network.numbered, network.measurements
-    cases = cases.take(np.sort(thinned(np.arange(len(cases.labels)), MOST_CASES)))
+    total = len(cases.labels)
+    cases = cases.take(np.unique(thinned(np.arange(total), MOST_CASES)))
     parents = [scope[:-1] for scope in network.scopes] + [each.parents for each in measurements]
     cells, with_children = cases.positions.copy(), sorted(set().union(*parents))
     if len(incomplete := np.flatnonzero((cells[:, with_children] == BLANK).any(axis=1))):
-        solver = CaseSolver(network, cases.take(incomplete))
+        solver = CaseSolver(network, cases.take(incomplete), limits=limits)
         drawn = solver.draw(network.potentials, [each.family for each in measurements], seed=0)
-        cells[np.ix_(incomplete, with_children)] = drawn[:, with_children]
+        cells[incomplete[:, None], with_children] = drawn[:, with_children]
     order = [*TopologicalSorter(dict(enumerate(parents[: len(variables)]))).static_order()]
     order += range(len(variables), len(parents))
     columns, by_variable = [], np.ascontiguousarray(cells.T)
@@ -40,4 +42,4 @@ def examine_cases(cases: Cases, network: BayesianNetwork) -> Checkup:
             levels = levels_of(measurements[m].family, cases.values[:, [m]], rows, rng)
             column = of_numbers(network.names[v], cases.values[:, m], levels[:, 0], rows, rng)
         columns.append(column._replace(parents=[(order.index(u), 0) for u in parents[v]]))
-    return examined(columns, None, REMEDY)
+    return examined(columns, None, REMEDIES, is_sample=total > MOST_CASES)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,9 @@ LEAST_EFFECT, LEAST_AUTOCORRELATION = 0.2, 0.125
 #: The tests read at most so many cases, spread over the data, and so many marks of a case in a group.
 MOST_CASES, MOST_MARKS = 20_000, 2e7
 
+#: Of a longer sequence, they read runs of so many steps.
+RUN = 100
+
 #: The search for two likely parents reads so many cases, and the groups of the columns that matter most alone.
 SEARCHED_CASES, SEARCHED_GROUPS = 500, 250
 
@@ -30,14 +34,20 @@ SEARCHED_CASES, SEARCHED_GROUPS = 500, 250
 SHAPE = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
-def examined(columns: Sequence[Residuals], starts: Ints | None, remedy: str) -> Checkup:
-    """`columns` has parents before their children. For sequences, `starts` has their first steps and the end.
+class Remedies(NamedTuple):
+    """How a kind of model takes in a dependence that it lacks: on columns of the same case or step, and on the past."""
 
-    `remedy` says how this kind of model takes in a dependence that it lacks.
-    """
-    total = len(columns[0].codes)
+    present: str
+    past: str = ""
+
+
+def examined(columns: Sequence[Residuals], starts: Ints | None, remedies: Remedies, is_sample: bool = False) -> Checkup:
+    """`columns` has parents before their children. For sequences, `starts` has their first steps and the end."""
+    total, run = len(columns[0].codes), 1 if starts is None else RUN
     groups = sum(min(len(each.words), MOST_STATES) for each in columns) * (1 if starts is None else 3)
-    cases = np.sort(thinned(np.arange(total), int(min(MOST_CASES, max(MOST_MARKS / groups, SEARCHED_CASES)))))
+    runs = thinned(np.arange(0, total, run), int(min(MOST_CASES, max(MOST_MARKS / groups, SEARCHED_CASES)) / run))
+    cases = np.add.outer(np.unique(runs), np.arange(run)).ravel()
+    cases = cases[cases < total]
     steps = np.zeros_like(cases) if starts is None else cases - starts[np.searchsorted(starts, cases, "right") - 1]
     findings, correlations = list(_dependence(columns, cases, steps)), {}
     for column in columns if steps.any() else ():
@@ -48,10 +58,10 @@ def examined(columns: Sequence[Residuals], starts: Ints | None, remedy: str) -> 
     # Autocorrelation goes first, since it would explain the other misfits of a sequence.
     keys = [(not each.misfit, not each.misfit or each.test != "autocorrelation", -each.effect) for each in checks]
     order = sorted(range(len(checks)), key=keys.__getitem__)
-    unit = "steps" if steps.any() else "cases"
+    unit = ("sampled " if is_sample or len(cases) < total else "") + ("steps" if steps.any() else "cases")
     return Checkup(
         [checks[n] for n in order],
-        _sentence(findings[order[0]], unit, remedy) if order and checks[order[0]].misfit else None,
+        _sentence(findings[order[0]], unit, remedies) if order and checks[order[0]].misfit else None,
         {c.name: np.where(c.seen, c.scores, np.nan) for c in columns if c.scores is not None and c.seen.any()},
         {name: each for name, each in correlations.items() if not np.isnan(each).all()},
     )
@@ -113,14 +123,16 @@ def _check(finding: Finding, tries: int) -> Check:
     return Check(finding.test, compared, finding.data, finding.model, finding.effect, p_value, misfit)
 
 
-def _sentence(finding: Finding, unit: str, remedy: str) -> str:
+def _sentence(finding: Finding, unit: str, remedies: Remedies) -> str:
     test, name = finding.test, finding.name
+    is_in_time = test == "autocorrelation" or any(source.endswith(("[t-1]", "[t-2]")) for source in finding.sources)
+    remedy = remedies.past if is_in_time else remedies.present
     if test == "autocorrelation":
         return (
             f"The one-step residuals of {name} have an autocorrelation of {finding.data:.2f} {finding.given}, where "
             f"the model implies 0. The past says more than the model uses, so its forecasts will be off. {remedy}"
         )
-    where = f"the {finding.count:,} {unit}" + (f" with {finding.given}" if finding.given else "")
+    where = f"the {finding.cases:,} {unit}" + (f" with {finding.given}" if finding.given else "")
     advice = {
         "column": "Check the template's zeros, `fixed` and `priors`.",
         "shape": f"The residuals of {name} do not have the shape of its family. Try a transformation such as a "

@@ -6,12 +6,13 @@ The draws have a fixed seed, so that one fit always gets one verdict.
 from dataclasses import replace
 from graphlib import TopologicalSorter
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from bridge.answers.checkup import Checkup
 from bridge.core.arrays import Ints
-from bridge.core.limits import DEFAULT_LIMITS
+from bridge.core.limits import Limits
 from bridge.emissions import Emissions
 from bridge.engines.builtin.dynamic.joint_chain import ChainForm, parent_rows
 from bridge.engines.builtin.graph.junction_tree import draw_states
@@ -19,18 +20,18 @@ from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.engines.builtin.sequence.chain import hmm_trellis
-from bridge.learning.misfit.examination import examined
+from bridge.learning.misfit.examination import Remedies, examined
 from bridge.learning.misfit.residuals import Residuals, levels_of, of_numbers, of_states
-from bridge.models.dynamic import DynamicNetwork, DynamicProblem, tied_tables
+from bridge.models.dynamic import DynamicNetwork, DynamicProblem, Tied, tied_tables
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
 
-HMM_REMEDY = (
-    "Try more states. For numbers that drift or cycle, fit their changes from step to step; for columns that move "
-    'together, use emissions="full-gaussian".'
+_CHANGES = "If the numbers drift or cycle, fit their changes from step to step."
+OF_HMMS = Remedies(
+    'Try more states or, for numbers that move together, emissions="full-gaussian".', f"Try more states. {_CHANGES}"
 )
-CHAIN_REMEDY = "Try an HMM, or make each pair of steps one state."
-DYNAMIC_REMEDY = "Add the arrows that are missing, or more hidden states. For numbers that drift, fit their changes."
+OF_CHAINS = Remedies("", "Try an HMM, or make each pair of steps one state.")
+OF_LOGS = Remedies("Add to `parents`, or try more hidden states.", f"Add to `previous`, or try more states. {_CHANGES}")
 
 
 def examine_hmm(record: HMMProblem, hmm: HMM) -> Checkup:
@@ -47,11 +48,11 @@ def examine_hmm(record: HMMProblem, hmm: HMM) -> Checkup:
         for name, column, own_levels in zip(own_names, values.T, levels.T, strict=False):
             residuals = of_numbers(name, column, own_levels, state.codes, rng)
             columns.append(residuals._replace(family=own if own.correlated else None))
-    return examined(columns, record.starts, HMM_REMEDY)
+    return examined(columns, record.starts, OF_HMMS)
 
 
 def examine_chain(record: HMMProblem, chain: MarkovChain) -> Checkup:
-    return examined([_states(record, chain.hmm, "the state", np.random.default_rng(0))], record.starts, CHAIN_REMEDY)
+    return examined([_states(record, chain.hmm, "the state", np.random.default_rng(0))], record.starts, OF_CHAINS)
 
 
 def _states(record: HMMProblem, hmm: HMM, name: str, rng: np.random.Generator) -> Residuals:
@@ -61,17 +62,18 @@ def _states(record: HMMProblem, hmm: HMM, name: str, rng: np.random.Generator) -
     return of_states(name, hmm.states, path, np.vstack([hmm.transitions, hmm.start]), rows, rng)
 
 
-def examine_logs(record: DynamicProblem, network: DynamicNetwork) -> Checkup:
+def examine_logs(record: DynamicProblem, limits: Limits, network: DynamicNetwork) -> Checkup:
     rng, variables, count = np.random.default_rng(0), network.numbered, len(network.numbered)
-    cells, (tables, families) = _drawn_cells(record, network, rng), tied_tables(network, record.starts)
+    cells, (tables, families) = _drawn_cells(record, network, rng, limits), tied_tables(network, record.starts)
     parents = [scope[:-1] for scope in network.later.scopes] + [each.parents for each in network.later.measurements]
     order = [*TopologicalSorter({v: [u for u in parents[v] if u >= 0] for v in range(count)}).static_order()]
     order += range(count, len(parents))
+    every: list[Tied[Any]] = [*tables, *families]
     columns = []
     for v in order:
         name, rows, first_row = network.names[v], np.empty(record.steps, dtype=np.int64), 0
         levels, stacked = np.empty(record.steps), []
-        for tied in (each for each in [*tables, *families] if each.name == name):  # at the start, and later
+        for tied in (each for each in every if each.name == name):  # at the start, and later
             own_rows = parent_rows(cells, variables.sizes, tied)
             rows[tied.steps] = first_row + own_rows
             first_row += int(variables.sizes[list(tied.parents)].prod())
@@ -85,16 +87,16 @@ def examine_logs(record: DynamicProblem, network: DynamicNetwork) -> Checkup:
         else:
             column = of_numbers(name, record.values[:, v - count], levels, rows, rng)
         columns.append(column._replace(parents=[(order.index(u % count), int(u < 0)) for u in parents[v]]))
-    return examined(columns, record.starts, DYNAMIC_REMEDY)
+    return examined(columns, record.starts, OF_LOGS)
 
 
-def _drawn_cells(record: DynamicProblem, network: DynamicNetwork, rng: np.random.Generator) -> Ints:
+def _drawn_cells(record: DynamicProblem, network: DynamicNetwork, rng: np.random.Generator, limits: Limits) -> Ints:
     """[steps, V], with at least the variables that have children filled in."""
     chain = ChainForm(network, record)
-    if chain.suits(DEFAULT_LIMITS):
+    if chain.suits(limits):
         return chain.cells_on(_drawn_path(chain.trellis()[0], rng))
     logs = (replace(record.between(first, end), spec=network) for first, end in pairwise(record.starts.tolist()))
-    return np.vstack([draw_states(graph_of(log), 1, rng, DEFAULT_LIMITS).reshape(log.cells.shape) for log in logs])
+    return np.vstack([draw_states(graph_of(log), 1, rng, limits).reshape(log.cells.shape) for log in logs])
 
 
 def _drawn_path(trellis: Trellis, rng: np.random.Generator) -> Ints:

@@ -15,7 +15,7 @@ Marks = NDArray[np.float32]
 class Finding(NamedTuple):
     """A test and its worst figure. `p_value` is its own, and it is the best of `tries` tests.
 
-    `sources` are the columns that group the cases, and `count` is the number of cases behind the figure.
+    `sources` are the columns that group the cases, and `cases` is the number behind the figure.
     """
 
     test: str
@@ -23,7 +23,7 @@ class Finding(NamedTuple):
     event: str
     given: str
     sources: Sequence[str]
-    count: int
+    cases: int
     data: float
     model: float
     effect: float

@@ -54,7 +54,7 @@ class NetworkEM(TablesEM):
         self.start, self.variables, self.scopes = parameters_of(template), template.numbered, template.scopes
         self.family_parents = [each.parents for each in template.measurements]
         self.family_columns = [[f"The column {each.name!r}"] for each in template.measurements]
-        self.examine = partial(examine_cases, cases)
+        self.examine = partial(examine_cases, cases, limits)
         given = cases.given
         self.inferred = given[:, : len(template.numbered)].mean(axis=0) < 0.5
         self.observations = int(np.count_nonzero(given.any(axis=1)))
