@@ -44,7 +44,12 @@ METHODS = {
     method.name: method
     for method in (
         Method("exact", "exact", "built-in", {Problem: lambda: builtin.forms.exact}),
-        Method("enumeration", "exact", "enumeration", {Discrete: lambda: enumeration.on_discrete}),
+        Method(
+            "enumeration",
+            "exact",
+            "enumeration",
+            {Discrete: lambda: enumeration.on_discrete, FieldProblem: lambda: enumeration.on_field},
+        ),
         Method("elimination", "exact", "pgmpy", {Discrete: lambda: pgmpy.elimination.on_discrete}),
         Method("propagation", "exact", "pgmpy", {Discrete: lambda: pgmpy.propagation.on_discrete}),
         Method(

@@ -216,7 +216,7 @@ class DensityForm(Form):
     """A log density of up to three variables, solved by quadrature."""
 
     def answer(self, problem: Any, targets: Sequence[int] | None) -> Answer:
-        return quadrature.integration.on_density(problem)
+        return quadrature.integration.on_density(problem, self.limits)
 
     def best(self, problem: Any) -> "Best":
         return quadrature.density_queries.mode(problem)
