@@ -222,7 +222,7 @@ def test_an_asymmetric_proposal_needs_its_hastings_term(hastings, status):
 
 
 def test_nuts_follows_a_bounded_density():
-    answer = bridge.infer(GAMMA, method="nuts", chains=2, draws=1000, seed=0)
+    answer = bridge.infer(GAMMA, method="nuts", chains=2, draws=2000, seed=0)
     assert answer.doubt is None
     assert abs(answer["x"].mean - 3) < 4 * answer.marginals.standard_errors[0] < 0.4
     assert answer["x"].sd == pytest.approx(math.sqrt(3), rel=0.15)

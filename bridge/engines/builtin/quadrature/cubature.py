@@ -12,33 +12,25 @@ from bridge.engines.builtin.quadrature.boxes import ORDER, Boxes, Integrand, hal
 
 MOST_ROUNDS = 300
 
-#: About as many points as NUTS visits in a run, which is what an answer without quadrature would cost.
-OVERDRAFT = 40_000
-
 #: The shares of the points that go into the first boxes, by dimension, and into the check.
 FIRST_SHARES, CHECK_SHARE = (0.01, 0.05, 0.05), 0.02
 
 
-def integrate(
-    integrand: Integrand, corners: Floats, tolerance: float, points: float, needed: float = np.inf
-) -> tuple[Boxes, float]:
+def integrate(integrand: Integrand, corners: Floats, tolerance: float, points: float) -> tuple[Boxes, float]:
     """Halve the worst boxes until the relative error is within `tolerance`, or about this many points are spent.
 
-    As they are spent, the tolerance grows, to 8,000 times as much. An error above `needed` is worth OVERDRAFT more
-    points. Returns the boxes and the estimate of that error, which is the largest over the functions.
+    As they are spent, the tolerance grows, to 8,000 times as much. Returns the boxes and the estimate of that error,
+    which is the largest over the functions.
     """
-    size, following = corners.shape[2], False
+    size, spent, following = corners.shape[2], 0.0, False
     boxes, per_box = measured(integrand, corners), ORDER**size
-    spent = 0.0 if needed == np.inf else len(corners) * per_box / points
     if boxes.tops.max() == -np.inf:
         return boxes, np.inf
     boxes = _evened(integrand, boxes, FIRST_SHARES[size - 1] * points / per_box)
     for turn in range(MOST_ROUNDS + 1):
         if boxes.tops.max() == -np.inf:
             return boxes, np.inf
-        enough = tolerance * (1 + (20 * spent) ** 3) if spent < 1 else needed
-        if turn == MOST_ROUNDS or (spent - 1) * points > OVERDRAFT:
-            enough = np.inf
+        enough = tolerance * (1 + (20 * spent) ** 3) if spent < 1 and turn < MOST_ROUNDS else np.inf
         errors = np.maximum(boxes.relative(boxes.errors).max(axis=2), _hidden(boxes))
         if following or turn % 4 == 3 or errors.max(axis=1).sum() <= enough:  # this test is the costly one
             overlooked = _overlooked(boxes)
@@ -48,8 +40,6 @@ def integrate(
             break
         ranked = np.argsort(-worst, kind="stable")[: max(len(worst) // 4, 64)]
         chosen = ranked[worst[ranked] >= max(worst.max() / 1000, tolerance / len(worst))]
-        if needed < np.inf:
-            chosen = chosen[: max(int((1 - spent) * points / per_box / 2), 4)]
         children = measured(integrand, halves(boxes.corners[chosen], errors[chosen].argmax(axis=1)))
         boxes = joined([boxes.only(np.delete(np.arange(len(worst)), chosen)), children])
         spent += 2 * len(chosen) * per_box / points

@@ -1,7 +1,6 @@
 """The draws, the mode and the expectations of a density."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,25 +8,23 @@ from bridge.answers.best import Best
 from bridge.answers.expectation import NEVER_VARIED, Expectation, checked_value
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.engines.builtin.quadrature.integration import Integral, unresolved
 from bridge.engines.builtin.quadrature.surface import Surface
 from bridge.models.continuous import Continuous
 
-if TYPE_CHECKING:
-    pass
 
-
-def draws(problem: Continuous, count: int, rng: np.random.Generator) -> Floats:
+def draws(problem: Continuous, count: int, rng: np.random.Generator, limits: Limits = DEFAULT_LIMITS) -> Floats:
     """[draw, free variable], independent and exact."""
-    integral = Integral(problem)
+    integral = Integral(Surface(problem, limits=limits))
     if integral.doubt:
         raise NotApplicable(f"Exact draws rest on quadrature. {integral.doubt}")
     return integral.draws(count, rng)
 
 
-def mode(problem: Continuous) -> Best:
+def mode(problem: Continuous, limits: Limits = DEFAULT_LIMITS) -> Best:
     """The point of highest density; `log_weight` is its log density."""
-    surface = Surface(problem, jacobian=False)
+    surface = Surface(problem, jacobian=False, limits=limits)
     x, height, (low, high) = surface.summit, float(surface.modes.heights[0]), problem.bounds
     # At a bound the density must level off. Elsewhere the search must have stopped short of the far distance.
     gaps = problem.bounds.gaps(x)
@@ -38,8 +35,8 @@ def mode(problem: Continuous) -> Best:
     return Best(problem.named(x), height)
 
 
-def integrated(problem: Continuous, f: Callable[[Floats], object]) -> Expectation:
-    integral = Integral(problem)
+def integrated(problem: Continuous, f: Callable[[Floats], object], limits: Limits = DEFAULT_LIMITS) -> Expectation:
+    integral = Integral(Surface(problem, limits=limits))
     value, size, error = integral.expectation(lambda x: checked_value(f(x)))
     doubt = integral.doubt or unresolved(error) or (None if size else NEVER_VARIED)
     return Expectation(value, size * error if doubt else 0.0, "exact", doubt=doubt)

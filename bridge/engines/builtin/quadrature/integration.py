@@ -1,6 +1,7 @@
 """The exact answer on a density of up to three variables: find its modes, then integrate around them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,24 +9,25 @@ import numpy as np
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, ProfiledAnswer, below, computed_scores, moments_of
 from bridge.core.arrays import Bools, Floats
-from bridge.core.errors import NotApplicable
+from bridge.core.clock import Clock
+from bridge.core.errors import NoFeasibleState, NotApplicable
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.progress import progress
 from bridge.engines.builtin.quadrature.boxes import batches, nodes_of
 from bridge.engines.builtin.quadrature.cubature import integrate
-from bridge.engines.builtin.quadrature.surface import FIRST_CUTS, MOST_WORK, Surface
+from bridge.engines.builtin.quadrature.lattice import lattices
+from bridge.engines.builtin.quadrature.surface import FIRST_CUTS, Surface
 from bridge.models.continuous import Continuous
 
 #: The relative error that is aimed at, and the largest that passes without a doubt. The second is also the largest
 #: share of the weight, or of a variance, that may lie at the edge of what floats can reach.
 TOLERANCE, ACCEPTABLE = 1e-9, 1e-4
 
-#: For a verdict, these operations are spent freely. After them, this relative error is enough: it is a tenth of the
-#: noise that a sampler may have.
-VERDICT_WORK, VERDICT_ERROR = 2e8, 5e-3
+#: For a verdict this relative error is enough. It is far below the noise that a sampler may have.
+VERDICT_ERROR = 2e-3
 
 #: Seconds that quadrature for a verdict may take, unless the user gives `time_limit`.
-VERDICT_SECONDS = 10.0
+VERDICT_SECONDS = 20.0
 
 #: Boxes with a smaller share than this of every integral are dropped.
 NEGLIGIBLE = 1e-14
@@ -34,33 +36,65 @@ NEGLIGIBLE = 1e-14
 F_CALLS, F_DEPTH = 1e6, 120.0
 
 
+def on_density(problem: Continuous, limits: Limits = DEFAULT_LIMITS) -> ProfiledAnswer:
+    """`log_z` is the log of the integral over the free variables."""
+    with progress("Quadrature"):
+        return _on_boxes(Surface(problem, limits=limits), ACCEPTABLE)
+
+
 def for_verdicts(problem: Continuous, *, limits: Limits = DEFAULT_LIMITS) -> ProfiledAnswer:
-    """The same as `on_density`, but on a costly density only as sharp as a verdict needs."""
-    answer = on_density(problem, replace(limits, time=limits.time_allowed(VERDICT_SECONDS)), thrifty=True)
+    """The same, but with few points if they make it as sharp as a verdict needs."""
+    clock = Clock(limits.time_allowed(VERDICT_SECONDS))
+    with progress("Quadrature"):
+        answer = None
+        with suppress(NotApplicable, NoFeasibleState):  # the full search may succeed, or else says why not
+            surface = Surface(problem, thrifty=True, limits=Limits(time=clock.limit))
+            answer = _on_lattices(surface) if surface.is_costly else _on_boxes(surface, VERDICT_ERROR)
+        if answer is None or answer.doubt:
+            answer = _on_boxes(Surface(problem, limits=Limits(time=max(clock.left, 0))), VERDICT_ERROR)
     if answer.doubt or answer.profile.error < ACCEPTABLE / 100:
         return answer
-    note = f"Quadrature stopped at a relative error of at most {answer.profile.error:.1g}, enough for the verdicts."
+    note = f"Quadrature stopped at a relative error of about {answer.profile.error:.1g}, enough for the verdicts."
     return replace(answer, notes=(note,))
 
 
-def on_density(problem: Continuous, limits: Limits = DEFAULT_LIMITS, *, thrifty: bool = False) -> ProfiledAnswer:
-    """`log_z` is the log of the integral over the free variables."""
-    with progress("Quadrature"):
-        surface = Surface(problem, work=VERDICT_WORK if thrifty else MOST_WORK, limits=limits)
-        integral = first = Integral(problem, surface=surface, thrifty=thrifty)
-        if len(problem.computed):  # rough moments of these give the units in which a second pass resolves them
-            integral = Integral(problem, first.moments(), surface, thrifty)
+def _on_lattices(surface: Surface) -> ProfiledAnswer | None:
+    """The first answer that matches the one before it."""
+    problem, before = surface.problem, None
+    for x, logs in lattices(surface) if surface.has_one_peak else ():
+        log_z = float(np.logaddexp.reduce(logs))
+        weights = np.exp(logs - log_z)
+        means = weights @ x
+        sds = np.sqrt(weights @ (x - means) ** 2)
+        moments = moments_of(problem, means, sds, points=x, weights=weights)
+        if before is not None and sds.all():
+            changes = np.abs(moments.to_numpy() - before.to_numpy()).T / np.where(moments.sds > 0, moments.sds, 1)
+            if (error := float(changes.max())) <= VERDICT_ERROR:
+                return ProfiledAnswer(moments, log_z=log_z, profile=_profile(problem, x, weights, means, sds, error))
+        before = moments
+    return None
+
+
+def _on_boxes(surface: Surface, acceptable: float) -> ProfiledAnswer:
+    problem = surface.problem
+    integral = first = Integral(surface, acceptable=acceptable)
+    if len(problem.computed):  # rough moments of these give the units in which a second pass resolves them
+        integral = Integral(surface, first.moments(), acceptable)
     x, weights, means, sds = integral.points, integral.weights, integral.means, integral.sds
-    scores, (one, other) = (x - means) / sds, problem.pairs.T
+    scores = (x - means) / sds
     far_out = integral.at_edge[:, None] & np.isinf(np.where(scores > 0, problem.bounds.high, problem.bounds.low))
     if (weights @ (far_out * scores**2) > ACCEPTABLE).any():
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
-    kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
-    shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
-    profile = Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]), integral.error)
-    moments = integral.moments()
+    moments, profile = integral.moments(), _profile(problem, x, weights, means, sds, integral.error)
     doubt = first.doubt or (_unresolved_computed(integral, moments) if len(problem.computed) else None)
     return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile)
+
+
+def _profile(problem: Continuous, x: Floats, weights: Floats, means: Floats, sds: Floats, error: float) -> Profile:
+    scores, (one, other) = (x - means) / sds, problem.pairs.T
+    kurtoses = ((scores**2 * np.sqrt(weights)[:, None]) ** 2).sum(axis=0)
+    shares = np.column_stack([weights @ below(scores, cut) for cut in CUTS])
+    return Profile(means, sds, kurtoses, shares, weights @ (scores[:, one] * scores[:, other]), error)
 
 
 def _unresolved_computed(integral: "Integral", moments: Moments) -> str | None:
@@ -83,16 +117,14 @@ class Integral:
     `points[node, variable]` are their nodes, with `weights` that sum to 1. `doubt` says why not to trust them, if so.
     """
 
-    def __init__(
-        self, problem: Continuous, rough: Moments | None = None, surface: Surface | None = None, thrifty: bool = False
-    ) -> None:
-        self.problem, self.surface, self.rough = problem, surface or Surface(problem), rough
-        needed = VERDICT_ERROR if thrifty else np.inf
-        boxes, error = integrate(self._spreads, self.surface.first_boxes(), TOLERANCE, self.surface.budget, needed)
+    def __init__(self, surface: Surface, rough: Moments | None = None, acceptable: float = ACCEPTABLE) -> None:
+        self.problem = problem = surface.problem
+        self.surface, self.rough = surface, rough
+        boxes, error = integrate(self._spreads, surface.first_boxes(), TOLERANCE, surface.budget)
         if error == np.inf:
             raise NotApplicable("The density is positive only on a set too thin to integrate over.")
         self.boxes, self.error = boxes.only(boxes.relative(boxes.sizes).max(axis=1) > NEGLIGIBLE), error
-        self.doubt = None if thrifty and error <= VERDICT_ERROR else unresolved(error)
+        self.doubt = None if error <= acceptable else unresolved(error)
         parts = zip(*map(self._nodes, batches(self.boxes.corners)), strict=True)
         self.points, weights, self.at_edge = map(np.concatenate, parts)
         self.weights, self.log_z = weights / weights.sum(), float(self.boxes.tops.max() + np.log(weights.sum()))

@@ -11,7 +11,8 @@ from bridge.core.arrays import Floats
 #: From points [point, variable] to their log densities, which are never NaN.
 LogDensity = Callable[[Floats], Floats]
 
-MOST_PEAKS = 200
+#: How many peaks are climbed, in a full search and in a rough one.
+MOST_PEAKS, FEW_PEAKS = 200, 6
 CLIMBING_STEPS = 400
 
 #: Modes lower than the highest by more than this, in logs, hold no mass that matters.
@@ -26,7 +27,7 @@ class Modes(NamedTuple):
     heights: Floats
 
 
-def find_modes(log_density: LogDensity, landmarks: list[Floats], points: float) -> Modes:
+def find_modes(log_density: LogDensity, landmarks: list[Floats], points: float, *, roughly: bool = False) -> Modes:
     """Scan a grid of about this many points, on all scales and through each axis's landmarks, and climb its peaks."""
     axes = [_axis(marks, round(points ** (1 / len(landmarks)))) for marks in landmarks]
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
@@ -34,9 +35,11 @@ def find_modes(log_density: LogDensity, landmarks: list[Floats], points: float) 
     peaks = np.argwhere((heights == maximum_filter(heights, size=3, mode="nearest")) & (heights > -np.inf))
     if not len(peaks):
         return Modes(grid[:0], grid[:0], np.zeros(0))
-    peaks = peaks[np.lexsort((np.abs(grid[*peaks.T]).sum(axis=1), -heights[*peaks.T]))[:MOST_PEAKS]]
+    peaks = peaks[
+        np.lexsort((np.abs(grid[*peaks.T]).sum(axis=1), -heights[*peaks.T]))[: FEW_PEAKS if roughly else MOST_PEAKS]
+    ]
     spacings = np.column_stack([np.gradient(axis)[at] for axis, at in zip(axes, peaks.T, strict=True)])
-    tops, top_heights = _climb(log_density, grid[*peaks.T], spacings / 4)
+    tops, top_heights = _climb(log_density, grid[*peaks.T], spacings / 4, 1e-4 if roughly else 1e-15)
     order = np.argsort(-top_heights, kind="stable")
     order = order[top_heights[order] >= top_heights.max() - DEPTH]
     return _distinct(Modes(tops[order], _widths(log_density, tops[order], top_heights[order]), top_heights[order]))
@@ -49,7 +52,7 @@ def _axis(landmarks: Floats, count: int) -> Floats:
     return np.unique(np.concatenate([np.linspace(-10, 10, count // 3 | 1), far, -far, marks]))
 
 
-def _climb(log_density: LogDensity, starts: Floats, steps: Floats) -> tuple[Floats, Floats]:
+def _climb(log_density: LogDensity, starts: Floats, steps: Floats, level: float) -> tuple[Floats, Floats]:
     """Nelder and Mead's simplex search from every start at once. SciPy's would call the density point by point."""
     count, size = starts.shape
     each = np.arange(count)
@@ -62,7 +65,7 @@ def _climb(log_density: LogDensity, starts: Floats, steps: Floats) -> tuple[Floa
     for turn in range(CLIMBING_STEPS):
         order = each[:, None], np.argsort(-heights, axis=1, kind="stable")
         simplex, heights = simplex[order], heights[order]
-        if (heights[:, -1] >= heights[:, 0] - 1e-15).all() and turn > 60:  # a simplex can be level by chance
+        if (heights[:, -1] >= heights[:, 0] - level).all() and turn > 60:  # a simplex can be level by chance
             break
         centre = simplex[:, :-1].mean(axis=1, keepdims=True)
         trials = centre + np.array([[1], [2], [0.5], [-0.5]]) * (centre - simplex[:, -1:])

@@ -20,8 +20,8 @@ SCAN_POINTS, MOST_POINTS, MOST_WORK = (100_000, 400_000, 700_000), 1e7, 3e9
 #: The first cuts along each axis of t.
 FIRST_CUTS = (-40, -6, -3, -1.5, 0, 1.5, 3, 6, 40)
 
-#: With few points to spend, t is in units of this many sds, and the first boxes are a core of this reach and its rim.
-THRIFTY_SCALE, CORE = 2.0, 1.6
+#: The operations that a thrifty search and integration may spend.
+THRIFTY_WORK = 1e8
 
 #: No call of the density has more than this many times as many points as the largest before it.
 GROWTH = 16
@@ -31,11 +31,11 @@ class Surface:
     """The log density of the unbounded variables y, or without the `jacobian` that of x at y, and its `modes`.
 
     Integration is over t, where y = mode + axes sinh(t), so that a few boxes reach from the highest mode to 1e17 of
-    its widths. `work` is about the operations to spend on the density.
+    its widths. A `thrifty` surface that `is_costly` cannot afford those boxes, and t is then scaled for a lattice.
     """
 
     def __init__(
-        self, problem: Continuous, *, jacobian: bool = True, work: float = MOST_WORK, limits: Limits = DEFAULT_LIMITS
+        self, problem: Continuous, *, jacobian: bool = True, thrifty: bool = False, limits: Limits = DEFAULT_LIMITS
     ) -> None:
         if len(problem.free) > MOST_VARIABLES:
             raise TooLarge(
@@ -49,13 +49,21 @@ class Surface:
             )
         self.problem, self.jacobian = problem, jacobian
         self.clock, self.timed, self.pace = Clock(limits.time_allowed()), 1, 0.0
-        self.budget = min(MOST_POINTS, work / problem.work)
-        self.is_thrifty = work < MOST_WORK and self.budget < (ORDER * (len(FIRST_CUTS) - 1)) ** len(problem.free)
+        self.budget = min(MOST_POINTS, (THRIFTY_WORK if thrifty else MOST_WORK) / problem.work)
+        self.is_costly = thrifty and self.budget < (ORDER * (len(FIRST_CUTS) - 1)) ** len(problem.free)
         with np.errstate(all="ignore"):
             self.modes = self._modes()
-            self.axes = principal_axes(self.heights, self.modes, always=self.is_thrifty)
-        self.axes *= THRIFTY_SCALE if self.is_thrifty else 1
+            self.axes = principal_axes(self.heights, self.modes, always=self.is_costly)
+        self.axes *= 2 if self.is_costly else 1
         self.summit = problem.bounds.bounded(self.modes.points[:1])[0][0]
+
+    @property
+    def has_one_peak(self) -> bool:
+        """Whether the other modes hold too little to matter, even to a variance."""
+        points, widths, heights = self.modes
+        distances = (((points - points[0]) / widths[0]) ** 2).sum(axis=1)
+        effects = heights + np.log(widths).sum(axis=1) + np.log1p(distances)
+        return bool((effects[distances > 1] < effects[0] - 12).all())
 
     def heights(self, y: Floats) -> Floats:
         return np.fmax(self._at_unbounded(y)[1], -np.inf)
@@ -67,11 +75,7 @@ class Surface:
 
     def first_boxes(self) -> Floats:
         """The corners of boxes that cover t, and around each mode are no wider than the mode."""
-        size, whole = len(self.axes), (FIRST_CUTS[0], FIRST_CUTS[-1])
-        boxes = list(product(pairwise((-CORE, 0, CORE) if self.is_thrifty else FIRST_CUTS), repeat=size))
-        for axis, side in product(range(size), ((whole[0], -CORE), (CORE, whole[1]))) if self.is_thrifty else ():
-            boxes.append((*[(-CORE, CORE)] * axis, side, *[whole] * (size - 1 - axis)))
-        corners = np.array(boxes, np.float64).swapaxes(1, 2)
+        corners = np.array(list(product(pairwise(FIRST_CUTS), repeat=len(self.axes)))).swapaxes(1, 2)
         inverse = np.linalg.inv(self.axes)
         for point, widths in zip(self.modes.points[1:], self.modes.widths[1:], strict=True):
             z, reach = inverse @ (point - self.modes.points[0]), 2 * np.abs(inverse) @ widths
@@ -107,7 +111,7 @@ class Surface:
         landmarks = [
             axis[np.isfinite(axis)] for axis in self.problem.bounds.unbounded(marks[:, None] + np.zeros(size)).T
         ]
-        modes = find_modes(self.heights, landmarks, min(SCAN_POINTS[size - 1], self.budget / 4))
+        modes = find_modes(self.heights, landmarks, min(SCAN_POINTS[size - 1], self.budget / 4), roughly=self.is_costly)
         if not len(modes.points):
             raise NoFeasibleState(
                 "The search found no point of positive density. Check the evidence, give tighter bounds, or write "
