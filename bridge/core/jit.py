@@ -1,154 +1,206 @@
-"""The decorator for kernels: loops over plain arrays that Numba compiles once the work repays it.
+"""The decorator for kernels: loops over plain arrays, which Numba compiles once their work repays it.
 
 Compiling a kernel takes seconds, and loading a compiled one means importing Numba. Python runs the same source on a
-small job in milliseconds. So a kernel starts out interpreted, with an allowance of time. A call that outlasts the
-allowance is undone and run again compiled, as are all later calls. The arrays that a kernel writes to must therefore
-belong to that call alone.
+small job in milliseconds. So each kernel says how much work a call is, and that settles, before the call, which of the
+two runs it. Work is counted and never timed. Its unit is one pass through an innermost loop, about a microsecond of
+Python's; a call of NumPy is a few.
 
 BRIDGE_COMPILE=always in the environment compiles every kernel on its first call, and BRIDGE_COMPILE=never none.
 """
 
-import hashlib
-import math
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property, partial, update_wrapper
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar, overload
 
 import numpy as np
-from numpy.random import Generator
 
 from bridge.core.quiet import quiet
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: Seconds that all kernels together may be interpreted before it pays to import Numba and look in its cache.
-LOADING_SECONDS = 0.1
+#: The work that all kernels together do in Python before it pays to import Numba and load what it has cached.
+LOADING = 200_000
 
-#: Seconds that one kernel may be interpreted, for each byte of its code and of the code that it calls. That is about a
-#: third of the time that compiling takes, since the compiled kernel serves later runs too.
-SECONDS_PER_BYTE = 2.5e-4
+#: What compiling costs, as work: to start the compiler, and for each byte of code in a kernel or called by it.
+STARTING, PER_BYTE = 700_000, 500
 
-#: After this many seconds of interpreting in all, a kernel that has been called this often is part of a long loop.
-LOOP_SECONDS, LOOP_CALLS = 3.0, 50
+#: A kernel is compiled when one job gives it this share of that cost, which is small since later runs gain too.
+JOB_SHARE = 1 / 3
 
-#: A call whose arrays hold more entries than this is not tried in the interpreter.
-MOST_ENTRIES = 500_000
+#: Among small jobs the pause would be felt, so a stream of them must come to this many times the cost.
+STREAM_SHARE = 5
 
 # Lets sums be reordered, so that they vectorize, while infinities keep their meaning.
 _REORDERED_SUMS = {"reassoc", "contract"}
 
-_this_thread = threading.local()
+_work_in_job: dict["Kernel", float] = {}
+_repeats = ContextVar("repeats", default=1)
+
+
+def new_job() -> None:
+    """Say that a query begins. The work of earlier ones now counts only as part of a stream."""
+    _work_in_job.clear()
+
+
+@contextmanager
+def repeated(times: int) -> Iterator[None]:
+    """Say that each call of a kernel inside the block will be made about so many times."""
+    token = _repeats.set(times)
+    try:
+        yield
+    finally:
+        _repeats.reset(token)
+
+
+def stretches(most: int) -> Iterator[tuple[int, int]]:
+    """Cut `range(most)` into growing pieces, so that a loop which may end at any turn can say what each call costs."""
+    first = 0
+    while first < most:
+        end = min(2 * first + 4, most)
+        yield first, end
+        first = end
 
 
 @overload
 def compiled(function: Function, /) -> Function: ...
 @overload
 def compiled(
-    *, inline: bool = False, reorder: bool = False, allocates: bool = True
+    *,
+    work: Callable[..., Any] = ...,
+    in_numpy: Callable[..., Any] | None = None,
+    only_indexes: bool = False,
+    inline: bool = False,
+    reorder: bool = False,
+    allocates: bool = True,
 ) -> Callable[[Function], Function]: ...
-def compiled(function: Any = None, /, *, inline: bool = False, reorder: bool = False, allocates: bool = True) -> Any:
+def compiled(function: Any = None, /, **options: Any) -> Any:
     """Make a function a kernel. Compiled, it is cached on disk and releases the interpreter lock while it runs.
 
-    A kernel that neither makes nor returns an array can say `allocates=False`: it then counts no references, which
-    speeds up small calls.
+    - `work` takes the kernel's arguments, and estimates the work of that call in Python. By default it counts the
+      entries of their arrays. A kernel that only other kernels call needs none.
+    - `in_numpy` is the body that Python runs in place of an innermost loop.
+    - `only_indexes` says that the kernel, and all that it calls, only index, slice and loop over the vectors of
+      integers and booleans among its arguments. Python then reads them as memoryviews, three times as fast.
+    - `allocates=False` suits a kernel that neither makes nor returns an array. It then counts no references, which
+      speeds up small calls.
     """
-    decorate = partial(Kernel, forceinline=inline, fastmath=_REORDERED_SUMS if reorder else False, _nrt=allocates)
-    return decorate if function is None else decorate(function)
+    return partial(Kernel, **options) if function is None else Kernel(function)
+
+
+def _entries(*arguments: Any) -> int:
+    return sum(_entries(*each) if isinstance(each, tuple) else getattr(each, "size", 0) for each in arguments)
 
 
 class Kernel:
-    seconds_in_all = 0.0
+    work_of_all = 0.0
 
-    def __init__(self, function: FunctionType, **numba_options: object) -> None:
+    def __init__(
+        self,
+        function: FunctionType,
+        work: Callable[..., Any] = _entries,
+        in_numpy: Callable[..., Any] | None = None,
+        only_indexes: bool = False,
+        inline: bool = False,
+        reorder: bool = False,
+        allocates: bool = True,
+    ) -> None:
         update_wrapper(self, function)
-        self.function, self.numba_options = function, numba_options
-        self.seconds, self.calls = 0.0, 0
-        self.run: Callable[..., Any] = self._interpreted_if_cheap
+        self.function, self.work, self.in_numpy, self.only_indexes = function, work, in_numpy, only_indexes
+        self.numba_options = {"forceinline": inline, "fastmath": reorder and _REORDERED_SUMS, "_nrt": allocates}
+        self.work_done = 0.0
+        self.run: Callable[..., Any] = self._decide
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.run(*arguments, **keywords)
+    def __call__(self, *arguments: Any) -> Any:
+        return self.run(*arguments)
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
 
-    def _interpreted_if_cheap(self, *arguments: Any, **keywords: Any) -> Any:
-        inputs = list(_leaves((*arguments, *keywords.values())))
-        entries = sum(each.size for each in inputs if isinstance(each, np.ndarray))
-        while (allowance := self._allowance(entries)) > 0:
-            undo, started = _undoing(inputs), time.perf_counter()
-            outer = getattr(_this_thread, "deadline", math.inf)
-            _this_thread.deadline = started + allowance
-            try:
-                # A narrow integer wraps round where Numba would widen it, so an overflow is left to Numba too.
-                with np.errstate(all="ignore", over="raise"):
-                    return _as_numba_returns(self.interpreted(*arguments, **keywords))
-            except _OutOfTime:
-                undo()
-            except Exception:  # such as that of math.log(0), which is -inf in compiled code
-                if allowance == math.inf:
-                    raise
-                undo()
-                break
-            finally:
-                _this_thread.deadline, spent = outer, time.perf_counter() - started
-                self.seconds, self.calls = self.seconds + spent, self.calls + 1
-                Kernel.seconds_in_all += spent
+    def _decide(self, *arguments: Any) -> Any:
+        policy = os.environ.get("BRIDGE_COMPILE")
+        if policy == "never" or (policy != "always" and not self._repays(float(self.work(*arguments)))):
+            return self.interpret(*arguments)
+        result = _heeding_ctrl_c(partial(self._first_call, arguments))
+        self.run, Kernel.work_of_all = self.dispatcher, np.inf  # with Numba imported, loading the others is cheap
+        return result
+
+    def _repays(self, work: float) -> bool:
+        """Count a call's work, and say whether the time has come for compiled code."""
+        self.work_done += work
+        Kernel.work_of_all += work
+        in_job = _work_in_job[self] = _work_in_job.get(self, 0.0) + work
+        ahead = (_repeats.get() - 1) * work
+        if in_job + ahead > JOB_SHARE * self._cost or self.work_done > STREAM_SHARE * self._cost:
+            return True
+        return Kernel.work_of_all + ahead > LOADING and self._is_cached
+
+    def _first_call(self, arguments: tuple[Any, ...]) -> Any:
         if not self._is_cached:
             _announce()
         with quiet():  # Numba's compiler saves and restores the warning filters, which is not safe between threads
-            result = self.dispatcher(*arguments, **keywords)
-        self.run = self.dispatcher
-        return result
+            return self.dispatcher(*arguments)
 
-    def _allowance(self, entries: int) -> float:
-        """Seconds for which this call may be interpreted."""
-        if (policy := os.environ.get("BRIDGE_COMPILE")) == "never":
-            return math.inf
-        if policy == "always" or entries > MOST_ENTRIES:
-            return 0.0
-        if Kernel.seconds_in_all < LOADING_SECONDS and "numba" not in sys.modules:
-            return LOADING_SECONDS - Kernel.seconds_in_all
-        in_a_loop = Kernel.seconds_in_all > LOOP_SECONDS and self.calls >= LOOP_CALLS
-        if in_a_loop or self._is_cached:
-            return 0.0
-        return SECONDS_PER_BYTE * sum(len(kernel.function.__code__.co_code) for kernel in self._reach) - self.seconds
+    def interpret(self, *arguments: Any) -> Any:
+        """Run the kernel in Python. As in compiled code, overflow and division by zero are silent."""
+        with np.errstate(all="ignore"):
+            return _as_numba_returns(self._in_python(*(_viewed(arguments) if self.only_indexes else arguments)))
 
     @cached_property
-    def interpreted(self) -> Callable[..., Any]:
-        """The same code, calling interpreted kernels, and with a `range` that watches the time."""
-        namespace = self.function.__globals__ | {name: kernel.interpreted for name, kernel in self._callees.items()}
-        return self._copied(namespace | {"range": _timed_range})
+    def _in_python(self) -> Callable[..., Any]:
+        return self.in_numpy or self._calling(lambda callee: callee._in_python)
 
     @cached_property
     def dispatcher(self) -> Any:
-        """Numba's version. Numba's cache watches only a kernel's own file, so its name covers the others."""
+        """Numba's version, for Python to call."""
+        try:
+            return self._jitted(cache=True)
+        except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
+            return self._jitted()
+
+    @cached_property
+    def _in_kernels(self) -> Any:
+        """Numba's version, for other kernels to call. Code to unpack Python's objects would be slow to compile."""
+        return self._jitted(no_cpython_wrapper=True)
+
+    def _jitted(self, **options: bool) -> Any:
         import numba
 
-        function = self._copied(self.function.__globals__)
-        files = sorted({kernel.function.__code__.co_filename for kernel in self._reach})
-        digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
-        function.__qualname__ = f"{self.function.__name__}_{digest[:8]}"
-        jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **self.numba_options)
-        try:
-            return jit(cache=True)(function)
-        except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
-            return jit()(function)
+        function = self._calling(lambda callee: callee._in_kernels)
+        function.__qualname__ = self._name
+        jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **self.numba_options, **options)
+        return jit(function)
 
-    @property
-    def _numba_type_(self) -> Any:
-        """Lets a kernel that Numba is compiling call this one."""
-        return self.dispatcher._numba_type_
+    @cached_property
+    def _name(self) -> str:
+        """The name in Numba's cache, which heeds neither the other files that a kernel calls nor NUMBA_BOUNDSCHECK."""
+        import hashlib
+
+        files = sorted({kernel.function.__code__.co_filename for kernel in self._reach})
+        digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files) + _numba_settings())
+        return f"{self.function.__name__}_{digest.hexdigest()[:8]}"
 
     @cached_property
     def _is_cached(self) -> bool:
-        folder = getattr(getattr(self.dispatcher, "stats", None), "cache_path", None)
-        return folder is not None and any(Path(folder).glob(f"*.{self.dispatcher.__qualname__}-*.nbi"))
+        """Numba is slow to import, so it is asked only if its cache is in neither of the usual places."""
+        source = Path(self.function.__code__.co_filename)
+        index = f"{source.stem}.{self._name}-*.py{sys.version_info.major}{sys.version_info.minor}*.nbi"
+        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+            return any(Path(chosen).glob(f"{source.parent.name}_*/{index}"))
+        if os.access(source.parent, os.W_OK):
+            return any(source.parent.glob(f"__pycache__/{index}"))
+        folder = self.dispatcher.stats.cache_path
+        return folder is not None and any(Path(folder).glob(index))
+
+    @cached_property
+    def _cost(self) -> float:
+        return STARTING + PER_BYTE * sum(len(kernel.function.__code__.co_code) for kernel in self._reach)
 
     @cached_property
     def _callees(self) -> dict[str, "Kernel"]:
@@ -157,54 +209,53 @@ class Kernel:
 
     @cached_property
     def _reach(self) -> frozenset["Kernel"]:
-        """This kernel and all that it calls, by name or as `module.kernel`."""
-        names = self.function.__code__.co_names
-        modules = [each for each in map(self.function.__globals__.get, names) if isinstance(each, ModuleType)]
-        reached = [*self._callees.values(), *(vars(module).get(name) for module in modules for name in names)]
-        return frozenset([self]).union(*(kernel._reach for kernel in reached if isinstance(kernel, Kernel)))
+        """This kernel and all that it calls."""
+        return frozenset([self]).union(*(callee._reach for callee in self._callees.values()))
 
-    def _copied(self, namespace: dict[str, Any]) -> FunctionType:
+    def _calling(self, version: Callable[["Kernel"], Any]) -> FunctionType:
+        """A copy of the function, which calls this version of each other kernel."""
         original = self.function
+        namespace = original.__globals__ | {name: version(callee) for name, callee in self._callees.items()}
         return FunctionType(original.__code__, namespace, None, original.__defaults__, original.__closure__)
 
 
-class _OutOfTime(Exception):
-    pass
-
-
-def _timed_range(*bounds: int) -> range:
-    if time.perf_counter() > _this_thread.deadline:
-        raise _OutOfTime
-    return range(*bounds)
-
-
-def _leaves(value: object) -> Iterator[object]:
-    if isinstance(value, tuple | list):
-        for item in value:
-            yield from _leaves(item)
-    else:
-        yield value
-
-
-def _undoing(inputs: list[object]) -> Callable[[], None]:
-    """A function that puts the arrays and random generators among the inputs back as they are now."""
-    arrays = [(each, each.copy()) for each in inputs if isinstance(each, np.ndarray) and each.flags.writeable]
-    streams = [(each.bit_generator, each.bit_generator.state) for each in inputs if isinstance(each, Generator)]
-
-    def undo() -> None:
-        for array, before in arrays:
-            np.copyto(array, before)
-        for stream, state in streams:
-            stream.state = state
-
-    return undo
+def _viewed(arguments: tuple[Any, ...]) -> list[Any]:
+    """With memoryviews, whose items are Python's own, for the vectors of integers and booleans."""
+    viewed = list(arguments)
+    for at, each in enumerate(arguments):
+        if type(each) is np.ndarray:
+            if each.ndim == 1 and each.dtype.kind in "ib":
+                viewed[at] = each.data
+        elif isinstance(each, tuple):
+            viewed[at] = getattr(each, "_make", tuple)(_viewed(each))
+    return viewed
 
 
 def _as_numba_returns(result: Any) -> Any:
     """With Python's numbers in place of NumPy's."""
     if isinstance(result, tuple):
-        return getattr(type(result), "_make", tuple)(map(_as_numba_returns, result))
+        return getattr(result, "_make", tuple)(map(_as_numba_returns, result))
     return result.item() if isinstance(result, np.generic) else result
+
+
+def _heeding_ctrl_c(job: Callable[[], Any]) -> Any:
+    """Only the main thread hears Ctrl-C, and inside LLVM's callbacks it would be lost. So that thread only waits."""
+    if threading.current_thread() is not threading.main_thread():
+        return job()
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(job).result()
+    finally:
+        pool.shutdown(wait=False)
+
+
+@cache
+def _numba_settings() -> bytes:
+    from importlib.metadata import version
+
+    return f"{version('numba')} {os.environ.get('NUMBA_BOUNDSCHECK', '')}".encode()
 
 
 @cache

@@ -42,7 +42,8 @@ def watched(job: Callable[[], Result], description: str, total: float, meter: Fl
     """
     from concurrent.futures import ThreadPoolExecutor, wait
 
-    with progress(description, total) as advance, ThreadPoolExecutor(1) as pool:
+    with progress(description, total) as advance:
+        pool = ThreadPoolExecutor(1)
         future, shown = pool.submit(job), 0.0
         try:
             while not wait([future], timeout=0.1).done:
@@ -50,7 +51,6 @@ def watched(job: Callable[[], Result], description: str, total: float, meter: Fl
                 advance(done - shown)
                 shown = done
         finally:
-            while not future.done():  # a kernel that is undone, to run compiled, puts the flag back
-                meter[1] = 1
-                wait([future], timeout=0.1)
+            meter[1] = not future.done()
+            pool.shutdown(wait=False)  # the job may be in the middle of compiling
         return future.result()

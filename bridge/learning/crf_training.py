@@ -5,22 +5,20 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, minimize
+from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from bridge.answers.fitted import Fitted
 from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, OptionError
-from bridge.core.jit import compiled
 from bridge.core.names import listing
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.emissions.categorical import distinct, twins
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
-from bridge.engines.builtin.sequence.chain import product
 from bridge.models.crf import CRF
 from bridge.models.feature_functions import Weighted, weighted_sum, weights_of
 from bridge.models.features import Vocabulary
@@ -152,10 +150,13 @@ class LogLikelihood:
         self.template, self.size = template, len(template.labels)
         self.starts, self.steps = starts_of(list(map(len, inputs))), np.arange(len(gold))
         vocabulary = Vocabulary(template.weights, grows=True)
-        self.sparse = vocabulary.encode(
+        bounds, entries = vocabulary.encode(
             list(chain.from_iterable(inputs)) if template.reads_features else [[]] * len(gold)
         )
         self.names = list(vocabulary.columns)
+        self.sparse = csr_array(
+            (entries["value"].copy(), entries["column"].copy(), bounds), (len(gold), len(self.names))
+        )
         self.values = template.function_values(inputs) if template.has_functions else ()
         table = np.pad(template.table, [(0, len(self.names) - len(template.weights)), (0, 0)])
         functions = map(weights_of, (template.status_features, template.transition_features))
@@ -204,7 +205,7 @@ class LogLikelihood:
 
     def _trellis(self, vector: Floats) -> Trellis:
         table, transitions, status, pairs = self._unpacked(vector)
-        rows, moves = product(*self.sparse, table), transitions[None]
+        rows, moves = self.sparse @ table, transitions[None]
         if self.values:
             rows += weighted_sum(self.values[0], status)
             moves = moves + weighted_sum(self.values[1], pairs) if len(pairs) else moves
@@ -212,11 +213,10 @@ class LogLikelihood:
 
     def _totals(self, states: Floats, moves: Floats, power: int = 1) -> list[Floats]:
         """For each block: the sums of (feature value ** power), weighted by beliefs in states and counts of moves."""
-        bounds, entries = self.sparse
-        if power != 1:
-            entries = entries.copy()
-            entries["value"] **= power
-        totals = [_transposed_product(bounds, entries, states, len(self.names)), moves.sum(axis=0)]
+        sparse = self.sparse
+        if power != 1:  # SciPy's own power refuses 0
+            sparse = csr_array((sparse.data**power, sparse.indices, sparse.indptr), sparse.shape)
+        totals = [sparse.T @ states, moves.sum(axis=0)]
         for b, (beliefs, block) in enumerate(zip((states, moves), self.blocks[2:], strict=True)):
             totals.append(np.tensordot(beliefs, self.values[b] ** power, beliefs.ndim) if len(block) else block)
         return totals
@@ -234,16 +234,3 @@ class LogLikelihood:
 
 def _reweighted(features: Weighted, weights: Floats) -> Weighted:
     return tuple((function, weight) for (function, _), weight in zip(features, weights.tolist(), strict=True))
-
-
-@compiled
-def _transposed_product(starts: Ints, entries: NDArray[np.void], table: Floats, width: int) -> Floats:
-    """sparse.T @ table, for a sparse matrix of `width` columns."""
-    out = np.zeros((width, table.shape[1]))
-    for t in range(len(starts) - 1):
-        for e in range(starts[t], starts[t + 1]):
-            column, value = entries[e]["column"], entries[e]["value"]
-            if column >= 0 and value != 0.0:
-                for k in range(table.shape[1]):
-                    out[column, k] += value * table[t, k]
-    return out

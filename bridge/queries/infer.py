@@ -14,6 +14,7 @@ from bridge.answers.marginals import Probabilities
 from bridge.answers.measurements import frequencies_in, product_of, with_measurements
 from bridge.core.arrays import Floats
 from bridge.core.errors import BridgeError, ImpossibleEvidence, NotApplicable, OptionError, TooLarge
+from bridge.core.jit import new_job
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
 from bridge.engines import builtin, pymc
@@ -63,6 +64,7 @@ def problem_of(model: object, evidence: Evidence = None) -> Problem:
 
 def spec_of(model: object) -> Spec:
     """A spec as it is, and a PyMC model converted. The test for one does not import PyMC."""
+    new_job()  # every query starts here
     if isinstance(model, Spec):
         return model
     if any(kind.__module__.startswith("pymc.model") for kind in type(model).__mro__):

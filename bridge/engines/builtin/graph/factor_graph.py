@@ -15,7 +15,7 @@ from bridge.core.variables import Variables
 from bridge.engines.builtin.graph.plan import best_tree
 from bridge.engines.builtin.kernels import support
 from bridge.engines.builtin.kernels.buckets import Tree
-from bridge.engines.builtin.kernels.factors import Factors, restrict, with_tables
+from bridge.engines.builtin.kernels.factors import Factors, has_zeros, restrict, with_tables
 from bridge.models.evidence import Finding
 
 
@@ -147,8 +147,7 @@ def condition(factors: Factors, log_weights: Floats, wanted: Bools | None = None
     if wanted is None:
         wanted = np.ones(len(factors.table_starts) - 1, dtype=np.bool_)
     cut, kept = restrict(factors, log_weights, wanted)
-    alive = support.supported(cut)
-    if not alive.all():
+    if has_zeros(cut) and not (alive := support.supported(cut)).all():
         everything = np.ones(len(cut.table_starts) - 1, dtype=np.bool_)
         cut, still_kept = restrict(cut, np.where(alive, 0.0, -np.inf), everything)
         kept = kept[still_kept]

@@ -39,7 +39,7 @@ def tree_of(factors: Factors, sizes: Ints, order: Ints) -> Tree | None:
         parents, clique_starts, input_starts = np.zeros((3, count + 1), np.int64)
         cliques, inputs = np.empty(room, np.int64), np.empty(tables, np.int64)
         tree = Tree(order, sizes, parents[:-1], clique_starts, cliques, input_starts, inputs, np.empty(count), 0.0)
-        work = _fill(factors, tree, np.full((3, count), _END), np.empty(tables, np.int64))
+        work = _fill(factors, tree, tuple(np.full((3, count), _END)), np.empty(tables, np.int64))
         if work >= 0:
             return tree._replace(cliques=cliques[: clique_starts[-1]], work=work) if work < np.inf else None
         room *= 4
@@ -48,10 +48,10 @@ def tree_of(factors: Factors, sizes: Ints, order: Ints) -> Tree | None:
 _END = np.iinfo(np.int64).max
 
 
-@compiled(allocates=False)
-def _fill(factors: Factors, tree: Tree, scratch: Ints, following: Ints) -> float:
+@compiled(work=lambda factors, tree, *room: 2 * len(factors.scopes), only_indexes=True, allocates=False)
+def _fill(factors: Factors, tree: Tree, scratch: tuple[Ints, ...], following: Ints) -> float:
     """Returns the work, infinity for a bucket too wide, or -1 for want of room."""
-    rank, seen, head = scratch[0], scratch[1], scratch[2]
+    rank, seen, head = scratch
     for b, v in enumerate(tree.order):
         rank[v] = b
     for f in range(len(factors.scope_starts) - 2, -1, -1):
@@ -95,7 +95,7 @@ def _fill(factors: Factors, tree: Tree, scratch: Ints, following: Ints) -> float
     return work
 
 
-@compiled
+@compiled(work=lambda parents: 2 * len(parents))
 def postorder(parents: Ints) -> Ints:
     """The nodes of a forest, each subtree in one run that ends with its root. A root's parent is -1."""
     count = len(parents)

@@ -3,6 +3,7 @@
 The clique's own table is never stored. It is formed one block at a time, in a buffer that stays in the cache.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ SUM, SUM_OF_LOGS, MAXIMUM = 0, 1, 2
 
 BLOCK = 1024
 _SHORTEST_RUN = 8
+_NUMPY_BLOCK = 2**15
 
 # Indices are unsigned so that Numba does not test them for being negative, which would keep loops from vectorizing.
 _at = np.uint64
@@ -45,7 +47,35 @@ def operands_for(axes: int, tables: int, offsets: int, block: int) -> Operands:
     return Operands(shape, strides, bases, runs, steps, offset_starts, np.empty(offsets, _at), digits, np.empty(block))
 
 
-@compiled(allocates=False)
+def _contract_in_numpy(
+    store: Floats, operands: Operands, axes: int, inputs: int, tables: int, mode: int, start: float, meter: Floats
+) -> None:
+    """Each table is a view of the store with the clique's axes. An output has length 1 on those that it lacks."""
+    shape, views = operands.shape[:axes].tolist(), []
+    for t, strides in enumerate((operands.strides[:tables, :axes] * store.itemsize).tolist()):
+        own = shape if t < inputs else [size if strides[axis] else 1 for axis, size in enumerate(shape)]
+        views.append(np.ndarray(own, np.float64, store, operands.bases[t] * store.itemsize, strides))
+    _contract_views(shape, views, inputs, mode, start, meter)
+
+
+def _contract_views(shape: list[int], views: list[Floats], inputs: int, mode: int, start: float, meter: Floats) -> None:
+    if len(shape) > 1 and math.prod(shape) > _NUMPY_BLOCK:
+        for state in range(0 if meter[1] else shape[0]):
+            _contract_views(shape[1:], [view[state % len(view)] for view in views], inputs, mode, start, meter)
+        return
+    combine, gather = np.multiply if mode == SUM else np.add, np.maximum if mode == MAXIMUM else np.add
+    block = np.empty(shape)
+    block.fill(start)
+    for view in views[:inputs]:
+        combine(block, view, out=block)
+    if mode == SUM_OF_LOGS:
+        np.exp(block, out=block)
+    for view in views[inputs:]:
+        lacking = tuple([axis for axis, size in enumerate(view.shape) if size == 1])
+        gather(view, gather.reduce(block, lacking, keepdims=True), out=view)
+
+
+@compiled(in_numpy=_contract_in_numpy, allocates=False)
 def contract(
     store: Floats, operands: Operands, axes: int, inputs: int, tables: int, mode: int, start: float, meter: Floats
 ) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints
-from bridge.core.jit import compiled
+from bridge.core.jit import compiled, stretches
 from bridge.engines.builtin.kernels.factors import Factors
 from bridge.engines.builtin.kernels.support import incidence
 
@@ -77,7 +77,12 @@ def expected_log_weight(factors: Factors, q: Floats) -> tuple[float, Floats]:
     return _expected(factors, q, scores, *_room(factors)), scores
 
 
-@compiled(allocates=False)
+def _pass_work(factors: Factors) -> float:
+    """Each table is read once for each variable of its scope."""
+    return 2 * len(factors.scopes) + np.diff(factors.scope_starts) @ np.diff(factors.table_starts) / 2
+
+
+@compiled(work=lambda factors, *rest: _pass_work(factors), only_indexes=True, allocates=False)
 def _expected(factors: Factors, q: Floats, scores: Floats, before: Floats, after: Floats) -> float:
     value = factors.log_constant
     for f in range(len(factors.table_starts) - 1):
@@ -119,12 +124,22 @@ def ascend(groups: Groups, joint: Floats, q: Floats, tolerance: float, sweeps: i
     """
     count, gains = len(groups.part_starts) - 1, np.zeros(sweeps)
     room = (*_room(groups.factors), np.empty(len(q)), np.empty(len(joint)))
-    queue = (np.arange(count), np.arange(count), np.full(count, np.inf))
-    done = _sweeps(groups, incidence(groups.factors), joint, q, tolerance, gains, room, queue)
-    return (gains, False) if done < 0 else (gains[:done], True)
+    queue, holders = (np.arange(count), np.arange(count), np.full(count, np.inf)), incidence(groups.factors)
+    for first, end in stretches(sweeps):
+        done = _sweeps(groups, holders, joint, q, tolerance, gains[first:end], room, queue)
+        if done >= 0:
+            return gains[: first + done], True
+    return gains, False
 
 
-@compiled(allocates=False)
+def _sweeps_work(
+    groups: Groups, holders: object, joint: Floats, q: Floats, tolerance: float, gains: Floats, *rest: object
+) -> float:
+    """About half of the groups are visited in a sweep."""
+    return len(gains) * (_pass_work(groups.factors) / 2 + len(groups.maps))
+
+
+@compiled(work=_sweeps_work, only_indexes=True, allocates=False)
 def _sweeps(
     groups: Groups,
     holders: tuple[Ints, Ints],
@@ -141,6 +156,11 @@ def _sweeps(
     due, later, moved = queue  # the groups for this sweep and the next, and how far each one's neighbours have moved
     listed = len(due)
     for sweep in range(len(gains)):
+        if 20 * listed > len(moved):  # many groups are quicker to visit in the order of their memory
+            listed = 0
+            for g in range(len(moved)):
+                due[listed] = g
+                listed += moved[g] > tolerance
         waiting, listed = listed, 0
         for turn in range(waiting):
             g = due[turn]
@@ -175,9 +195,4 @@ def _sweeps(
         if listed == 0:
             return sweep + 1
         due, later = later, due
-        if 20 * listed > len(moved):  # many groups are quicker to visit in the order of their memory
-            listed = 0
-            for g in range(len(moved)):
-                due[listed] = g
-                listed += moved[g] > tolerance
     return -1

@@ -84,7 +84,37 @@ def softmax(logits: Floats, starts: Ints) -> Floats:
     return np.exp(logits - np.repeat(log_sums(logits, starts), np.diff(starts)))
 
 
-@compiled
+def _copy_kept_in_numpy(factors: Factors, f: int, starts: Ints, kept: Ints, sources: Ints, new: Floats) -> None:
+    table, rows = factors.log_tables[factors.table_starts[f] : factors.table_starts[f + 1]], 1
+    for v in factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]] if len(new) < len(table) else ():
+        states = kept[starts[v] : starts[v + 1]]
+        if len(states) < factors.sizes[v]:
+            table = table.reshape(rows, factors.sizes[v], -1).take(states - factors.state_starts[v], axis=1)
+        rows *= len(states)
+    new[:] = table.ravel()
+
+
+@compiled(in_numpy=_copy_kept_in_numpy, inline=True, allocates=False)
+def _copy_kept(factors: Factors, f: int, starts: Ints, kept: Ints, sources: Ints, new: Floats) -> None:
+    """Fill `new` with the entries of table f at the flat states `kept[starts[v]:starts[v + 1]]` of each variable."""
+    sources[0], length = 0, 1  # the old positions of the new entries, built up one axis at a time
+    for at in range(factors.scope_starts[f], factors.scope_starts[f + 1]):
+        v = factors.scopes[at]
+        size, old_size, first = starts[v + 1] - starts[v], factors.sizes[v], factors.state_starts[v]
+        for entry in range(length - 1, -1, -1):
+            row = sources[entry] * old_size - first
+            for state in range(size):
+                sources[entry * size + state] = row + kept[starts[v] + state]
+        length *= size
+    old = factors.log_tables[factors.table_starts[f] :]
+    for entry in range(length):
+        new[entry] = old[sources[entry]]
+
+
+@compiled(
+    work=lambda factors, log_weights, wanted: 4 * len(wanted) + len(log_weights) + len(factors.log_tables) / 200,
+    only_indexes=True,
+)
 def restrict(factors: Factors, log_weights: Floats, wanted: Bools) -> tuple[Factors, Ints]:
     """Multiply the `wanted` factors by flat weights on the states, and drop the states of weight zero.
 
@@ -118,27 +148,17 @@ def restrict(factors: Factors, log_weights: Floats, wanted: Bools) -> tuple[Fact
     for f in range(factor_count):
         if not wanted[f]:
             continue
-        # The old positions of the new table's entries, built up one axis at a time.
-        sources[0] = 0
         length, scope_end = 1, scope_starts[made]
-        for at in range(factors.scope_starts[f], factors.scope_starts[f + 1]):
-            v = factors.scopes[at]
-            size, old_size, first = sizes[v], factors.sizes[v], factors.state_starts[v]
-            for entry in range(length - 1, -1, -1):
-                row = sources[entry] * old_size - first
-                for state in range(size):
-                    sources[entry * size + state] = row + kept[starts[v] + state]
-            length *= size
-            if size > 1:
+        for v in factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]]:
+            if sizes[v] > 1:
+                length *= sizes[v]
                 scopes[scope_end] = v
                 scope_end += 1
-        old = factors.log_tables[factors.table_starts[f] :]
+        new = tables[table_starts[made] : table_starts[made] + length]
+        _copy_kept(factors, f, starts, kept, sources, new)
         if length == 1:
-            constant += old[sources[0]]
+            constant += new[0]
             continue
-        new = tables[table_starts[made] :]
-        for entry in range(length):
-            new[entry] = old[sources[entry]]
         made += 1
         scope_starts[made], table_starts[made] = scope_end, table_starts[made - 1] + length
 

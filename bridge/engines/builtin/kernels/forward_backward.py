@@ -43,7 +43,7 @@ def smoothed(trellis: Trellis, count_moves: bool = False) -> Beliefs:
     beliefs, scales, log_z, in_logs = _forward(trellis)
     counts = np.zeros(moves.logs.shape) if count_moves else _NO_COUNTS
     scaled_passes.backward(
-        beliefs.shape[1], moves.scaled[0], move_of, rows.scaled[0], row_of, starts, beliefs, scales, counts
+        beliefs.shape[1], len(row_of), moves.scaled[0], move_of, rows.scaled[0], row_of, starts, beliefs, scales, counts
     )
     if count_moves:
         counts *= moves.scaled[0]
@@ -75,7 +75,7 @@ def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     size, longest = len(log_start), len(row_of) if len(starts) == 2 else np.diff(starts).max()
     origins = np.empty((longest, size), dtype=np.uint16 if size <= 2**16 else np.uint32)
     path, log_weights = np.empty(len(row_of), dtype=origins.dtype), np.empty(len(starts) - 1)
-    viterbi(size, log_start, moves.logs, move_of, rows.logs, row_of, starts, origins, path, log_weights)
+    viterbi(size, len(row_of), log_start, moves.logs, move_of, rows.logs, row_of, starts, origins, path, log_weights)
     return path, log_weights
 
 
@@ -88,7 +88,7 @@ def _forward(trellis: Trellis, keep: bool = True) -> tuple[Floats, Floats, Float
     size, kept = len(log_start), len(row_of) if keep else 1
     beliefs, scales, log_z = np.empty((kept, size)), np.empty(kept), np.empty(len(starts) - 1)
     inputs = log_start, moves.logs, *moves.transposed.scaled, move_of, rows.logs, *rows.scaled, row_of, starts
-    if not scaled_passes.forward(size, *inputs, beliefs, scales, log_z):
+    if not scaled_passes.forward(size, len(row_of), *inputs, beliefs, scales, log_z):
         return beliefs, scales, log_z, []
     if not keep:
         beliefs, scales = np.empty((len(row_of), size)), np.empty(len(row_of))

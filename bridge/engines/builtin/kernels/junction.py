@@ -14,8 +14,9 @@ from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.jit import compiled
 from bridge.engines.builtin.kernels.buckets import Tree
 from bridge.engines.builtin.kernels.contraction import MAXIMUM, SUM, SUM_OF_LOGS, contract
+from bridge.engines.builtin.kernels.entrywise import add, convert, divide, fill, negate, scale_weights, shift_logs
 from bridge.engines.builtin.kernels.factors import Factors
-from bridge.engines.builtin.kernels.workspace import Layout, Workspace, shift_logs
+from bridge.engines.builtin.kernels.workspace import Layout, Workspace
 
 # exp(-640) is 1e-278: far enough from the least float, and its inverse from the greatest.
 _SAFE_SPAN = 640.0
@@ -33,14 +34,20 @@ class Job(NamedTuple):
     log_z: Floats  # [row], less the workspace's log scale; the best log weight when maximizing
     marginals: Floats  # [row, flat state], zero on entry
     counts: Floats  # laid out like the factors' tables: the weighted sum over rows of P(scope)
-    beliefs: Floats  # laid out like `likelihoods`: each row's own part of the counts, unweighted
+    beliefs: Floats  # laid out like `likelihoods`: each row's own part of the counts, unweighted; zero on entry
     states: Ints  # [row, variable, draw]
     regrets: Floats  # [row, draw]: how far each of the best states lies below the best; on entry inf, ..., inf, 0
     heap: Ints  # [row, draw]: the draws as a binary heap with the largest regret on top; on entry 0, 1, ...
     meter: Floats
 
 
-@compiled(allocates=False)
+def _work(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job) -> float:
+    """For each row: the calls of NumPy on each table, the entries that those go through, and the choices of states."""
+    choices = job.states.shape[2] * (len(tree.cliques) + factors.state_starts[-1])
+    return len(job.rows) * (25 * len(tree.inputs) + tree.work / 200 + choices)
+
+
+@compiled(work=_work, only_indexes=True, allocates=False)
 def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job) -> None:
     """Fill in the job's outputs. An impossible row gets a log Z of -inf and nothing else."""
     last = len(layout.segment_starts) - 2
@@ -55,7 +62,7 @@ def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job
                 break
         if job.log_z[r] == -np.inf:
             continue
-        _fill(space.store[space.beliefs if job.counts.size else space.marginals : space.spare], 0.0)
+        fill(space.store[space.beliefs if len(job.counts) else space.marginals : space.spare], 0.0)
         for segment in range(last, -1, -1):
             first, end = layout.segment_starts[segment], layout.segment_starts[segment + 1]
             for b in range(first, end if segment < last else first):
@@ -68,10 +75,8 @@ def run(factors: Factors, tree: Tree, layout: Layout, space: Workspace, job: Job
                     _choose(factors, tree, space, job, r, b)
                 elif job.wanted[b]:
                     _send_down(factors, tree, space, job, row, b)
-        for i in range(job.counts.size):
-            job.counts[i] += job.row_weights[r] * space.store[space.beliefs + i]
-        for i in range(job.beliefs.shape[1]):
-            job.beliefs[r, i] = space.store[space.marginals - job.beliefs.shape[1] + i]
+        add(job.counts, job.row_weights[r], space.store[space.beliefs : space.beliefs + len(job.counts)])
+        add(job.beliefs[r], 1.0, space.store[space.marginals - job.beliefs.shape[1] : space.marginals])
         for v in range(len(row) if job.marginals.size else 0):
             total, states = 0.0, range(factors.state_starts[v], factors.state_starts[v + 1])
             for state in states:
@@ -87,8 +92,7 @@ def _set_likelihoods(factors: Factors, space: Workspace, logs: Floats) -> float:
     while f >= 0 and factors.table_starts[f] >= first:
         start, end = factors.table_starts[f], factors.table_starts[f + 1]
         top, space.spans[~f] = shift_logs(logs[start - first : end - first], space.store[start:end])
-        for entry in range(start, end):
-            space.store[space.weights + entry] = np.exp(space.store[entry])
+        convert(space.store[start:end], space.store[space.weights + start : space.weights + end], False)
         log_scale += top
         f -= 1
     return log_scale
@@ -104,19 +108,19 @@ def _send_up(factors: Factors, tree: Tree, space: Workspace, job: Job, row: Ints
     axes, inputs = _load(factors, tree, space, row, b)
     entries = _aim_at_message(tree, space, row, inputs, b, space.places[b])
     message = space.store[space.places[b] : space.places[b] + entries]
-    _fill(message, -np.inf if in_logs else 0.0)
+    fill(message, -np.inf if in_logs else 0.0)
     mode, start = (MAXIMUM, 0.0) if in_logs else (SUM, 1.0)
     contract(space.store, space.operands, axes, inputs, inputs + 1, mode, start, job.meter)
     if in_logs and not maximize:  # log sum exp, by a second pass that takes off the maxima
         lift = space.store[space.spare : space.spare + entries]
-        for i in range(entries):
-            lift[i], message[i] = -message[i] if message[i] > -np.inf else 0.0, 0.0
+        negate(message, lift)
+        fill(message, 0.0)
         _aim_at_message(tree, space, row, inputs, b, space.spare)
         _aim_at_message(tree, space, row, inputs + 1, b, space.places[b])
         contract(space.store, space.operands, axes, inputs + 1, inputs + 2, int(SUM_OF_LOGS), start, job.meter)
-        for i in range(entries):
-            message[i] = np.log(message[i]) - lift[i]
-    space.shifts[b], space.spans[b] = shift_logs(message, message) if in_logs else _scale_weights(message)
+        convert(message, message, True)
+        add(message, -1.0, lift)
+    space.shifts[b], space.spans[b] = shift_logs(message, message) if in_logs else scale_weights(message)
     return space.shifts[b]
 
 
@@ -140,21 +144,17 @@ def _send_down(factors: Factors, tree: Tree, space: Workspace, job: Job, row: In
         if table >= 0 and job.wanted[table]:
             spare += _aim_at_message(tree, space, row, tables, table, spare)
             tables += 1
-        elif table < 0 and job.counts.size:
+        elif table < 0 and len(job.counts):
             _aim_at_factor(factors, space, row, tables, ~table, space.beliefs)
             tables += 1
-    _fill(store[space.spare : spare], 0.0)
+    fill(store[space.spare : spare], 0.0)
     mode, start = (SUM_OF_LOGS, -space.shifts[b]) if in_logs else (SUM, np.exp(-space.shifts[b]))
     contract(store, space.operands, axes, inputs + 1, tables, mode, start, job.meter)
     spare = space.spare
     for child in own_inputs:
         if child >= 0 and job.wanted[child]:
             entries = _aim_at_message(tree, space, row, inputs, child, spare)
-            belief, message = store[spare : spare + entries], store[space.places[child] :]
-            for i in range(entries if in_logs else 0):
-                message[i] = np.log(belief[i]) - message[i] if belief[i] else -np.inf
-            for i in range(0 if in_logs else entries):
-                message[i] = belief[i] / message[i] if belief[i] else 0.0
+            divide(store[spare : spare + entries], store[space.places[child] : space.places[child] + entries], in_logs)
             spare += entries
 
 
@@ -177,7 +177,7 @@ def _choose(factors: Factors, tree: Tree, space: Workspace, job: Job, r: int, b:
     for draw in range(states.shape[1]):
         if maximize and (states[v, draw] >= 0 or job.regrets[r, draw] == np.inf):
             continue
-        _fill(weights, 0.0 if in_logs else 1.0)
+        fill(weights, 0.0 if in_logs else 1.0)
         for t in range(inputs):
             at = operands.bases[t]
             for u in scope:
@@ -276,27 +276,5 @@ def _aim_at_message(tree: Tree, space: Workspace, row: Ints, t: int, b: int, bas
 def _convert(space: Workspace, b: int, entries: int, to_logs: bool) -> None:
     if space.message_in_logs[b] != to_logs:
         space.message_in_logs[b] = to_logs
-        for at in range(space.places[b], space.places[b] + entries):
-            space.store[at] = np.log(space.store[at]) if to_logs else np.exp(space.store[at])
-
-
-@compiled(inline=True, allocates=False)
-def _fill(table: Floats, value: float) -> None:
-    for i in range(len(table)):
-        table[i] = value
-
-
-@compiled(allocates=False)
-def _scale_weights(weights: Floats) -> tuple[float, float]:
-    """Divide by the largest weight. Returns its log, and the log of its ratio to the smallest positive one."""
-    # Floats that are not negative order as their bits do, and integer comparisons vectorize.
-    bits, most, least = weights.view(np.int64), 0, np.iinfo(np.int64).max
-    for i in range(len(bits)):
-        most, least = max(most, bits[i]), min(least, bits[i] if bits[i] else np.iinfo(np.int64).max)
-    if most == 0:
-        return -np.inf, 0.0
-    top, bottom = np.int64(most).view(np.float64), np.int64(least).view(np.float64)
-    inverse = 1.0 / top
-    for i in range(len(weights)):
-        weights[i] *= inverse
-    return np.log(top), np.log(top / bottom)
+        message = space.store[space.places[b] : space.places[b] + entries]
+        convert(message, message, to_logs)

@@ -11,7 +11,11 @@ from bridge.core.jit import compiled
 NEGLIGIBLE = -45.0
 
 
-@compiled
+def _work(log_moves: Floats, steps: int) -> float:
+    return 1.5 * steps * (log_moves.shape[1] + 1) ** 2
+
+
+@compiled(work=lambda _start, moves, _of, _rows, _row_of, first, end, _out: _work(moves, end - first))
 def forward(
     log_start: Floats,
     log_moves: Floats,
@@ -45,7 +49,7 @@ def forward(
     return log_z
 
 
-@compiled
+@compiled(work=lambda moves, _of, first, end, *outputs: _work(moves, end - first))
 def backward(log_moves: Floats, move_of: Ints, first: int, end: int, beliefs: Floats, counts: Floats) -> None:
     """Turn log filtered `beliefs` into smoothed probabilities, and add P(i then j) to `counts` unless it is empty.
 
@@ -70,7 +74,9 @@ def backward(log_moves: Floats, move_of: Ints, first: int, end: int, beliefs: Fl
             beliefs[t - 1, i] = min(smoothed[i], 1.0)
 
 
-@compiled
+@compiled(
+    work=lambda moves, _of, logs, uniforms: logs.size * (uniforms.shape[1] / 2 + min(logs.shape[1], uniforms.shape[1]))
+)
 def draw(log_moves: Floats, move_of: Ints, log_filtered: Floats, uniforms: Floats) -> Ints:
     """[count, steps] paths of one sequence, drawn backwards from `uniforms` [steps, count] in [0, 1)."""
     (steps, size), count = log_filtered.shape, uniforms.shape[1]

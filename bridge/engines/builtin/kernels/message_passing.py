@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.core.arrays import Floats, Ints, starts_of
-from bridge.core.jit import compiled
+from bridge.core.jit import compiled, stretches
 from bridge.engines.builtin.kernels.factors import Factors, log_sums
 
 # Around a loop of zeros a log belief can fall without end. It stops here.
@@ -84,7 +84,6 @@ def _log_marginal(
     return max(log_weight - top - np.log(total), _FLOOR)
 
 
-@compiled
 def propagate(factors: Factors, messages: Messages, damping: float, tolerance: float, residuals: Floats) -> int:
     """Update the messages of one factor after another, sweeping forwards and backwards in turn.
 
@@ -93,9 +92,34 @@ def propagate(factors: Factors, messages: Messages, damping: float, tolerance: f
     largest of sweep i. A factor is visited once the residuals at its variables add up to more than `tolerance`.
     Returns the number of sweeps after which none did, or -1.
     """
-    count = len(factors.table_starts) - 1
-    moved, seen = np.zeros(len(factors.sizes)), np.zeros(count)
-    for sweep in range(len(residuals)):
+    moved, seen = np.zeros(len(factors.sizes)), np.zeros(len(factors.table_starts) - 1)
+    for first, end in stretches(len(residuals)):
+        done = _sweeps(factors, first, end, messages, damping, tolerance, residuals, moved, seen)
+        if done >= 0:
+            return done
+    return -1
+
+
+def _sweep_work(factors: Factors) -> float:
+    return len(factors.log_tables) + 5 * len(factors.scopes)
+
+
+@compiled(
+    work=lambda factors, first, end, *rest: (end - first) * _sweep_work(factors), only_indexes=True, allocates=False
+)
+def _sweeps(
+    factors: Factors,
+    first: int,
+    end: int,
+    messages: Messages,
+    damping: float,
+    tolerance: float,
+    residuals: Floats,
+    moved: Floats,
+    seen: Floats,
+) -> int:
+    count = len(seen)
+    for sweep in range(first, end):
         residuals[sweep] = 0.0
         for turn in range(count):
             f = count - 1 - turn if sweep % 2 else turn
@@ -126,7 +150,7 @@ def propagate(factors: Factors, messages: Messages, damping: float, tolerance: f
     return -1
 
 
-@compiled
+@compiled(work=lambda factors, messages: 2 * len(factors.log_tables), only_indexes=True, allocates=False)
 def factor_log_sums(factors: Factors, messages: Messages) -> float:
     """The sum over factors of log Z_f, where Z_f sums the factor's table times its incoming messages."""
     result = 0.0

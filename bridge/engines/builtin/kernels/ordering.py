@@ -52,7 +52,7 @@ def min_fill(factors: Factors, sizes: Ints, weight: Floats, last: Bools | None =
         room *= 4
 
 
-@compiled(allocates=False)
+@compiled(work=lambda factors, *rest: 20 * len(factors.scopes), only_indexes=True, allocates=False)
 def _eliminate(factors: Factors, sizes: Ints, graph: _Graph, order: Ints, neighbours: Ints) -> int:
     for f in range(len(factors.scope_starts) - 1):
         if not _join_all(graph, factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]], sizes):

@@ -16,8 +16,12 @@ SMALLEST_SAFE = 1e-280
 RUN = 80
 
 
-@compiled(reorder=True)
-def forward(size: int, *arguments: Any) -> int:
+def _work(size: int, steps: int, *arguments: Any) -> float:
+    return steps * (4 + size + size**2 / 1000)
+
+
+@compiled(work=_work, reorder=True)
+def forward(size: int, steps: int, *arguments: Any) -> int:
     """As `_forward`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
     if size == 2:
         return _forward(np.int64(2), *arguments)
@@ -98,8 +102,8 @@ def _forward(
     return given_up
 
 
-@compiled(reorder=True)
-def backward(size: int, *arguments: Any) -> None:
+@compiled(work=_work, reorder=True)
+def backward(size: int, steps: int, *arguments: Any) -> None:
     """As `_backward`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
     if size == 2:
         _backward(np.int64(2), *arguments)
@@ -154,7 +158,11 @@ def _backward(
         _add_products(lefts, rights, held, flows, np.uint64(0))
 
 
-@compiled(inline=True, reorder=True, allocates=False)
+def _multiply_in_numpy(size: int, matrices: Floats, m: int, vectors: Floats, t: int, out: Floats) -> None:
+    matrices[m].dot(vectors[t], out)
+
+
+@compiled(in_numpy=_multiply_in_numpy, inline=True, reorder=True, allocates=False)
 def _multiply(size: int | np.int64, matrices: Floats, m: np.uint64, vectors: Floats, t: np.uint64, out: Floats) -> None:
     """out = matrices[m] @ vectors[t], four rows at a time."""
     for block in range(size // 4):
@@ -172,7 +180,11 @@ def _multiply(size: int | np.int64, matrices: Floats, m: np.uint64, vectors: Flo
         out[i] = a
 
 
-@compiled(reorder=True, allocates=False)
+def _add_products_in_numpy(lefts: Floats, rights: Floats, count: int, sums: Floats, m: int) -> None:
+    sums[m] += lefts[:, :count] @ rights[:, :count].T
+
+
+@compiled(in_numpy=_add_products_in_numpy, reorder=True, allocates=False)
 def _add_products(lefts: Floats, rights: Floats, count: np.uint64, sums: Floats, m: np.uint64) -> None:
     """sums[m] += lefts[:, :count] @ rights[:, :count].T."""
     for i in range(len(lefts)):

@@ -8,7 +8,7 @@ from bridge.core.jit import compiled
 Sparse = tuple[Ints, Ints, Floats]
 
 
-@compiled(allocates=False)
+@compiled(work=lambda precision, shift, state, noise: len(noise) * len(precision[1]), allocates=False)
 def sweep(precision: Sparse, shift: Floats, state: Floats, noise: Floats) -> None:
     """Under exp(shift'x - x'Px / 2), set each variable in turn to its conditional mean plus `noise` of its sds.
 
@@ -27,7 +27,7 @@ def sweep(precision: Sparse, shift: Floats, state: Floats, noise: Floats) -> Non
             noise[turn, v] = state[v] = pull / own + noise[turn, v] / np.sqrt(own)
 
 
-@compiled
+@compiled(work=lambda starts, indices: len(indices) ** 1.25)
 def filled_pattern(starts: Ints, indices: Ints) -> tuple[Ints, Ints]:
     """The ascending rows, below the diagonal, of each column of a symmetric matrix's Cholesky factor.
 
@@ -53,7 +53,7 @@ def filled_pattern(starts: Ints, indices: Ints) -> tuple[Ints, Ints]:
     return column_starts[:-1], rows
 
 
-@compiled
+@compiled(work=lambda starts, rows, lower, pivots: np.square(np.diff(starts) + 2).sum())
 def selected_inverse(starts: Ints, rows: Ints, lower: Sparse, pivots: Floats) -> tuple[Floats, Floats]:
     """The inverse Z of L D L' on its diagonal and on the filled pattern, by Takahashi's equations.
 

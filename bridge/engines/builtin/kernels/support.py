@@ -29,7 +29,7 @@ def feasible_state(factors: Factors, rng: np.random.Generator, restarts: int = S
     )
 
 
-@compiled
+@compiled(work=lambda factors: 2 * len(factors.scopes), only_indexes=True)
 def incidence(factors: Factors) -> tuple[Ints, Ints]:
     """The factors that hold each variable: those of v are `members[starts[v]:starts[v + 1]]`."""
     starts = np.zeros(len(factors.sizes) + 2, np.int64)
@@ -45,7 +45,11 @@ def incidence(factors: Factors) -> tuple[Ints, Ints]:
     return starts[:-1], members
 
 
-@compiled
+def _with_zeros_in_numpy(factors: Factors) -> Bools:
+    return np.minimum.reduceat(factors.log_tables, factors.table_starts[:-1]) == -np.inf
+
+
+@compiled(work=lambda factors: 10 + len(factors.log_tables) / 500, in_numpy=_with_zeros_in_numpy)
 def with_zeros(factors: Factors) -> Bools:
     """Whether each factor's table holds a zero."""
     found = np.zeros(len(factors.table_starts) - 1, np.bool_)
@@ -57,7 +61,20 @@ def with_zeros(factors: Factors) -> Bools:
     return found
 
 
-@compiled
+def _weigh_states_in_numpy(factors: Factors, f: int, alive: Bools, best: Floats, digits: Ints) -> None:
+    scope, starts = factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]], factors.state_starts
+    table, rows, sides = factors.log_tables[factors.table_starts[f] : factors.table_starts[f + 1]].copy(), 1, []
+    for v in scope:
+        sides.append(table.reshape(rows, factors.sizes[v], -1))
+        rows *= factors.sizes[v]
+        for state in range(starts[v], starts[v + 1]):
+            if not alive[state]:
+                sides[-1][:, state - starts[v]] = -np.inf
+    for v, side in zip(scope, sides, strict=True):
+        np.maximum.reduce(side, (0, 2), out=best[starts[v] : starts[v + 1]])
+
+
+@compiled(in_numpy=_weigh_states_in_numpy)
 def _weigh_states(factors: Factors, f: int, alive: Bools, best: Floats, digits: Ints) -> None:
     """For each state in f's scope, set `best` to the largest log weight of an entry with live states only."""
     scope = factors.scopes[factors.scope_starts[f] : factors.scope_starts[f + 1]]
@@ -140,7 +157,11 @@ def _start(factors: Factors) -> tuple[Ints, Bools, Bools, Ints, tuple[Ints, Floa
     return np.arange(count), with_zeros(factors), alive, np.zeros(states + 1, np.int64), scratch
 
 
-@compiled
+def _pass_work(factors: Factors) -> float:
+    return 5 * len(factors.scopes) + len(factors.log_tables) / 20
+
+
+@compiled(work=_pass_work, only_indexes=True)
 def supported(factors: Factors) -> Bools:
     """Flat: the states that arc consistency cannot rule out. It leaves some variable none if it proves Z = 0.
 
@@ -151,7 +172,12 @@ def supported(factors: Factors) -> Bools:
     return alive
 
 
-@compiled
+def _search_work(factors: Factors, order: Ints, noise: Floats, patience: int, blame: Ints) -> float:
+    """Dead ends are expected only once there have been some."""
+    return 3 * _pass_work(factors) + 300 * patience * blame.any()
+
+
+@compiled(work=_search_work, only_indexes=True)
 def search(factors: Factors, order: Ints, noise: Floats, patience: int, blame: Ints) -> tuple[int, Ints]:
     """Depth-first search, with arc consistency, for a joint state of positive weight.
 

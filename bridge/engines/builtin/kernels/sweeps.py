@@ -35,7 +35,7 @@ class Buckets(NamedTuple):
     partition_starts: Ints
 
 
-@compiled
+@compiled(work=lambda buckets: 3 * buckets.offset_starts[-1], only_indexes=True)
 def input_offsets(buckets: Buckets) -> Offsets:
     """Where each entry of each bucket's table lies in each input, while the variables outside the block are 0."""
     tables, offsets = buckets.tables, np.empty(buckets.offset_starts[-1], np.uint32)
@@ -55,7 +55,11 @@ def input_offsets(buckets: Buckets) -> Offsets:
     return offsets
 
 
-@compiled
+def _work(buckets: Buckets, offsets: Offsets, start: Ints, count: int, rng: np.random.Generator) -> float:
+    return count * (6 * len(buckets.inputs) + len(offsets)) / (len(buckets.partition_starts) - 1)
+
+
+@compiled(work=_work)
 def sweep(buckets: Buckets, offsets: Offsets, start: Ints, count: int, rng: np.random.Generator) -> Ints:
     """[count, variable]: the state after each sweep. A sweep redraws every block of one partition, taken at random."""
     tables, variables = buckets.tables, buckets.variables

@@ -57,7 +57,12 @@ def exponentiate(logs: Floats) -> tuple[Floats, Floats]:
     return weights, shifts
 
 
-@compiled(allocates=False)
+def _exponentiate_in_numpy(logs: Floats, weights: Floats, shifts: Floats) -> None:
+    shifted = (logs - logs.max(axis=1, out=shifts)[:, None]).ravel()
+    weights[:] = np.where(shifted > SMALLEST_LOG, np.exp(shifted), 0.0)
+
+
+@compiled(work=lambda logs, *outputs: 10 + logs.size / 200, in_numpy=_exponentiate_in_numpy, allocates=False)
 def _exponentiate(logs: Floats, weights: Floats, shifts: Floats) -> None:
     count, width = logs.shape
     for r in range(count):

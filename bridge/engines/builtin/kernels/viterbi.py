@@ -1,6 +1,7 @@
 """The heaviest path through each sequence of a trellis."""
 
 import math
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -16,20 +17,24 @@ DRIFT = 1e3
 LONG_ROW = 12
 
 
-@compiled
-def viterbi(size: int, *arguments: Any) -> None:
-    """As `_viterbi`. Where the number of states is a small constant, the compiler unrolls the loops over them."""
+def _work(size: int, steps: int, *arguments: Any) -> float:
+    return steps * (6 + size / 2 + size**2 / (2 if size < LONG_ROW else 400))
+
+
+@compiled(work=_work)
+def viterbi(size: int, steps: int, *arguments: Any) -> None:
+    """As `_viterbi`. The length of a tuple is part of its type, so the compiler unrolls the loops over those states."""
     if size == 2:
-        _viterbi(np.int64(2), *arguments)
+        _viterbi((0, 1), *arguments)
     elif size == 3:
-        _viterbi(np.int64(3), *arguments)
+        _viterbi((0, 1, 2), *arguments)
     else:
-        _viterbi(size, *arguments)
+        _viterbi(range(size), *arguments)
 
 
-@compiled(inline=True)
+@compiled
 def _viterbi(
-    size: int | np.int64,
+    states: Sized,
     log_start: Floats,
     moves: Floats,
     move_of: Ints,
@@ -44,8 +49,10 @@ def _viterbi(
 
     `origins` is room for [the longest sequence, K] states. Indices are unsigned, which saves a test for negative ones.
     """
-    varying = len(moves) > 1
-    scores, reach, came = np.empty(size), np.empty(size), np.zeros(size, dtype=np.int64)
+    size, varying = len(states), len(moves) > 1
+    # With both in one array, the compiler sees that they do not overlap, and keeps a few scores in registers.
+    room, came = np.empty(2 * size), np.zeros(size, dtype=np.int64)
+    scores, reach = room[:size], room[size:]
     for n in range(len(log_weights)):
         first, length, offset = starts[n], starts[n + 1] - starts[n], 0.0
         for j in range(size):
@@ -53,7 +60,7 @@ def _viterbi(
         for t in range(length):
             m = np.uint64(move_of[first + t] if varying else 0)
             if t and size < LONG_ROW:
-                _extend_by_columns(size, scores, moves, m, reach, origins, np.uint64(t))
+                _extend_by_columns(states, scores, moves, m, reach, origins, np.uint64(t))
             elif t:
                 _extend_by_rows(scores, moves, m, reach, came)
                 for j in range(size):
@@ -78,7 +85,7 @@ def _viterbi(
 
 @compiled(inline=True, allocates=False)
 def _extend_by_columns(
-    size: int | np.int64,
+    states: Sized,
     scores: Floats,
     moves: Floats,
     m: np.uint64,
@@ -87,6 +94,7 @@ def _extend_by_columns(
     t: np.uint64,
 ) -> None:
     """reach[j] = the largest scores[i] + moves[m, i, j], and origins[t, j] = that i; for four j at a time."""
+    size = len(states)
     for block in range(size // 4):
         j = 4 * block
         a = b = c = d = -math.inf
@@ -98,14 +106,30 @@ def _extend_by_columns(
             d, of_d = _better(scores[i] + moves[m, i, j + 3], i, d, of_d)
         reach[j], reach[j + 1], reach[j + 2], reach[j + 3] = a, b, c, d
         origins[t, j], origins[t, j + 1], origins[t, j + 2], origins[t, j + 3] = of_a, of_b, of_c, of_d
-    for rest in range(size % 4):
-        k, a, of_a = np.uint64(size - 1 - rest), -math.inf, 0
+    if size % 4 == 1:
+        k, a, of_a = np.uint64(size - 1), -math.inf, 0
         for i in range(size):
             a, of_a = _better(scores[i] + moves[m, i, k], i, a, of_a)
         reach[k], origins[t, k] = a, of_a
+    elif size % 4:  # the last three, of which two may be the same
+        k, p, q = np.uint64(size - size % 4), np.uint64(size - 2), np.uint64(size - 1)
+        a = b = c = -math.inf
+        of_a = of_b = of_c = 0
+        for i in range(size):
+            a, of_a = _better(scores[i] + moves[m, i, k], i, a, of_a)
+            b, of_b = _better(scores[i] + moves[m, i, p], i, b, of_b)
+            c, of_c = _better(scores[i] + moves[m, i, q], i, c, of_c)
+        origins[t, k], origins[t, p], origins[t, q] = of_a, of_b, of_c
+        reach[k], reach[p], reach[q] = a, b, c
 
 
-@compiled(inline=True, allocates=False)
+def _extend_by_rows_in_numpy(scores: Floats, moves: Floats, m: int, reach: Floats, came: Ints) -> None:
+    arrivals = scores[:, None] + moves[m]
+    arrivals.max(axis=0, out=reach)
+    arrivals.argmax(axis=0, out=came)
+
+
+@compiled(in_numpy=_extend_by_rows_in_numpy, inline=True, allocates=False)
 def _extend_by_rows(scores: Floats, moves: Floats, m: np.uint64, reach: Floats, came: Ints) -> None:
     """The same, with the origins in `came`; for four i at a time. The last four may overlap the ones before."""
     size = len(scores)

@@ -8,6 +8,7 @@ from bridge.core.arrays import Bools, Floats, Ints, starts_of
 from bridge.core.jit import compiled
 from bridge.engines.builtin.kernels.buckets import Tree
 from bridge.engines.builtin.kernels.contraction import BLOCK, Operands, operands_for
+from bridge.engines.builtin.kernels.entrywise import shift_logs
 from bridge.engines.builtin.kernels.factors import Factors
 
 
@@ -55,7 +56,7 @@ class Workspace(NamedTuple):
     operands: Operands
 
 
-@compiled(allocates=False)
+@compiled(work=lambda tree: len(tree.inputs), only_indexes=True, allocates=False)
 def _peaks(tree: Tree) -> tuple[int, int, float, int, float]:
     """The most axes, operands, run offsets, block entries and spare entries that any bucket needs."""
     axes, tables, offsets, block, spare = 0, 0, 0.0, BLOCK, 0.0
@@ -106,22 +107,15 @@ def workspace_for(factors: Factors, tree: Tree, layout: Layout) -> tuple[Workspa
     return space, log_scale
 
 
-@compiled(allocates=False)
+@compiled(
+    work=lambda factors, store, spans: 3 * len(factors.table_starts) + len(factors.log_tables) / 200,
+    only_indexes=True,
+    allocates=False,
+)
 def _scale(factors: Factors, store: Floats, spans: Floats) -> float:
     log_scale = factors.log_constant
     for f in range(len(factors.table_starts) - 1):
-        table = factors.log_tables[factors.table_starts[f] : factors.table_starts[f + 1]]
-        top, spans[~f] = shift_logs(table, store[factors.table_starts[f] :])
+        start, end = factors.table_starts[f], factors.table_starts[f + 1]
+        top, spans[~f] = shift_logs(factors.log_tables[start:end], store[start:end])
         log_scale += top
     return log_scale
-
-
-@compiled(allocates=False)
-def shift_logs(logs: Floats, shifted: Floats) -> tuple[float, float]:
-    """Subtract the largest log from all. Returns it, and how far below it the smallest finite one lies."""
-    top, bottom = -np.inf, np.inf
-    for value in logs:
-        top, bottom = max(top, value), min(bottom, value if value > -np.inf else np.inf)
-    for i, value in enumerate(logs):
-        shifted[i] = value - top if top > -np.inf else value
-    return top, max(top - bottom, 0.0)

@@ -121,7 +121,17 @@ def product(starts: Ints, entries: NDArray[np.void], table: Floats) -> Floats:
     return out
 
 
-@compiled(allocates=False)
+def _add_product_in_numpy(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
+    known = entries["column"] >= 0
+    steps, entries = np.repeat(np.arange(len(out)), np.diff(starts))[known], entries[known]
+    np.add.at(out, steps, entries["value"][:, None] * table[entries["column"]])
+
+
+@compiled(
+    work=lambda starts, entries, table, out: 20 + len(entries) * table.shape[1] / 50,
+    in_numpy=_add_product_in_numpy,
+    allocates=False,
+)
 def _add_product(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
     for t in range(len(starts) - 1):
         for e in range(starts[t], starts[t + 1]):
