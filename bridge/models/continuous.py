@@ -52,6 +52,9 @@ class Continuous(Problem):
     def names(self) -> Names:
         return self.variables
 
+    def evidence_in_words(self) -> dict[Name, str]:
+        return {name: f"{name} = {x:g}" for name, x in zip(self.names, self.values, strict=True) if not np.isnan(x)}
+
     @cached_property
     def free(self) -> Ints:
         return np.flatnonzero(np.isnan(self.values))

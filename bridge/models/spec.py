@@ -15,8 +15,8 @@ import numpy as np
 from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import ModelError, NotApplicable, OptionError
-from bridge.core.names import Names
-from bridge.core.values import Derives, Value
+from bridge.core.names import Name, Names
+from bridge.core.values import Derives, Frozen, Value
 from bridge.core.variables import Variables
 from bridge.models.evidence import Finding, Measurement, finding, known_by_position
 
@@ -34,6 +34,9 @@ class Spec(Value, Displayed, ABC):
 
     #: Whether numbers in arrays of draws are the states themselves, as for a network from `from_pymc`, not positions.
     draws_hold_values: bool = False
+
+    #: The variables that `intervene` has set, with their states.
+    interventions: Mapping[Name, Name] = Frozen()
 
     #: The form that the built-in engine gives it.
     form: ClassVar[FormName] = "graph"
@@ -77,6 +80,10 @@ class Problem(Derives, ABC):
     def names(self) -> Names:
         """The variables that an answer covers."""
 
+    def evidence_in_words(self) -> dict[Name, str]:
+        """For each variable that has evidence, a text such as "rain = yes"."""
+        return {}
+
 
 class Discrete(Problem):
     """A problem over discrete variables, which are numbered as in `variables`.
@@ -93,6 +100,10 @@ class Discrete(Problem):
     @property
     def names(self) -> Names:
         return self.variables.names
+
+    def evidence_in_words(self) -> dict[Name, str]:
+        found = {self.names[each.variable]: each.text for each in self.findings}
+        return found | {each.name: each.text for each in self.measurements if each.observed}
 
     def discrete_only(self, positions: Sequence[int], verb: str) -> Sequence[int]:
         """Refuse a position in `names` that is a measurement's."""

@@ -8,14 +8,12 @@ import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.answers.marginals import Moments, Probabilities
+from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
-from bridge.core.names import Name, is_missing
+from bridge.core.names import Name
 from bridge.core.variables import Steps, Variables
 from bridge.inputs.timeline import StepNames
-from bridge.models.continuous import Continuous
-from bridge.models.hmm import HMMProblem
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Problem, discrete
+from bridge.report.sheet import MOST_ROWS
 
 MOMENTS = ("mean", "sd")
 
@@ -24,6 +22,10 @@ CERTAIN = 1 - 1e-14
 
 #: Of two states, tables and plots show the other one.
 NEGATIVE_STATES = ("no", "false", "absent", "0")
+
+#: The statuses of answers that can be used, and all statuses from the most trusted to the least.
+USABLE = ("agrees", "passes")
+TRUST = (*USABLE, "unchecked", "unconverged", "biased", "disagrees", "failed", "skipped")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +61,24 @@ class Readings:
         names = self.variables.names
         return isinstance(self.variables, Steps) or (isinstance(names, StepNames) and isinstance(names[0], int))
 
+    @cached_property
+    def units(self) -> Floats:
+        """For each row, what errors are measured in: 1 for a probability, and else the variable's sd."""
+        values = self.values
+        return np.ones(len(values)) if self.discrete else np.repeat(np.where(values > 0, values, 1)[1::2], 2)
+
+    def in_rows_of(self, other: "Readings") -> "Readings":
+        """Methods may differ in the Deterministics that they cover, and in the values of a count that they drew."""
+        if self.variables is other.variables or self.of_steps or list(self.labels()) == list(other.labels()):
+            return self
+        own = {label: row for row, label in enumerate(self.labels())}
+        rows, absent = [own.get(label, -1) for label in other.labels()], 0.0 if self.discrete else np.nan
+        errors = None if self.errors is None else np.append(self.errors, 0)[rows]
+        return Readings(other.variables, np.append(self.values, absent)[rows], errors, self.discrete)
+
 
 def all_readings(answer: Answer) -> list[Readings]:
-    """Those of the discrete variables, and those of the continuous ones, as far as the answer has any."""
+    """Those of the discrete variables and those of the continuous ones, but a long list after a short one."""
     marginals, found = answer.marginals, []
     if isinstance(marginals, Probabilities) and len(marginals.variables):
         found.append(Readings(marginals.variables, marginals.probabilities, marginals.standard_errors, True))
@@ -71,42 +88,33 @@ def all_readings(answer: Answer) -> list[Readings]:
         flat_errors = None if errors is None else np.column_stack([errors, np.zeros_like(errors)]).ravel()
         variables = Variables(moments.names, [MOMENTS] * len(moments))
         found.append(Readings(variables, moments.to_numpy().ravel(), flat_errors, False))
-    return found
-
-
-def readings(answer: Answer) -> Readings:
-    """What a plot with one axis shows: the discrete variables, if there are any."""
-    return all_readings(answer)[0]
+    return sorted(found, key=lambda read: max(len(read.values), MOST_ROWS))
 
 
 @dataclass(frozen=True, eq=False)
 class Lineup:
-    """The readings of several methods, row by row. `reference` is the exact answer's, where there is one."""
+    """The readings of several methods, row by row.
+
+    Errors are measured from `first`, the readings of the method `baseline`. `exact` says that those are the truth.
+    """
 
     methods: Mapping[str, Readings]
-    reference: Readings | None
-
-    @property
-    def first(self) -> Readings:
-        return self.reference or next(iter(self.methods.values()))
+    first: Readings
+    baseline: str
+    exact: bool
 
     @property
     def columns(self) -> Mapping[str, Readings]:
         """The methods, after the exact answer if it was not asked for."""
-        return {"exact": self.reference, **self.methods} if self.reference else self.methods
+        return {self.baseline: self.first, **self.methods} if self.exact else self.methods
 
-    @cached_property
-    def units(self) -> Floats:
-        """For each row, what errors are measured in: 1 for a probability, and else the variable's sd."""
-        values = self.first.values
-        return np.ones(len(values)) if self.first.discrete else np.repeat(np.where(values > 0, values, 1)[1::2], 2)
+    def errors(self, method: str) -> Floats:
+        return np.abs(self.columns[method].values - self.first.values) / self.first.units
 
     @cached_property
     def gaps(self) -> Floats:
-        """For each row, the largest error, or with no exact answer the range."""
-        values = np.array([each.values for each in self.methods.values()])
-        gaps = np.abs(values - self.reference.values).max(axis=0) if self.reference else np.ptp(values, axis=0)
-        return gaps / self.units
+        """For each row, the largest error."""
+        return np.nan_to_num([self.errors(method) for method in self.methods]).max(axis=0)
 
     @cached_property
     def informative(self) -> Ints:
@@ -130,31 +138,33 @@ class Lineup:
         return np.sort(self.informative[np.argsort(-self.gaps[self.informative], kind="stable")[:most]])
 
 
-def lineups(answers: Mapping[str, Answer], reference: Answer | None) -> list[Lineup]:
+def most_trusted(result: Comparison) -> Answer | None:
+    """The exact answer, or else the one that the verdicts held others against, or else that with the best verdict."""
+    used = {verdict.against for verdict in result.verdicts.values()}
+
+    def distrust(method: str) -> tuple[bool, int, float]:
+        status, ess = result.verdicts[method].status, getattr(result.answers[method], "ess", 0)
+        return method not in used or status == "disagrees", TRUST.index(status), -ess
+
+    if result.reference is not None or not result.answers:
+        return result.reference
+    return result.answers[min(result.answers, key=distrust)]
+
+
+def lineups(source: Comparison | Answer) -> list[Lineup]:
     """One for the discrete variables and one for the continuous ones, as far as there are answers on any."""
-    parts = list(zip(*map(all_readings, answers.values()), strict=True))
-    exact = [None] * len(parts) if reference is None else all_readings(reference)
-    return [Lineup(dict(zip(answers, part, strict=True)), own) for part, own in zip(parts, exact, strict=False)]
-
-
-def observed_in(problem: Problem) -> dict[Name, str]:
-    """For each variable of a network or density that has evidence, that evidence in words."""
-    if isinstance(problem, Continuous):
-        return {
-            name: f"{name} = {x:g}" for name, x in zip(problem.names, problem.values, strict=True) if not np.isnan(x)
-        }
-    network = discrete(problem)
-    found = {network.names[finding.variable]: finding.text for finding in network.findings}
-    return found | {measurement.name: measurement.text for measurement in network.measurements if measurement.observed}
-
-
-def seen_at(chain: ChainProblem, step: int) -> str:
-    """The observation at a step, and in brackets its state if that is known; blank if nothing is."""
-    if not isinstance(chain, HMMProblem):
-        return ""
-    seen, states, pins = chain.observations[step], chain.spec.states, chain.pins
-    known = f" ({states[pins[step]]})" if pins is not None and pins[step] < len(states) else ""
-    values = list(seen) if isinstance(seen, list | tuple | np.ndarray) else [seen]
-    shown = ["?" if is_missing(x) else f"{x:.4g}" if isinstance(x, float) else str(x) for x in values]
-    text = "" if all(map(is_missing, values)) else shown[0] if len(shown) == 1 else f"[{', '.join(shown)}]"
-    return (text + known).strip()
+    if isinstance(source, Answer):
+        return [Lineup({source.method: read}, read, source.method, False) for read in all_readings(source)]
+    baseline = most_trusted(source)
+    if baseline is None or not source.answers:
+        return []
+    found = [(method, read) for method, answer in source.answers.items() for read in all_readings(answer)]
+    return [
+        Lineup(
+            {method: read.in_rows_of(first) for method, read in found if read.discrete == first.discrete},
+            first,
+            baseline.method,
+            baseline is source.reference,
+        )
+        for first in all_readings(baseline)
+    ]

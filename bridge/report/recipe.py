@@ -20,7 +20,6 @@ from bridge.core.errors import FormatError
 from bridge.core.names import is_missing
 from bridge.formats.files import save_model
 from bridge.inputs.timeline import is_pandas
-from bridge.models.bayesian import BayesianNetwork
 from bridge.models.hmm import Observed
 from bridge.models.spec import Evidence, NetworkSpec, Spec
 
@@ -52,20 +51,24 @@ def download(model: Spec) -> Download | None:
 
 
 def code(result: Comparison, file: str | None) -> list[str]:
-    """Lines of Python. What cannot be written out is `...`."""
-    options = "".join(f", {name}={_argument(value)}" for name, value in result.options.items())
-    evidence, model = _argument(_evidence(result)), result.model
+    """Lines of Python. What cannot be written out is `...`, and a comment says so."""
+    given = {name: _argument(value) for name, value in {"evidence": _evidence(result), **result.options}.items()}
+    unwritten = [name for name, text in given.items() if re.search(r"(^|[\[ ])\.\.\.($|[\],})])", text)]
+    evidence, model = given.pop("evidence"), result.model
+    # Only the default methods have time limits, so naming them would be another run.
+    arguments = ["model", "evidence", *([repr(list(result.verdicts))] if result.named else []), f"seed={result.seed}"]
+    arguments += [f"{name}={text}" for name, text in given.items()]
     loading = f"bridge.load({file!r})" if file else "..."
-    if isinstance(model, BayesianNetwork) and model.interventions:  # setting a variable twice changes nothing
+    if model.interventions:  # setting a variable twice changes nothing
         loading = f"{loading if file else '(...)'}.intervene({_source(model.interventions)})"
     return [
         *(["import pandas as pd"] if "pd.DataFrame(" in evidence else []),
         "import bridge",
         "",
+        *(f"# Put your {name} in the place of its dots: it is code, or too long for this page." for name in unwritten),
         f"model = {loading}",
         f"evidence = {evidence}",
-        f"methods = {list(result.verdicts)!r}",
-        f"result = bridge.compare(model, evidence, methods, seed={result.seed}{options})",
+        f"result = bridge.compare({', '.join(arguments)})",
         "print(result)",
     ]
 
@@ -98,7 +101,9 @@ def _source(value: object) -> str:
         return f"pd.DataFrame({_source(value.to_dict('list'))})"
     if hasattr(value, "__array__"):
         return _source(np.asanyarray(value).tolist())
-    if isinstance(value, list | tuple | range | set | frozenset):
+    if isinstance(value, tuple):  # such as a variable at a step
+        return f"({', '.join(map(_source, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, list | range | set | frozenset):
         items = list(map(_source, value))
         return f"[{', '.join(sorted(items) if isinstance(value, set | frozenset) else items)}]"
     if isinstance(value, float) and not math.isfinite(value):

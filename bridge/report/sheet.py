@@ -24,12 +24,16 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`rows` may be a generator, so that a million steps cost nothing to show; `total` then says how many it has."""
+    """`rows` may be a generator, so that a million steps cost nothing to show; `total` then says how many it has.
+
+    A `brief` table is shown in this one's place unless all rows are asked for.
+    """
 
     columns: Sequence[object]
     rows: Iterable[Sequence[object]]
     total: int | None = None
     caption: str = ""
+    brief: "Table | None" = None
 
     def cut(self, most: int | None) -> tuple[list[list[Cell]], str]:
         """The first rows as cells, and a line that says how many more there are, if any."""
@@ -44,6 +48,7 @@ class Doubt(NamedTuple):
     """A sentence that a reader must not miss."""
 
     text: str
+    heading: str = "Warning"
 
 
 class Sheet(NamedTuple):

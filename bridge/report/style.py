@@ -150,6 +150,18 @@ def panel(ax: Axes | None, width: float = 6.4, height: float = 3.6) -> Iterator[
         raise OptionError(f"`ax` must be one Matplotlib Axes, not a {type(ax).__name__}.")
 
 
+@contextmanager
+def panels(ax: Axes | None, width: float, heights: Sequence[float], margin: float) -> Iterator[list[Axes]]:
+    """The caller's axes alone, or else a new figure's column of panels, with a `margin` for a legend below them."""
+    if ax is None:
+        with canvas(width, sum(heights) + margin) as figure:
+            ratios = [height - 0.7 for height in heights]  # titles and axis labels take the rest
+            yield list(figure.subplots(len(heights), squeeze=False, height_ratios=ratios)[:, 0])
+    else:
+        with panel(ax) as given:
+            yield [given]
+
+
 def legend_below(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     """A legend under the axis label, where it can hide nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
@@ -160,7 +172,7 @@ def legend_below(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     width -= max(beside, default=0) / 2
     columns = max(int(width / (0.37 + max(inches(text, 8.5) for text in labels))), 1)
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
-    lines = max(text.get_text().count("\n") for text in ax.get_xticklabels() or [Text()])
+    lines = max(text.get_text().count("\n") for text in ax.get_xticklabels() or [Text()]) + ax.get_xlabel().count("\n")
     place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4 + 1.2 * lines}
     ax.legend(handles, labels, ncols=columns, handlelength=1.4, handletextpad=0.5, columnspacing=1.2, **place)
 

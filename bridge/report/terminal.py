@@ -60,9 +60,9 @@ def _lines(sheet: Sheet, console: Console, most: int | None) -> Iterator[Line]:
             yield []
         after_table = isinstance(part, Table)
         if isinstance(part, Table):
-            yield from _table(part, console, most)
+            yield from _table(part if most is None else part.brief or part, console, most)
         elif isinstance(part, Doubt):
-            yield from _paragraph(f"Warning: {part.text}", console, "doubt")
+            yield from _paragraph(f"{part.heading}: {part.text}", console, "doubt")
         else:
             yield from _paragraph(part, console)
 

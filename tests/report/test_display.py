@@ -156,3 +156,10 @@ def test_a_long_path_shows_as_stays():
         ["50", "wet"],
         ["51", "to", "59", "dry"],
     ]
+
+
+def test_drawn_sequences_with_a_column_of_words_print():
+    emissions = bridge.Mixed(
+        {"x": bridge.Gaussian([0, 5], [1, 1]), "sky": bridge.Categorical(["sun", "fog"], np.eye(2))}
+    )
+    assert "sun" in str(bridge.sample(bridge.HMM(["low", "high"], [1, 0], np.eye(2), emissions), 2, steps=3, seed=0))

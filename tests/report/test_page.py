@@ -2,18 +2,26 @@ import base64
 import shutil
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import bridge
+from bridge import plots
+from bridge.answers.verdict import Status
 from bridge.chapter import asia, weather
 from bridge.report import recipe, style
-from bridge.report.views.of_verdicts import headline
+from bridge.report.readings import TRUST
+from bridge.report.terminal import STYLES
+from bridge.report.views.of_verdicts import SAYINGS, headline
 from tests import awkward
+from tests.dynamic_cases import pump
 from tests.real_files import DATA, needs_data
+from tests.report.pymc_cases import eight_schools
 
 BROWSERS = {
     "chromium": shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome"),
@@ -44,6 +52,28 @@ def long_week():
 @pytest.fixture(scope="module")
 def long_report(tmp_path_factory):
     return saved(long_week(), tmp_path_factory)
+
+
+@cache
+def unsolved():
+    """A chain too long to enumerate, with no time for the exact method."""
+    model, week = weather()
+    return bridge.compare(model, week * 4, ["exact", "mean-field", "gibbs"], seed=0, draws=2000, time_limit=1e-9)
+
+
+@pytest.fixture(scope="module")
+def unsolved_report(tmp_path_factory):
+    return saved(unsolved(), tmp_path_factory)
+
+
+@cache
+def funnel():
+    return bridge.compare(eight_schools(), None, ["nuts"], seed=0, draws=100, chains=2)
+
+
+@pytest.fixture(scope="module")
+def funnel_report(tmp_path_factory):
+    return saved(funnel(), tmp_path_factory)
 
 
 @pytest.fixture(scope="module", params=BROWSERS)
@@ -109,6 +139,80 @@ def test_names_show_as_typed(page):
     assert column(page, 2)[:2] == awkward.STATES
     assert {*awkward.NAMES, *awkward.STATES} <= set(page.locator("#graph svg text").all_text_contents())
     assert page.locator("script").count() == 1
+
+
+def test_every_status_has_its_colours_and_its_words():
+    statuses = set(get_args(Status))
+    assert statuses == set(style.VERDICTS) == {"agrees", *SAYINGS} == set(TRUST) <= set(STYLES)
+
+
+def test_a_sampler_that_passes_can_be_used(visit, unsolved_report):
+    page = visit(unsolved_report)
+    assert unsolved().reference is None and unsolved().verdicts["gibbs"].status == "passes"
+    assert page.inner_text("h1") == "You can use the answer of gibbs."
+    assert "gibbs passed every test" in page.inner_text(".cautions")
+
+
+def test_with_no_exact_answer_zero_is_the_method_that_the_verdict_used(visit, unsolved_report):
+    result, page = unsolved(), visit(unsolved_report)
+    assert result.verdicts["mean-field"].against == "gibbs"
+    figure = plots.errors(result, most=100)
+    drawn = {each.get_label(): each.lines[0].get_xdata() for each in figure.axes[0].containers}
+    plt.close(figure)
+    differences = result.answers["mean-field"].to_numpy() - result.answers["gibbs"].to_numpy()
+    assert not drawn["gibbs"].any() and drawn["mean-field"].sum() == pytest.approx(differences[:, 0].sum())
+    assert "zero is gibbs" in page.inner_text("#marginals") and "estimate − gibbs" in page.text_content("#marginals")
+    assert list(map(float, column(page, 5))) == pytest.approx(np.abs(differences).ravel(), rel=0.05)
+
+
+def test_captions_speak_only_of_what_is_drawn(visit, report, unsolved_report):
+    for path, has_exact in ((report, True), (unsolved_report, False)):
+        figures = visit(path).locator("figure")
+        elbo, rank = (figures.filter(has_text=text).first for text in ("The ELBO", "ranks of"))
+        assert all(("log Z" in elbo.locator(part).text_content()) == has_exact for part in ("svg", "figcaption"))
+        dashed = rank.locator("[style*=dasharray]").count() > 0
+        assert ("dashed" in rank.inner_text()) == dashed != ("grey band" in rank.inner_text())
+
+
+def test_a_pymc_models_page(visit, funnel_report):
+    page, result = visit(funnel_report), funnel()
+    assert "y = [28, 8, -3, 7 and 4 more]" in page.inner_text("header")
+    assert "school (8)" in page.locator("#graph svg text").all_text_contents()
+    diverged, section = (
+        int(result.answers["nuts"].trace["sample_stats"]["diverging"].sum()),
+        page.locator("#plots-nuts"),
+    )
+    assert f"; {diverged} divergence" in section.inner_text()
+    assert "of any mean or sd" in section.inner_text() and "the bulk ESS" in section.inner_text()
+    for typed, rows in (("sd of tau", 1), ("the mean of theta[B]", 1), ("mean of theta", 8)):
+        page.fill("#filter", typed)
+        assert column(page, 2) == [typed.split()[-3]] * rows
+
+
+def test_no_divergences_are_counted_too():
+    answer = funnel().answers["nuts"]
+    calm = {"sample_stats": {"diverging": np.zeros((4, 100), bool)}}
+    assert "; 0 divergences" in " ".join(str(replace(answer, trace=calm)).split())
+    assert "divergence" not in str(unsolved().answers["gibbs"])
+
+
+def test_the_summary_opens_with_the_blamed_variable(visit, funnel_report, long_report):
+    import arviz as az
+
+    for path, result, method in ((funnel_report, funnel(), "nuts"), (long_report, long_week(), "gibbs")):
+        name, state = next(iter(result.verdicts[method].blamed.items()))
+        first = visit(path).locator(".summary tbody tr").first.locator("td").all_inner_texts()
+        assert first[0] == (name if state is None else f"step {name} = {state}")
+        assert first[-1] == f"{az.rhat(result.answers[method].indicator({name: state})):.3f}"
+
+
+@pytest.mark.parametrize(("typed", "count"), [("step 4", 12), ("step 1 =", 22)])
+def test_a_filter_keeps_the_order(visit, long_report, typed, count):
+    page = visit(long_report)
+    page.get_by_role("button", name="largest error").click()
+    page.fill("#filter", typed)
+    errors = list(map(float, column(page, 6)))
+    assert len(errors) == count and errors == sorted(errors, reverse=True)
 
 
 def test_sorting(page):
@@ -193,20 +297,33 @@ def test_nothing_sticks_out_of_the_printed_page(browser, report):
     assert page.evaluate("document.documentElement.scrollWidth") <= 700
 
 
+def test_plots_and_summaries_are_whole_on_a_phone(visit, report, long_report, unsolved_report, funnel_report):
+    cut = """[...document.querySelectorAll("svg text, .summary td")].filter((each) => {
+        const [box, frame] = [each, each.closest("svg, .scroll")].map((element) => element.getBoundingClientRect());
+        return box.left < Math.max(frame.left, 0) - 1 || box.right > Math.min(frame.right, 360) + 1;
+    }).map((each) => each.textContent)"""
+    for path in (report, long_report, unsolved_report, funnel_report):
+        assert visit(path, 360).evaluate(cut) == []
+
+
 def test_plots_can_be_read_on_a_phone(visit, report, long_report):
     sizes = """[...document.querySelectorAll("svg text")].map(
         (text) => parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)
     )"""
     for path in (report, long_report):
-        assert min(visit(path, 390).evaluate(sizes)) >= 9.9
+        page = visit(path, 360)
+        for box in page.get_by_label("Enlarge").all():
+            box.check()
+        assert min(page.evaluate(sizes)) >= 8.4
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_the_pinned_column_hides_nothing_on_a_phone(visit, report):
-    page = visit(report, 390)
+    page = visit(report, 360)
     page.evaluate("document.querySelector('.rows').scrollLeft = 1000")
     pinned = page.locator("#table tbody th").first
     assert "</td>&amp;" in pinned.evaluate("(cell) => getComputedStyle(cell, '::after').content + cell.dataset.state")
-    assert pinned.bounding_box()["width"] < 0.45 * 390
+    assert pinned.bounding_box()["width"] < 0.45 * 360
     heading = page.get_by_role("button", name="exact")
     heading.focus()
     assert heading.bounding_box()["x"] >= pinned.bounding_box()["x"] + pinned.bounding_box()["width"] - 1
@@ -220,6 +337,23 @@ def test_the_page_repeats_its_run(page, tmp_path, monkeypatch, capsys):
     exec(page.inner_text("pre"), variables)
     assert np.array_equal(*(each.answers["gibbs"].to_numpy() for each in (variables["result"], awkward.comparison())))
     assert "5 methods compared" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("methods", [None, ["exact", "nuts", "elimination"]])
+def test_the_code_gives_the_same_verdicts_where_a_method_was_skipped(methods, tmp_path, monkeypatch):
+    monkeypatch.setattr(import_module("bridge.checking.compare"), "DEFAULT_SECONDS", {"pgmpy": 1e-9, "PyMC": 1e-9})
+    monkeypatch.chdir(tmp_path)
+    result, variables = bridge.compare(*weather(), methods, seed=0), {}
+    bridge.save(result.model, "model.json")
+    exec("\n".join(recipe.code(result, "model.json")), variables)
+    assert "skipped" in repr(result) and repr(variables["result"]) == repr(result)
+
+
+def test_the_code_names_a_variable_at_a_step():
+    result = bridge.compare(pump(), [{"alarm": "on"}, {}], ["exact"], targets=[("wear", 1)], seed=0)
+    variables = {"model": result.model}
+    exec("\n".join(line for line in recipe.code(result, None) if line != "model = ..."), variables)
+    assert variables["result"].answers["exact"]["wear", 1] == result.answers["exact"]["wear", 1]
 
 
 @cache
@@ -247,6 +381,7 @@ def test_evidence_is_written_as_python():
     lines = recipe.code(replace(awkward.comparison(), evidence=seen, options={"proposal": len}), None)
     assert 'evidence = bridge.Observed([1.5, float("nan")], states={0: 1})' in lines
     assert lines[-2].endswith("seed=0, proposal=...)")
+    assert [line.split()[3] for line in lines if line.startswith("#")] == ["proposal"]
 
 
 def test_a_comparison_with_no_answer_still_has_a_page(tmp_path):

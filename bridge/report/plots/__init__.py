@@ -1,6 +1,7 @@
 """Plots. Each returns a Matplotlib figure; those with one panel draw into `ax=` if it is given."""
 
 from bridge.report.plots.accuracy import convergence, elbo
+from bridge.report.plots.checkups import residuals
 from bridge.report.plots.diagnostics import arviz, autocorrelation, ess, rank, trace
 from bridge.report.plots.estimates import errors, marginals
 from bridge.report.plots.fitted_models import fits, history
@@ -29,6 +30,7 @@ __all__ = [
     "operations",
     "rank",
     "regimes",
+    "residuals",
     "running_estimates",
     "save",
     "spreads",

@@ -15,8 +15,8 @@ from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import NotApplicable
 from bridge.core.options import number
 from bridge.engines.methods import METHODS
-from bridge.report.plots.diagnostics import drawn_in, samplers_in
-from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineup_of
+from bridge.report.plots.series import drawn_in, samplers_in
+from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineups_of
 from bridge.report.readings import Lineup
 from bridge.report.sheet import log_text
 from bridge.report.style import INK, MUTED, WIDTH, colour, figure_of, legend_below, marker, panel
@@ -30,15 +30,18 @@ FLOOR = 1e-5
 
 def convergence(result: Comparison, *, ax: Axes | None = None) -> Figure:
     """Each sampler's largest error as its draws grow, beside the errors that approximations are left with."""
-    samplers, lined = samplers_in(checked_comparison(result)), lineup_of(result)
-    if lined.reference is None or not samplers:
+    samplers, parts = samplers_in(checked_comparison(result)), lineups_of(result)
+    if result.reference is None or not samplers:
         raise NotApplicable("This plot needs a comparison with an exact answer and a sampler.")
+    # Of a model with both kinds of variable it follows the continuous ones, unless those are measurements.
+    drawn = [lined for lined in parts if drawn_in(next(iter(samplers.values())), lined.first)]
+    lined = min(drawn, key=lambda lined: lined.first.discrete)
     with panel(ax, *SIZE) as ax:
         curves = [(method, *_running_error(answer, lined)) for method, answer in samplers.items()]
         for method, draws, error in curves:
             ax.plot(draws, error.clip(FLOOR), color=colour(method), marker=marker(method), ms=2.5, label=method)
         for n, method in enumerate(m for m in lined.methods if METHODS[m].kind == "approximation"):
-            gaps = np.abs(lined.methods[method].values - lined.reference.values) / lined.units
+            gaps = np.nan_to_num(lined.errors(method))
             left = (gaps if lined.first.discrete else gaps[::2]).max()
             # Dashes of different phase keep equal errors from hiding each other.
             ax.axhline(max(left, FLOOR), color=colour(method), ls=(3 * n, (3, 3)), label=method)
@@ -55,7 +58,7 @@ def convergence(result: Comparison, *, ax: Axes | None = None) -> Figure:
 
 def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
     """The total draws at some checkpoints, and the largest error of the estimates from the draws so far."""
-    exact, drawn = lined.first, drawn_in(answer)
+    exact, drawn = lined.first, drawn_in(answer, lined.first)
     chains, count = next(iter(drawn.values())).shape
     lengths = np.unique(np.geomspace(min(10, count // 2), count, CHECKPOINTS).round().astype(np.int64))
     stretch, worst = np.searchsorted(lengths, np.arange(count), side="right"), np.zeros(len(lengths))
@@ -68,7 +71,7 @@ def _running_error(answer: Answer, lined: Lineup) -> tuple[Ints, Floats]:
         else:
             sums, truth = np.bincount(stretch, draws.sum(axis=0))[:, None], truth[:1]
         gaps = np.abs(sums.cumsum(axis=0) / (chains * lengths[:, None]) - truth).max(axis=1)
-        worst = np.maximum(worst, gaps / lined.units[span.start])
+        worst = np.maximum(worst, gaps / exact.units[span.start])
     return chains * lengths, worst
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 
@@ -17,8 +18,15 @@ from bridge.report.style import FAINT, INK, MUTED, inches, label
 ROW, HEAD, MARGIN = 0.17, 0.22, 0.06
 GAP = np.array([0.2, 0.36])
 
+#: The room that a plate takes beside and above its cards, and below them for its label.
+PLATE_SIDE, PLATE_FOOT = 0.06, 0.19
+
 MOST_STATES = 5
 BAR, EVIDENCE, EVIDENCE_BAR = "#a9cfea", "#f7cf7f", "#fbe6bb"
+PLATE = "#f7f9fb"
+
+#: An arrow is drawn more faintly the lower its strength, and dashed below this.
+WEAK = 0.5
 
 
 class Card(NamedTuple):
@@ -46,11 +54,16 @@ def card_of(name: Name, title: str, parts: Sequence[Readings], observed: bool) -
     states, values = read.variables.states[v], read.values[read.variables.span(v)]
     if not read.discrete:
         return Card(title, [(str(state), f"{x:.4g}", 0) for state, x in zip(states, values, strict=True)], observed)
+    return Card(title, bars(states, values), observed)
+
+
+def bars(states: Sequence[Name], values: Floats) -> list[tuple[str, str, float]]:
+    """Rows for the most probable states, and one for the rest."""
     kept = np.sort(np.argsort(-values, kind="stable")[: MOST_STATES - (len(states) > MOST_STATES)])
     rows = [(label(states[s], 18), values[s]) for s in kept]
     if len(kept) < len(states):
         rows.append((f"{len(states) - len(kept):,} more", np.delete(values, kept).sum()))
-    return Card(title, [(state, _percent(p), p) for state, p in rows], observed)
+    return [(state, _percent(p), p) for state, p in rows]
 
 
 def _percent(p: float) -> str:
@@ -81,13 +94,30 @@ def draw_card(ax: Axes, card: Card, centre: Floats, width: float, scale: float) 
     return box
 
 
+def draw_plate(ax: Axes, name: str, low: Floats, high: Floats, scale: float) -> None:
+    """A frame between two corners, with its label at the foot."""
+    frame = FancyBboxPatch(tuple(low), *(high - low), "round,pad=0,rounding_size=0.08", fc=PLATE, ec="#b4bcc6", lw=0.7)
+    _add(ax, frame).set_zorder(0)
+    ground = {"fc": PLATE, "lw": 0, "pad": 0.5}  # an arrow may pass behind the label
+    corner = high - (PLATE_SIDE, PLATE_FOOT / 2)
+    ax.text(*corner, name, ha="right", va="center", size=7.5 * scale, color=MUTED, bbox=ground, in_layout=False)
+
+
 def draw_edge(
-    ax: Axes, points: list[Floats], boxes: Sequence[FancyBboxPatch], tallest: float, directed: bool, scale: float
+    ax: Axes,
+    points: list[Floats],
+    boxes: Sequence[FancyBboxPatch],
+    tallest: float,
+    directed: bool,
+    scale: float,
+    strength: float = 1.0,
 ) -> None:
     """An edge. An arrow that goes down leaves the bottom of a card and curves only in the gaps between layers."""
-    look: dict[str, Any] = {"color": MUTED, "lw": 0.8 * scale, "mutation_scale": 8 * scale, "arrowstyle": "-|>"}
+    ink = to_hex(1 - (1 - np.array(to_rgb(MUTED))) * (0.25 + 0.75 * strength))
+    line: dict[str, Any] = {"ec": ink, "lw": 0.8 * scale, "ls": (0, (3, 2)) if strength < WEAK else "-", "zorder": 1}
+    look: dict[str, Any] = {"color": ink, "lw": 0.8 * scale, "mutation_scale": 8 * scale, "arrowstyle": "-|>"}
     if not directed:
-        _add(ax, PathPatch(Path(points), ec=MUTED, lw=look["lw"], zorder=1))
+        _add(ax, PathPatch(Path(points), **line))
         return
     if points[-1][1] - points[0][1] < tallest + GAP[1] - 1e-6:
         _add(ax, FancyArrowPatch(*map(tuple, points), patchA=boxes[0], patchB=boxes[1], shrinkA=0, shrinkB=0, **look))
@@ -102,7 +132,7 @@ def draw_edge(
         vertices += [(xs[i - 1], leaves), (xs[i - 1], middle), (xs[i], middle), (xs[i], arrives)]
         codes += [Path.LINETO, *[Path.CURVE4] * 3]
     tip = (xs[-1], points[-1][1] - boxes[1].get_height() / 2)
-    _add(ax, PathPatch(Path(vertices, codes), fill=False, ec=MUTED, lw=look["lw"], zorder=1))
+    _add(ax, PathPatch(Path(vertices, codes), fill=False, **line))
     _add(ax, FancyArrowPatch(vertices[-1], tip, shrinkA=0, shrinkB=0, **look))
 
 

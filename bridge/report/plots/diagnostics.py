@@ -6,7 +6,8 @@ those two panels get the event's share of each stretch of draws.
 """
 
 import math
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,29 +15,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bridge.answers.answer import Answer
 from bridge.answers.convergence import FEWEST_DRAWS, SMALLEST_ESS, diagnose
-from bridge.answers.sampled import SampledAnswer
-from bridge.answers.traces import Draws, scalar_draws
-from bridge.answers.verdict import Comparison, Event
-from bridge.core.arrays import Floats, Ints
-from bridge.core.errors import NotApplicable, OptionError
+from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.options import choice
 from bridge.core.quiet import quiet
-from bridge.report.plots.sources import Source, answers_in
-from bridge.report.readings import readings
+from bridge.report.plots.series import series_of
+from bridge.report.plots.sources import Source
 from bridge.report.sheet import counted, r_hat_text
-from bridge.report.style import (
-    MUTED,
-    SERIES,
-    SETTINGS,
-    WIDTH,
-    figure_of,
-    inches,
-    label,
-    panel,
-)
+from bridge.report.style import MUTED, SERIES, SETTINGS, WIDTH, figure_of, panel
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,101 +31,7 @@ if TYPE_CHECKING:
 Kind = Literal["trace", "rank", "autocorr", "ess"]
 
 SIZE = (WIDTH, 2.6)
-STRETCHES, MOST_RANKS, MOST_LAGS, ESS_POINTS, MOST_CHAINS = 50, 200, 60, 8, 4
-TIE_SEED = 2**63  # one that no run has, so that ties are broken independently of the draws
-
-
-class Series(NamedTuple):
-    """One quantity's `values[chain, draw]`. `blamed` says that a verdict finds fault with it."""
-
-    method: str
-    name: str
-    values: Floats
-    discrete: bool
-    blamed: bool
-
-    @property
-    def shown(self) -> Ints:
-        """The chains to draw. Of many: those with the lowest and the highest mean, and some evenly between."""
-        places = np.linspace(0, len(self.values) - 1, MOST_CHAINS).round().astype(int)
-        return np.unique(np.argsort(self.values.mean(axis=1), kind="stable")[places])
-
-    @property
-    def which(self) -> str:
-        count = len(self.values)
-        return counted(count, "chain") if count <= MOST_CHAINS else f"{MOST_CHAINS} of {count} chains"
-
-    def title(self, kind: str) -> str:
-        line = f"{self.method}: {kind} of {self.name}"
-        return line if inches(line, 10) < WIDTH - 0.8 else f"{self.method}: {kind} of\n{label(self.name, 38)}"
-
-    def stretches(self, most: int) -> tuple[Floats, int]:
-        """[chain, stretch]: an event's share of each stretch, or else its first draw. Also the length."""
-        chains, count = self.values.shape
-        length = max(count // most, 1)
-        cut = self.values[:, : count - count % length].reshape(chains, -1, length)
-        return cut.mean(axis=2) if self.discrete else cut[..., 0], length
-
-    def for_ranks(self, ess: float) -> Floats:
-        """Stretches long enough to be nearly independent, as ArviZ's band assumes, with ties broken at random."""
-        count = int(np.clip(ess / len(self.values) / 3, FEWEST_DRAWS * 2, MOST_RANKS))
-        values = self.stretches(count)[0][self.shown]
-        if len(values) == 1:  # its halves stand in for two chains
-            values = values[:, : values.size // 2 * 2].reshape(2, -1)
-        return values + 1e-9 * self.discrete * np.random.default_rng(TIE_SEED).random(values.shape)
-
-
-def samplers_in(source: Source) -> dict[str, SampledAnswer]:
-    """The answers that hold draws of some variable."""
-    answers = answers_in(source).items()
-    return {method: each for method, each in answers if isinstance(each, SampledAnswer) and drawn_in(each)}
-
-
-def drawn_in(answer: Answer) -> dict[int, Draws]:
-    """{position of a variable of the answer: its draws}, where there are enough to plot."""
-    found = ((answer.marginals.names.find(name), draws) for name, draws in scalar_draws(answer.trace).items())
-    return {v: draws for v, draws in found if v is not None and draws.shape[1] >= FEWEST_DRAWS}
-
-
-def series_of(source: Source, variable: Name | None = None, state: Name | None = None) -> Series:
-    """By default the event that the sampler's verdict blames, or else its least certain estimate."""
-    answer = next(iter(samplers_in(source).values()), None)
-    if answer is None:
-        raise NotApplicable(
-            f'This plot needs a sampler, such as "gibbs", and {FEWEST_DRAWS} or more draws of a variable.'
-        )
-    if variable is None and state is not None:
-        raise OptionError("Name the variable whose state this is.")
-    blamed = blamed_in(source, answer) if variable is None else {}
-    event, read = blamed or _least_certain(answer, variable, state), readings(answer)
-    names = [label(f"step {name}" if read.of_steps else name, 20) for name in event]
-    if read.discrete:
-        text = ", ".join(f"{name} = {label(state, 16)}" for name, state in zip(names, event.values(), strict=True))
-    else:
-        text = " × ".join(names)
-    return Series(answer.method, text, answer.indicator(event), read.discrete, bool(blamed))
-
-
-def blamed_in(source: Source, answer: SampledAnswer) -> Event:
-    """The part of the event at fault that the sampler has drawn."""
-    blamed = source.verdicts[answer.method].blamed if isinstance(source, Comparison) else {}
-    drawn = scalar_draws(answer.trace)
-    return {name: state for name, state in blamed.items() if str(name) in drawn}
-
-
-def _least_certain(answer: Answer, variable: Name | None, state: Name | None) -> Event:
-    """The state with the largest standard error, or the continuous variable with the smallest ESS."""
-    read, drawn = readings(answer), drawn_in(answer)
-    variables = read.variables
-    candidates = list(drawn) if variable is None else [answer.marginals.names.position(variable)]
-    if candidates[0] not in drawn:
-        raise NotApplicable(f"{variable!r} has no draws: it is observed, or a measurement.")
-    if not read.discrete:
-        return {variables.names[min(candidates, key=lambda v: diagnose(drawn[v][None]).ess[0])]: None}
-    spread = read.values * (1 - read.values) if read.errors is None else read.errors.round(12)
-    v = max(candidates, key=lambda v: spread[variables.span(v)].max())
-    s = int(spread[variables.span(v)].argmax()) if state is None else variables.state_position(v, state)
-    return {variables.names[v]: variables.states[v][s]}
+STRETCHES, MOST_LAGS, ESS_POINTS = 50, 60, 8
 
 
 def trace(source: Source, variable: Name | None = None, state: Name | None = None, *, ax: Axes | None = None) -> Figure:
@@ -192,7 +85,7 @@ def ess(source: Source, variable: Name | None = None, state: Name | None = None,
     points = min(ESS_POINTS, series.values.shape[1] // FEWEST_DRAWS)
     with panel(ax, *SIZE) as ax:
         _draw("ess", series.values, ax, n_points=points, min_ess=SMALLEST_ESS)
-        ax.set(title=series.title("ESS"), xlabel="draws in all chains", ylabel=f"ESS (dashed: {SMALLEST_ESS})")
+        ax.set(title=series.title("ESS"), xlabel="draws in all chains", ylabel=f"bulk ESS (dashed: {SMALLEST_ESS})")
         ax.set(xlim=(0, None), ylim=(0, max(ax.get_ylim()[1], 1.1 * SMALLEST_ESS)))
         _in_thousands(ax.xaxis)
         _in_thousands(ax.yaxis)
@@ -207,15 +100,18 @@ def arviz(source: Source, kind: str = "trace", variable: Name | None = None, sta
     return PANELS[choice("kind of plot", kind, list(PANELS))](source, variable, state)
 
 
+def has_arviz_0() -> bool:
+    return version("arviz").startswith("0.")
+
+
 def _draw(kind: Kind, values: Floats, ax: Axes, draws: Floats | None = None, **options: int) -> None:
     """Have ArviZ draw `values[chain, draw]` into our axes. Its two major versions have different plotting libraries."""
     with quiet():
-        import arviz as az
         import xarray as xr
 
         coords = {"chain": range(len(values)), "draw": range(values.shape[1]) if draws is None else draws}
         posterior = xr.Dataset({"series": (tuple(coords), values)}, coords)
-        draw = _draw_with_arviz_0 if az.__version__.startswith("0.") else _draw_with_arviz_1
+        draw = _draw_with_arviz_0 if has_arviz_0() else _draw_with_arviz_1
         draw(kind, posterior, ax, options)
     ax.set_title("", loc="center")
     ax.tick_params(labelsize=SETTINGS["font.size"])

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from bridge.answers.verdict import Comparison
 from bridge.core.arrays import Floats, Ints
 from bridge.core.options import whole
-from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineup_of
+from bridge.report.plots.sources import Source, answers_in, checked_comparison, lineups_of
 from bridge.report.readings import Lineup, Readings
-from bridge.report.style import INK, WIDTH, colour, figure_of, inches, label, legend_below, marker, panel
+from bridge.report.style import INK, WIDTH, colour, figure_of, inches, label, legend_below, marker, panels
 
 #: An error bar reaches this many standard errors each way.
 REACH = 1.96
@@ -27,21 +27,27 @@ def marginals(source: Source, *, most: int = MOST_ROWS, ax: Axes | None = None) 
 
 
 def errors(result: Comparison, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Figure:
-    """Each method's marginals minus the exact ones, or with no exact answer minus the methods' median."""
+    """Each method's marginals minus the exact ones, or else minus those of the method that the verdicts used."""
     return _alone(draw_errors, checked_comparison(result), most, ax)
 
 
 def _alone(draw: Callable[[Axes, Lineup, Ints], None], source: Source, most: int, ax: Axes | None) -> Figure:
-    lined = lineup_of(source)
-    rows = lined.worst(whole("most", most, 1))
-    with panel(ax, WIDTH, height_for(lined, rows)) as ax:
-        draw(ax, lined, rows)
-        legend_below(ax, keys(source))
-        return figure_of(ax)
+    """A panel for each kind of variable. The caller's axes get the first."""
+    parts = chosen_rows(source, most)
+    heights = [height_for(*part) for part in parts]
+    with panels(ax, WIDTH, heights, 0.9) as axes:
+        for each, part in zip(axes, parts, strict=False):
+            draw(each, *part)
+        legend_below(axes[-1], keys(source))
+        return figure_of(axes[0])
+
+
+def chosen_rows(source: Source, most: int) -> list[tuple[Lineup, Ints]]:
+    return [(lined, lined.worst(whole("most", most, 1))) for lined in lineups_of(source)]
 
 
 def height_for(lined: Lineup, rows: Ints) -> float:
-    return 1.8 + len(rows) * max(0.16 + 0.042 * len(lined.methods), 0.34)
+    return 0.9 + len(rows) * max(0.16 + 0.042 * len(lined.methods), 0.34)
 
 
 def keys(source: Source) -> list[Line2D]:
@@ -51,33 +57,31 @@ def keys(source: Source) -> list[Line2D]:
         Line2D([], [], ls="", color=colour(m), marker=marker(m), label=f"{m}: {verdicts[m].status}" if verdicts else m)
         for m in answers_in(source)
     ]
-    if isinstance(source, Comparison) and source.reference is not None and "exact" not in verdicts:
+    if isinstance(source, Comparison) and source.reference is not None and source.reference.method not in verdicts:
         entries.insert(0, Line2D([], [], ls="", color=INK, marker="|", markersize=9, label="exact"))
     return entries
 
 
 def draw_marginals(ax: Axes, lined: Lineup, rows: Ints) -> None:
     _draw(ax, lined, rows, np.zeros(len(rows)), np.ones(len(rows)))
-    if lined.reference:
+    if lined.exact:
         places = np.arange(len(rows))
-        ax.vlines(lined.reference.values[rows], places - 0.46, places + 0.46, color=INK, lw=0.7, zorder=2)
+        ax.vlines(lined.first.values[rows], places - 0.46, places + 0.46, color=INK, lw=0.7, zorder=2)
     if lined.first.discrete:
         ax.set_xlim(-0.03, 1.03)
-    ax.set_xlabel(("probability" if lined.first.discrete else "value") + _bars_note(lined))
-    ax.set_title(f"Marginals{_selection(lined, rows)}")
+    ax.set_xlabel(("probability" if lined.first.discrete else "value") + _bars_note(lined, " "))
+    ax.set_title(f"{'Marginals' if lined.first.discrete else 'Means and sds'}{_selection(lined, rows)}")
 
 
 def draw_errors(ax: Axes, lined: Lineup, rows: Ints) -> None:
-    values = [each.values for each in lined.methods.values()]
-    centre = lined.reference.values if lined.reference else np.median(values, axis=0)
-    _draw(ax, lined, rows, centre[rows], lined.units[rows])
+    _draw(ax, lined, rows, lined.first.values[rows], lined.first.units[rows])
     ax.axvline(0, color=INK, lw=0.7, zorder=2)
     reach = max(*np.abs(ax.get_xlim()), 1e-3)  # so that rounding does not look like error
     ax.set_xlim(-reach, reach)
     ax.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
     unit = "" if lined.first.discrete else ", in sd"
-    ax.set_xlabel(f"estimate − {'exact' if lined.reference else 'median of the methods'}{unit}{_bars_note(lined)}")
-    ax.set_title(f"{'Errors' if lined.reference else 'Differences'}{_selection(lined, rows)}")
+    ax.set_xlabel(f"estimate − {lined.baseline}{unit}" + _bars_note(lined, " " if lined.exact else "\n"))
+    ax.set_title(f"{'Errors' if lined.exact else 'Differences'}{_selection(lined, rows)}")
 
 
 def _draw(ax: Axes, lined: Lineup, rows: Ints, origins: Floats, units: Floats) -> None:
@@ -110,8 +114,8 @@ def row_label(read: Readings, row: int) -> str:
     return ("\n" if inches(" ".join(parts), 9) > 1.7 else " ").join(parts)
 
 
-def _bars_note(lined: Lineup) -> str:
-    return " (bars: 95%)" if any(read.errors is not None for read in lined.methods.values()) else ""
+def _bars_note(lined: Lineup, gap: str) -> str:
+    return f"{gap}(bars: 95%)" if any(read.errors is not None for read in lined.methods.values()) else ""
 
 
 def _selection(lined: Lineup, rows: Ints) -> str:

@@ -1,9 +1,9 @@
 """Where the nodes of a graph go. Distances are in pitches: nodes 1 apart along either axis do not overlap."""
 
-from collections import Counter
-from collections.abc import Hashable
-from itertools import pairwise
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -24,8 +24,11 @@ class Layout(NamedTuple):
     bends: dict[tuple[Hashable, Hashable], list[Floats]]
 
 
-def layered(dag: nx.DiGraph) -> Layout:
-    """Sugiyama's method: arrows point down, and a node's long ones share a lane in each layer that they cross."""
+def layered(dag: nx.DiGraph, plates: Mapping[Hashable, str] | None = None) -> Layout:
+    """Sugiyama's method: arrows point down, and a node's long ones share a lane in each layer that they cross.
+
+    Nodes with the same entry in `plates` lie in a rectangle that holds no other node.
+    """
     depth = _depths(dag)
     proper, routes = nx.DiGraph(), {}
     proper.add_nodes_from(dag)
@@ -36,7 +39,10 @@ def layered(dag: nx.DiGraph) -> Layout:
         nx.add_path(proper, [u, *lanes, v])
     walk = list(nx.dfs_preorder_nodes(proper.to_undirected()))
     layers = _untangled(proper, [[node for node in walk if depth[node] == d] for d in range(max(depth.values()) + 1)])
-    across = _spaced(proper, layers, {node: 1.0 if node in dag else LANE for node in proper})
+    widths = {node: 1.0 if node in dag else LANE for node in proper}
+    across = _spaced(proper, layers, widths)
+    if plates:
+        across = _boxed(proper, depth, widths, across, _blocks(plates, routes, depth))
     at = {node: np.array([across[node], depth[node]]) for node in proper}
     return Layout({node: at[node] for node in dag}, {edge: [at[n] for n in lanes] for edge, lanes in routes.items()})
 
@@ -91,6 +97,50 @@ def _spaced(proper: nx.DiGraph, layers: list[list[Hashable]], widths: dict[Hasha
         # A slight pull to the middle keeps the drawing narrow.
         across.update(zip(layer, isotonic_regression(0.9 * wanted - packed).x + packed, strict=True))
     return across
+
+
+def _blocks(
+    plates: Mapping[Hashable, str], routes: Mapping[Any, list[Any]], depth: Mapping[Hashable, int]
+) -> list[list[Hashable]]:
+    """The nodes of each plate, with the lanes that lead to or from them within its layers. Others are on their own."""
+    owners: dict[Hashable, Hashable] = {node: (plate,) for node, plate in plates.items()}
+    for ends, lanes in routes.items():
+        for plate in (plates[end] for end in ends if end in plates):
+            levels = [depth[node] for node in plates if plates[node] == plate]
+            owners |= {lane: (plate,) for lane in lanes if min(levels) <= depth[lane] <= max(levels)}
+    blocks = defaultdict(list)
+    for node in depth:
+        blocks[owners.get(node, node)].append(node)
+    return list(blocks.values())
+
+
+def _boxed(
+    proper: nx.DiGraph,
+    depth: Mapping[Hashable, int],
+    widths: Mapping[Hashable, float],
+    across: Mapping[Hashable, float],
+    blocks: list[list[Hashable]],
+) -> dict[Hashable, float]:
+    """Make each block a rigid rectangle, and move it towards its neighbours as far as the others allow."""
+    blocks = sorted(blocks, key=lambda block: float(np.mean([across[node] for node in block])))
+    tops, bottoms = (np.array([end(depth[node] for node in block) for block in blocks]) for end in (min, max))
+    places, halves = {}, np.zeros(len(blocks))
+    for b, block in enumerate(blocks):
+        for _, members in groupby(sorted(block, key=lambda node: (depth[node], across[node])), depth.get):
+            row = list(members)
+            own = np.array([widths[node] for node in row])
+            places |= {node: (b, x) for node, x in zip(row, own.cumsum() - own / 2 - own.sum() / 2, strict=True)}
+            halves[b] = max(halves[b], own.sum() / 2)
+    # room[a, b] is the least distance from a to a block b on its right that shares a layer with it.
+    shares = np.triu((tops[:, None] <= bottoms) & (tops <= bottoms[:, None]), 1)
+    room, centres = np.where(shares, halves[:, None] + halves, -np.inf), np.zeros(len(blocks))
+    for b in range(len(blocks)):
+        centres[b] = (centres + room[:, b]).max(initial=0)
+    for b in [*range(len(blocks)), *reversed(range(len(blocks)))] * SWEEPS:
+        pairs = [(places[node], places[other]) for node in blocks[b] for other in nx.all_neighbors(proper, node)]
+        pulls = [centres[a] + theirs - ours for (_, ours), (a, theirs) in pairs if a != b]
+        centres[b] = np.clip(np.mean(pulls or centres), (centres + room[:, b]).max(), (centres - room[b]).min())
+    return {node: centres[b] + offset for node, (b, offset) in places.items()}
 
 
 def spread(graph: nx.Graph) -> Layout:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,19 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from bridge.answers.answer import Answer
 from bridge.answers.fitted import Fitted
 from bridge.answers.verdict import Comparison
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Ints
 from bridge.core.errors import NotApplicable, OptionError
-from bridge.core.names import Name, Names, listing
-from bridge.emissions import Emissions
-from bridge.inputs.timeline import At, Timeline
-from bridge.models.dynamic import BLANK, DynamicProblem
-from bridge.models.hmm import HMMProblem
-from bridge.models.sequences import ChainProblem
-from bridge.models.spec import Evidence, Problem, Spec
+from bridge.core.names import Name
+from bridge.inputs.timeline import Timeline
+from bridge.models.sequences import SequenceProblem, stepped
+from bridge.models.spec import Evidence, Spec
 from bridge.queries.infer import problem_of
 from bridge.queries.most_probable import best_state
 from bridge.report.plots.sources import posterior_of
-from bridge.report.readings import seen_at
 from bridge.report.style import FAINT, MUTED, SERIES, figure_of, label, legend_below, panel
 from bridge.report.views.of_answers import heading_of
 
@@ -53,17 +49,19 @@ def chain(
     It takes a model and its sequence, or a comparison. Of a long chain it shows `steps`, by default the first 500.
     Of a dynamic network it shows `variable`, by default the one that is observed least often.
     """
-    problem, answer, _ = posterior_of(model, evidence, answer)
-    if not isinstance(problem, ChainProblem | DynamicProblem):
+    posed, answer, _ = posterior_of(model, evidence, answer)
+    if (problem := stepped(posed)) is None:
         raise NotApplicable("This plot takes a model of sequences, such as an HMM. For a network, use plots.graph.")
     count = len(problem.timeline)
     steps = range(min(count, MOST_STEPS)) if steps is None else steps
     if not isinstance(steps, range) or steps.step != 1 or not 0 <= steps.start < steps.stop <= count:
         raise OptionError(f"`steps` must be a range of consecutive steps within range({count}), not {steps!r}.")
-    keys, subject = _keys(problem, variable, steps)
+    hidden, columns = problem.hidden(variable), problem.spec.step_columns
+    keys = [problem.names_at(step)[hidden] for step in steps]
+    subject = f" of {label(columns.names[hidden], 20)}" if columns.by_name else ""
     if answer is None or any(answer.marginals.names.find(key) is None for key in keys):
         raise NotApplicable("This plot needs an answer for every step of the sequence.")
-    states, best = list(answer[keys[0]]), _best_states(problem)
+    states, best = list(answer[keys[0]]), best_state(problem).states
     beliefs = np.array([list(answer[key].values()) for key in keys])
     on_path = np.array([[best[key] == state for state in states] for key in keys])
     named = np.sort(np.argsort(-beliefs.sum(axis=0), kind="stable")[: len(SERIES) - (len(states) > len(SERIES))])
@@ -87,24 +85,9 @@ def chain(
         return figure_of(ax)
 
 
-def _keys(problem: ChainProblem | DynamicProblem, variable: Name | None, steps: range) -> tuple[Sequence[Any], str]:
-    """The names under which an answer holds the steps, and words for the title."""
-    if isinstance(problem, ChainProblem):
-        if variable is not None:
-            raise OptionError("`variable` is for a dynamic network. This model has one variable a step.")
-        return steps, ""
-    names = problem.spec.numbered.names
-    v = int((problem.cells == BLANK).sum(axis=0).argmax()) if variable is None else names.position(variable)
-    return [At(names[v], step) for step in steps], f" of {label(names[v], 20)}"
-
-
-def _best_states(problem: Problem) -> Any:
-    return best_state(problem).states
-
-
-def _label_steps(ax: Axes, problem: ChainProblem | DynamicProblem, steps: range) -> None:
+def _label_steps(ax: Axes, problem: SequenceProblem, steps: range) -> None:
     timeline, few = problem.timeline, len(steps) <= MOST_LABELS
-    seen = [seen_at(problem, step) for step in steps] if few and isinstance(problem, ChainProblem) else []
+    seen = [problem.seen_at(step) for step in steps] if few and not problem.spec.step_columns.by_name else []
     if timeline.labels is not None or not any(seen):
         _mark_labels(ax, timeline)
         return
@@ -125,17 +108,6 @@ def _mark_labels(ax: Axes, timeline: Timeline) -> None:
     ax.set_xlabel(label(timeline.to_index().name or ""))
 
 
-class Regimes(NamedTuple):
-    """A numeric series, the state of `family` at each step, a name for each state, and the series' column in it."""
-
-    title: str
-    values: Floats
-    path: Ints
-    states: Sequence[Name]
-    family: Emissions
-    column: int
-
-
 def regimes(
     model: Spec | Fitted,
     sequence: Evidence,
@@ -149,14 +121,11 @@ def regimes(
     `dimension` is the name or position of a column, by default the first numeric one. The steps are placed by
     `times`, by default the index of a Series or DataFrame.
     """
-    problem = problem_of(model.model if isinstance(model, Fitted) else model, sequence)
-    if isinstance(problem, HMMProblem) and not all(problem.spec.emissions.column_symbols):
-        shown = _regimes_of_hmm(problem, dimension)
-    elif isinstance(problem, DynamicProblem) and problem.spec.later.measurements:
-        shown = _regimes_of_network(problem, dimension)
-    else:
-        raise NotApplicable("This plot takes a model of sequences that emits numbers. For symbols, use plots.chain.")
-    at, path = _places(problem.timeline, times), shown.path
+    problem = stepped(problem_of(model.model if isinstance(model, Fitted) else model, sequence))
+    if problem is None:
+        raise NotApplicable("This plot takes a model of sequences that emits numbers.")
+    shown = problem.numeric_series(dimension)
+    at, (path, states) = _places(problem.timeline, times), _best_path(problem, shown.parents)
     means, variances = (moment[:, shown.column] for moment in shown.family.moments())
     with panel(ax, 7.2, 3.4) as ax:
         ax.plot(at, shown.values, color=FAINT, lw=1)
@@ -164,7 +133,7 @@ def regimes(
         dots = []
         for k in np.unique(path):
             style: dict[str, Any] = {"color": SERIES[k % len(SERIES)], "ms": 4.5 if len(path) < 300 else 2}
-            name = f"{label(shown.states[k], 24)}: mean {means[k]:.4g}, sd {np.sqrt(variances[k]):.3g}"
+            name = f"{label(states[k], 24)}: mean {means[k]:.4g}, sd {np.sqrt(variances[k]):.3g}"
             dots += ax.plot(at[path == k], shown.values[path == k], "o", label=name, **style)
         if at.dtype.kind == "M":
             ax.xaxis.set_major_locator(locator := AutoDateLocator())
@@ -173,45 +142,19 @@ def regimes(
             ax.set_xlabel(label(problem.timeline.to_index().name or ""))
         if len(dots) <= len(SERIES):
             legend_below(ax, dots)
-        ax.set(ylabel=shown.title, title="The most probable state at each step")
+        ax.set(ylabel=label(shown.title), title="The most probable state at each step")
         return figure_of(ax)
 
 
-def _regimes_of_hmm(problem: HMMProblem, dimension: Name | None) -> Regimes:
-    hmm = problem.spec
-    numeric = [d for d, symbols in enumerate(hmm.emissions.column_symbols) if not symbols]
-    d = _column(Names(hmm.columns or range(hmm.emissions.width)), numeric, dimension)
-    path = hmm.codes.encode(_best_states(problem), "state")
-    return Regimes(
-        label(hmm.columns[d]) if hmm.columns else "", problem.values[:, d], path, hmm.states, hmm.emissions, d
-    )
-
-
-def _regimes_of_network(problem: DynamicProblem, dimension: Name | None) -> Regimes:
-    """The states are the joint states of a measurement's parents."""
-    measurements, variables = problem.spec.later.measurements, problem.spec.numbered
-    m = _column(Names([each.name for each in measurements]), range(len(measurements)), dimension)
-    name, parents, family, _ = measurements[m]
-    if min(parents, default=-1) < 0 or name in problem.spec.start:
-        raise NotApplicable(f"This plot needs {name!r} to depend on variables of its own step alone.")
-    best = _best_states(problem)
-    path: Ints = np.zeros(problem.steps, np.int64)
-    for v in parents:
-        position = {state: s for s, state in enumerate(variables.states[v])}
-        path = path * len(position) + np.array(
-            [position[best[At(variables.names[v], t)]] for t in range(problem.steps)]
-        )
-    states = [", ".join(map(str, joint)) for joint in product(*(variables.states[v] for v in parents))]
-    return Regimes(label(name), problem.values[:, m], path, states, family, 0)
-
-
-def _column(names: Names, numeric: Sequence[int], dimension: Name | None) -> int:
-    if dimension is None:
-        return numeric[0]
-    position = dimension if isinstance(dimension, int) else names.find(dimension)
-    if position is None or position not in numeric:
-        raise OptionError(f"`dimension` must be a numeric column: {listing(names[d] for d in numeric)}.")
-    return position
+def _best_path(problem: SequenceProblem, parents: Sequence[int]) -> tuple[Ints, list[str]]:
+    """The number of the joint state of these variables at each step, and a name for each such state."""
+    best, steps = best_state(problem).states, range(len(problem.timeline))
+    states = [problem.variables.states[v] for v in parents]
+    path: Ints = np.zeros(len(steps), np.int64)
+    for v, own in zip(parents, states, strict=True):
+        position = {state: s for s, state in enumerate(own)}
+        path = path * len(own) + np.array([position[best[problem.names_at(step)[v]]] for step in steps])
+    return path, [", ".join(map(str, joint)) for joint in product(*states)]
 
 
 def _places(timeline: Timeline, times: ArrayLike | None) -> NDArray[np.generic]:

@@ -10,10 +10,10 @@ from matplotlib.patches import Rectangle
 from bridge.answers.verdict import Comparison
 from bridge.core.display import Reported
 from bridge.core.errors import OptionError
-from bridge.core.options import whole
-from bridge.report.plots.diagnostics import rank, samplers_in, trace
-from bridge.report.plots.estimates import MOST_ROWS, draw_errors, draw_marginals, height_for, keys
-from bridge.report.plots.sources import checked_comparison, lineup_of, only
+from bridge.report.plots.diagnostics import rank, trace
+from bridge.report.plots.estimates import MOST_ROWS, chosen_rows, draw_errors, draw_marginals, height_for, keys
+from bridge.report.plots.series import samplers_in
+from bridge.report.plots.sources import checked_comparison, only
 from bridge.report.style import VERDICTS, canvas, colour, label, marker
 
 #: In a sweep, errors below this are drawn at it.
@@ -23,14 +23,15 @@ FLOOR = 1e-4
 def comparison(result: Reported, *, most: int = MOST_ROWS) -> Figure:
     """The marginals of all methods and their errors, above the trace and ranks of each sampler."""
     result = checked_comparison(result)
-    lined, samplers = lineup_of(result), samplers_in(result)
-    rows = lined.worst(whole("most", most, 1))
-    heights = [height_for(lined, rows) - 0.5, *[2.1] * len(samplers)]
+    parts, samplers = chosen_rows(result, most), samplers_in(result)
+    tall = [height_for(*part) for part in parts]
+    heights = [sum(tall) + 0.4, *[2.1] * len(samplers)]
     with canvas(10, sum(heights) + 0.5) as figure:
         top, *lower = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
-        left, right = top.subplots(1, 2, sharey=True)
-        draw_marginals(left, lined, rows)
-        draw_errors(right, lined, rows)
+        axes = top.subplots(len(parts), 2, sharey="row", squeeze=False, height_ratios=np.subtract(tall, 0.7))
+        for (left, right), part in zip(axes, parts, strict=True):
+            draw_marginals(left, *part)
+            draw_errors(right, *part)
         top.legend(handles=keys(result), loc="outside upper center", ncols=4, fontsize=9.5, handletextpad=0.1)
         for strip, method in zip(lower, samplers, strict=True):
             for plot, ax in zip((trace, rank), strip.subplots(1, 2), strict=True):

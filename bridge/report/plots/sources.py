@@ -13,7 +13,7 @@ from bridge.formats.disk import PathLike, as_path, replacing
 from bridge.formats.faults import naming
 from bridge.models.spec import Evidence, Problem, Spec
 from bridge.queries.infer import problem_of
-from bridge.report.readings import Lineup, lineups
+from bridge.report.readings import Lineup, lineups, most_trusted
 
 #: What most plots take.
 Source = Comparison | Answer
@@ -35,8 +35,9 @@ def answers_in(source: Source) -> dict[str, Answer]:
     return dict(source.answers)
 
 
-def lineup_of(source: Source) -> Lineup:
-    return lineups(answers_in(source), source.reference if isinstance(source, Comparison) else None)[0]
+def lineups_of(source: Source) -> list[Lineup]:
+    answers_in(source)
+    return lineups(source)
 
 
 def only(result: Comparison, method: str) -> Comparison:
@@ -50,13 +51,6 @@ def checked_comparison(source: object) -> Comparison:
     return source
 
 
-def most_trusted(result: Comparison) -> Answer | None:
-    """The exact answer, or else the first that its own diagnostics do not doubt, or else the first."""
-    if result.reference is not None:
-        return result.reference
-    return min(result.answers.values(), key=lambda answer: answer.doubt is not None, default=None)
-
-
 def posterior_of(
     model: Spec | Comparison, evidence: Evidence, answer: Answer | None
 ) -> tuple[Problem, Answer | None, Name | None]:
@@ -68,8 +62,7 @@ def posterior_of(
     if isinstance(model, Comparison):
         if evidence is not None:
             raise OptionError("A comparison brings its own evidence. Leave `evidence` out.")
-        lined = lineup_of(model) if model.answers else None
-        worst = lined.first.label(lined.worst(1)[0])[0] if lined else None
+        worst = next((lined.first.label(lined.worst(1)[0])[0] for lined in lineups(model)), None)
         return model.problem, most_trusted(model) if answer is None else _fitting(answer, model.problem), worst
     problem = problem_of(model, evidence)
     return (

@@ -103,14 +103,25 @@ def fitted(value: Fitted) -> Sheet:
         starts = f", the best of {len(value.runs)} starts" if len(value.runs) > 1 else ""
         lines[1] += f"; {counted(value.iterations, 'iteration')}{starts}"
     parts = model.parts if summary is None else [frame_table(summary, "Posterior:")]
-    return Sheet(f"{model.title}, fitted by {value.method}", [*lines, *value.notes, *parts, doubt(value.doubt)])
+    outcome = [_checked(value), doubt(value.doubt)]
+    return Sheet(f"{model.title}, fitted by {value.method}", [*lines, *value.notes, *parts, *outcome])
+
+
+def _checked(value: Fitted) -> Doubt | str | None:
+    if value.misfit is not None:
+        return Doubt(value.misfit, "Misfit")
+    count = len(value.checkup.checks)
+    return f"No misfit was found in {counted(count, 'check')} against the data." if count else None
+
+
+def _outcome(value: Fitted) -> str:
+    return " ".join([value.doubt or "Converged.", *value.notes, *([f"Misfit: {value.misfit}"] if value.misfit else [])])
 
 
 @view.register
 def fit_comparison(value: FitComparison) -> Sheet:
     rows = [
-        [method, fit.log_likelihood, duration(fit.seconds), prose(" ".join([fit.doubt or "Converged.", *fit.notes]))]
-        for method, fit in value.fits.items()
+        [method, fit.log_likelihood, duration(fit.seconds), prose(_outcome(fit))] for method, fit in value.fits.items()
     ]
     rows += [[method, None, None, prose(f"Failed. {reason}")] for method, reason in value.failures.items()]
     return Sheet(

@@ -1,5 +1,6 @@
 """Views of what inference returns."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING
@@ -16,10 +17,11 @@ from bridge.answers.steps import Forecast, Sequences
 from bridge.core.arrays import Floats
 from bridge.core.names import Name
 from bridge.core.variables import Steps
-from bridge.inputs.timeline import Timeline, Unrolled
+from bridge.inputs.timeline import StepNames, Timeline, Unrolled
 from bridge.report.readings import MOMENTS, Readings, all_readings
 from bridge.report.sheet import (
     MOST_ROWS,
+    Cell,
     Doubt,
     Sheet,
     Table,
@@ -41,6 +43,9 @@ if TYPE_CHECKING:
 
 #: With more states than this, a row names its most probable ones and has no column for each.
 MOST_COLUMNS = 8
+
+#: A long array shows this many of its elements.
+MOST_ELEMENTS = 8
 
 #: Drawn sequences show this many steps.
 MOST_STEPS = 12
@@ -74,11 +79,22 @@ def measures(value: Answer) -> list[str]:
     if isinstance(value, VariationalAnswer | LoopyAnswer):
         lines.append(counted(value.iterations, "iteration"))
     if isinstance(value, SampledAnswer):
-        lines.append(
-            f"{counted(value.chains, 'chain')} of {counted(value.draws, 'draw')}; smallest ESS {value.ess:,.0f}, "
-            f"largest R-hat {r_hat_text(value.r_hat)}; {value.acceptance_rate:.0%} of moves accepted"
-        )
+        lines.append(_health(value))
     return lines
+
+
+def _health(value: SampledAnswer) -> str:
+    # The moments of a network's measurements follow from its probabilities, and have no draws.
+    kinds = [read.discrete for read in all_readings(value) if read.discrete or value.variables is None]
+    covered = ", ".join("probability" if discrete else "mean or sd" for discrete in sorted(kinds, reverse=True))
+    facts = [
+        f"{counted(value.chains, 'chain')} of {counted(value.draws, 'draw')}",
+        f"smallest ESS {value.ess:,.0f} and largest R-hat {r_hat_text(value.r_hat)} of any {covered or 'estimate'}",
+        f"{value.acceptance_rate:.0%} of moves accepted",
+    ]
+    if "sample_stats" in (value.trace or ()) and "diverging" in (statistics := value.trace["sample_stats"]):
+        facts.append(counted(int(statistics["diverging"].sum()), "divergence"))
+    return "; ".join(facts)
 
 
 def marginals(read: Readings) -> Table:
@@ -104,7 +120,32 @@ def marginals(read: Readings) -> Table:
     )
     errors = [] if read.errors is None else ["std. error"]
     heads = ["step" if read.of_steps else "variable", "state", "probability", *errors, ""]
-    return Table(heads, rows, len(read.values))
+    return Table(heads, rows, len(read.values), brief=_in_brief(read) if len(read.values) > MOST_ROWS else None)
+
+
+def _in_brief(read: Readings) -> Table | None:
+    """A row for each variable, where an array or a variable of many states would crowd the others out."""
+    if isinstance(read.variables.names, StepNames):
+        return None
+    names, states, arrays = read.variables.names, read.variables.states, defaultdict(list)
+    for v, name in enumerate(names):
+        arrays[str(name).partition("[")[0]].append(v)
+    if max(int(read.variables.sizes[members].sum()) for members in arrays.values()) <= MOST_ROWS / 2:
+        return None
+    rows: list[list[object]] = []
+    for array, members in arrays.items():
+        for v in members[:MOST_ELEMENTS]:
+            span = read.variables.span(v)
+            errors = [] if read.errors is None else [small(read.errors[span].max())]
+            rows.append([names[v], *errors, _leading(states[v], read.values[span])])
+        if (left := len(members) - MOST_ELEMENTS) > 0:
+            rows.append(["...", *[None] * len(errors), prose(f"{counted(left, 'more element')} of {array}")])
+    heads = ["variable", *([] if read.errors is None else ["std. error"]), "most probable states"]
+    return Table(heads, rows, caption=f"In brief; to_frame() has all {len(read.values):,} probabilities:")
+
+
+def _leading(states: Sequence[Name], row: Floats) -> Cell:
+    return prose(", ".join(f"{states[s]}: {row[s]:.4f}" for s in np.argsort(-row, kind="stable")[:4]))
 
 
 def grid(corner: str, names: Iterable[Name], columns: Sequence[Name], values: Floats) -> Table:
@@ -117,12 +158,11 @@ def distributions(
     corner: str, names: Iterable[Name], states: Sequence[Name], values: Floats, caption: str = ""
 ) -> Table:
     """Probabilities [name, state]."""
-
-    def leading(row: Floats) -> list[object]:
-        return [prose(", ".join(f"{states[s]} {row[s]:.4f}" for s in np.argsort(-row, kind="stable")[:4]))]
-
     wide = len(states) > MOST_COLUMNS
-    rows = ([name, *(leading(row) if wide else map(probability, row))] for name, row in zip(names, values, strict=True))
+    rows = (
+        [name, *([_leading(states, row)] if wide else map(probability, row))]
+        for name, row in zip(names, values, strict=True)
+    )
     return Table([corner, *([f"most probable of {len(states):,}"] if wide else states)], rows, len(values), caption)
 
 
@@ -195,7 +235,7 @@ def sequences(value: Sequences) -> Sheet:
 
 def _entry(value: object) -> object:
     if isinstance(value, list):
-        return f"({joined((f'{x:.3g}' for x in value), 3)})"
+        return f"({joined((f'{x:.3g}' if isinstance(x, float) else x for x in value), 3)})"
     return number(f"{value:.4g}") if isinstance(value, float) else value
 
 

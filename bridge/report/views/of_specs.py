@@ -21,6 +21,7 @@ from bridge.models.hmm import HMM
 from bridge.models.markov import MarkovNetwork
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Spec
+from bridge.report.pymc_models import nodes_of, pymc_model_in
 from bridge.report.sheet import Sheet, Table, counted, joined, number, prose, view
 from bridge.report.views.of_answers import MOST_COLUMNS, distributions, frame_table
 
@@ -166,8 +167,14 @@ def density(model: Density) -> Sheet:
 @view.register
 def other_spec(model: Spec) -> Sheet:
     """Such as a user's PyMC model, whose class cannot be named here without loading PyMC."""
-    names = model.given().names
-    return Sheet(f"{type(model).__name__} of {counted(len(names), 'variable')}", [f"Variables: {joined(names, 20)}"])
+    if (written := pymc_model_in(model)) is None:
+        return Sheet(type(model).__name__)
+    rows = [
+        [node.name, node.kind + ", observed" * node.observed, node.plate, prose(joined(node.parents))]
+        for node in nodes_of(written)
+    ]
+    table = Table(["variable", "kind", "size", "parents"], rows)
+    return Sheet(f"PyMC model over {joined((each.name for each in written.free_RVs), 8)}", [table])
 
 
 def dynamics(model: HMM | MarkovChain) -> Table:

@@ -1,10 +1,12 @@
 """Views of verdicts and comparisons."""
 
+import math
+
 from bridge.answers.verdict import Comparison, Verdict
-from bridge.models.dynamic import DynamicProblem
 from bridge.models.graph_crf import GraphCRF
-from bridge.models.sequences import ChainProblem
-from bridge.report.readings import Lineup, Readings, lineups, observed_in, seen_at
+from bridge.models.sequences import stepped
+from bridge.report.pymc_models import observed_data, pymc_model_in
+from bridge.report.readings import USABLE, Lineup, Readings, lineups
 from bridge.report.sheet import Cell, Sheet, Table, counted, duration, joined, number, probability, prose, small, view
 from bridge.report.views.of_answers import measures
 from bridge.report.views.of_specs import sheet_of_spec
@@ -43,7 +45,7 @@ def comparison(result: Comparison) -> Sheet:
             *(f"Exact: {line}" for line in ([] if result.reference is None else measures(result.reference))),
             verdicts(result),
             None if best is None else f"{best.reason} Verdict: {best.status}.",
-            *map(side_by_side, lineups(result.answers, result.reference)),
+            *map(side_by_side, lineups(result)),
             Table(["method", "note"], notes) if notes else None,
         ],
     )
@@ -51,16 +53,17 @@ def comparison(result: Comparison) -> Sheet:
 
 def evidence_in(result: Comparison, most: int) -> str:
     """The first findings in words. A chain's are listed step by step, with a question mark where nothing is known."""
-    problem = result.problem
-    if isinstance(problem, ChainProblem):
-        count = len(problem.names)
-        seen = [seen_at(problem, step) for step in range(min(count, most))]
+    if (problem := stepped(result.problem)) is not None:
+        count = len(problem.timeline)
+        seen = [problem.seen_at(step) for step in range(min(count, most))]
+        if problem.spec.step_columns.by_name:
+            return f"a log of {counted(count, 'step')}, from {problem.describe(0)}"
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
-    if isinstance(problem, DynamicProblem):
-        return f"a log of {counted(problem.steps, 'step')}, from {problem.describe(0)}"
     given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
-    return joined([*given, *observed_in(problem).values()], most) or "none"
+    if (written := pymc_model_in(result.model)) is not None:
+        given = observed_data(written)
+    return joined([*given, *result.problem.evidence_in_words().values()], most) or "none"
 
 
 def remarks(result: Comparison, method: str) -> list[str]:
@@ -85,6 +88,8 @@ def verdicts(result: Comparison) -> Table:
 
 
 def reading(value: float, among: Readings) -> Cell:
+    if math.isnan(value):
+        return number("")
     return probability(value, 4) if among.discrete else number(f"{value:#.6g}")
 
 
@@ -106,13 +111,14 @@ def headline(result: Comparison) -> str:
     usable = [
         method
         for method, answer in result.answers.items()
-        if result.verdicts[method].status in ("agrees", "passes") or answer is result.reference
+        if result.verdicts[method].status in USABLE or answer is result.reference
     ]
     if len(usable) == len(result.verdicts) > 2:
         return f"You can use the answers of all {len(usable)} methods."
     if usable:
         return f"You can use the {'answers' if len(usable) > 1 else 'answer'} of {_and(usable)}."
-    return "No answer is ready to use." if result.reference is None else "You can use only the exact answer."
+    shown = result.reference is not None and result.answers
+    return "You can use only the exact answer." if shown else "No answer is ready to use."
 
 
 def cautions(result: Comparison) -> list[str]:
