@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.core.arrays import Ints
+from bridge.core.codes import Codes
 from bridge.core.display import Displayed
 from bridge.core.names import Name
 from bridge.core.variables import Variables
@@ -17,6 +18,31 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+States = Mapping[Name, Any] | Sequence[Name]
+
+
+class Unnamed(NamedTuple):
+    """The position of the state at each step of a path."""
+
+    codes: Codes
+    positions: Ints
+
+
+class _NamedWhenRead:
+    """A field that may be given an `Unnamed` path. Listing the names of a long one takes more time than finding it."""
+
+    def __set__(self, best: "Best", states: States | Unnamed) -> None:
+        best.__dict__["states"] = states
+
+    def __get__(self, best: "Best | None", owner: type) -> States:
+        if best is None:
+            raise AttributeError("states")  # which tells `dataclass` that the field has no default
+        states = best.__dict__["states"]
+        if type(states) is Unnamed:
+            states = best.__dict__["states"] = states.codes.named(states.positions)
+        return states
+
+
 @dataclass(frozen=True)
 class Best(Displayed):
     """`states` maps every variable to its state or value, or lists a chain's. `log_weight` includes the evidence.
@@ -24,8 +50,8 @@ class Best(Displayed):
     `labels` is the index that a sequence or log came with, if any.
     """
 
-    states: Mapping[Name, Any] | Sequence[Name]
-    log_weight: float
+    states: _NamedWhenRead = _NamedWhenRead()
+    log_weight: float = field()
     labels: "pd.Index | None" = field(default=None, compare=False, repr=False)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -72,7 +98,7 @@ class StatesByStep(Mapping[Name, Name]):
 def best_of(problem: Discrete, positions: Ints, log_weight: float, targets: Sequence[int] | None = None) -> Best:
     """From the position of the state of each variable, or of each of the targets."""
     if isinstance(problem, ChainProblem) and targets is None:
-        return Best(problem.spec.codes.named(positions), log_weight, problem.labels)
+        return Best(Unnamed(problem.spec.codes, positions), log_weight, problem.labels)
     variables = problem.variables if targets is None else problem.variables.only(targets)
     if isinstance(problem, DynamicProblem):
         return Best(StatesByStep(variables, positions), log_weight, problem.labels)

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 class CRF(ChainSpec):
     """P(labels | x) is proportional to exp of the sum, over steps t, of
 
-    - `weights[feature][label]` * value, for each feature that x[t] lists; those with no weight are ignored;
+    - `weights[feature][label]` * value, for each feature that x[t] lists; those with no weight are ignored, but
+      input whose features are hardly any of them known is refused;
     - `transitions[previous][label]`, a [K, K] table in the order of `labels`, where -inf forbids a move;
     - weight * function(label, x, t), for each (function, weight) of `status_features`;
     - weight * function(previous, label, x, t), for each of `transition_features`, from t = 1 on.
@@ -149,6 +150,8 @@ class CRF(ChainSpec):
                 "This CRF has no labels. Give some, or train it: bridge.fit(crf, sequences, labels).model."
             )
         features = self._vocabulary.encode(steps) if self.reads_features else None
+        if features is not None and self.weights and not self.has_functions:
+            self._vocabulary.require_familiar(steps, features[1])
         return CRFProblem(self, starts, features, self.function_values(inputs) if self.has_functions else None, index)
 
 

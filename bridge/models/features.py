@@ -1,8 +1,9 @@
 """The features of each step of a CRF's input, read as python-crfsuite reads them."""
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from bridge.core.arrays import Ints
 from bridge.core.errors import EvidenceError
+from bridge.core.names import listing
 
 #: Beyond this, sums of weighted values could overflow.
 LARGEST = 1e100
@@ -20,6 +22,9 @@ ENTRY = np.dtype([("column", np.int64), ("value", np.float64)])
 
 #: A bound on the memory that a long run of tagging may take.
 MOST_REMEMBERED = 500_000
+
+#: A few features may all be new words. Among this many, under one in twenty being familiar is no accident.
+TELLING_COUNT = 40
 
 
 def _pack(column: int, value: float) -> str:
@@ -69,6 +74,35 @@ class Vocabulary:
                 raise EvidenceError(f"At step {t}, {error}") from None
         return _joined(rows, chain.from_iterable(rows))
 
+    def require_familiar(self, steps: Sequence[Any], entries: NDArray[np.void]) -> None:
+        """Refuse steps, encoded as `entries`, that are described in other terms than the vocabulary's.
+
+        A new value under a known key, such as "word:zebra", is familiar, since new words are to be expected.
+        """
+        if 2 * np.count_nonzero(entries["column"] >= 0) > len(entries):
+            return
+        names = [_feature(item)[0] for step in steps for item in _pairs(step, "")]
+        foreign = [name for name in names if name not in self.columns and _key_of(name) not in self._keys]
+        if not names or 2 * len(foreign) < len(names):
+            return
+        used = set(map(_key_of, names))
+        lacking = Counter({key: count for key, count in self._keys.items() if key not in used})
+        if 2 * lacking.total() > len(self.columns):
+            theirs = f"Most of its own have the key {listing(dict(lacking.most_common()), 4)}, which no step has"
+        elif len(names) >= TELLING_COUNT and len(foreign) > 0.95 * len(names):
+            theirs = f"Its own are {listing(self.columns, 4)}"
+        else:
+            return
+        raise EvidenceError(
+            f"The CRF has no weight for features such as {listing(dict.fromkeys(foreign), 4)}. {theirs}. "
+            "Describe each step with the same features as in training."
+        )
+
+    @cached_property
+    def _keys(self) -> Counter[str | None]:
+        """The number of features under each key."""
+        return Counter(key for key in map(_key_of, self.columns) if key is not None)
+
     def _values_under(self, key: object) -> "_Memory":
         knows_every_word = type(key) is str and ":" not in key and not self.grows
         return _Memory(self, partial(self._entry_under, key), knows_every_word)
@@ -96,6 +130,11 @@ class _Memory(dict[Any, Any]):
             self.vocabulary.room -= 1
             self[item] = result
         return result
+
+
+def _key_of(name: str) -> str | None:
+    key, colon, _ = name.partition(":")
+    return key if colon else None
 
 
 def _joined(steps: Sequence[Sized], entries: Iterable[str]) -> tuple[Ints, NDArray[np.void]]:

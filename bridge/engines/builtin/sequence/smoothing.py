@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.answers.answer import Answer
-from bridge.answers.best import Best
+from bridge.answers.best import Best, Unnamed
 from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import Mixture, Outlook, Sequences
 from bridge.core.errors import ImpossibleEvidence, OptionError
@@ -44,7 +44,7 @@ def log_z(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> float:
 def best_path(problem: ChainProblem, *, limits: Limits = DEFAULT_LIMITS) -> Best:
     require_room(problem, limits)
     path, log_weights = heaviest_paths(trellis_of(problem))
-    return Best(problem.spec.codes.named(path), possible(log_weights.item()), problem.labels)
+    return Best(Unnamed(problem.spec.codes, path), possible(log_weights.item()), problem.labels)
 
 
 def forecast(problem: HMMProblem, models: Sequence[HMM], steps: int, limits: Limits) -> Outlook:
