@@ -56,6 +56,8 @@ class GaussianFit(VariationalAnswer):
     """
 
     pareto_k: float | None
+    #: Draws from the fit, as [draw, free variable].
+    points: Floats | None = None
 
 
 def moments_of(

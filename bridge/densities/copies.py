@@ -1,14 +1,19 @@
 """Copies of a user's PyMC model, which later changes to its data cannot reach. Importing this loads PyMC."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
+
+import numpy as np
 
 from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError
 from bridge.core.quiet import using_pytensor
+from bridge.densities.blocks import Block
 
 with using_pytensor():
     import pymc as pm
+    import pytensor.tensor as pt
+    from pymc.initial_point import make_initial_point_fn
     from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
     from pytensor.graph.traversal import graph_inputs
     from pytensor.tensor import TensorVariable
@@ -37,6 +42,19 @@ def copied(model: pm.Model, observed: Mapping[str, Floats] | None = None) -> pm.
             if not isinstance(start := model.rvs_to_initial_values[model[rv.name]], TensorVariable):
                 copy.set_initval(rv, start)
     return copy
+
+
+def pinned(model: pm.Model, blocks: Sequence[Block], known: Mapping[str, int]) -> pm.Model:
+    """The model, changed so that these discrete elements start at their values, and have no weight at any other."""
+    with using_pytensor(), model:
+        for name, shape, elements in blocks:
+            values = np.reshape([known.get(element, np.nan) for element in elements], shape)
+            if (given := ~np.isnan(values)).any():
+                rv, start = model[name], make_initial_point_fn(model=model, return_transformed=False)(0)[name]
+                start = np.where(given, values, start).astype(rv.dtype)
+                model.set_initval(rv, start)
+                pm.Potential(f"evidence on {name}", pt.switch(pt.neq(rv, start) & given, -np.inf, np.float64(0)))
+    return model
 
 
 def _with_own_data(model: pm.Model) -> pm.Model:

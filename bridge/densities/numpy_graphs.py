@@ -99,6 +99,14 @@ def stabilized(expressions: Any) -> Any:
     return rewrite_graph(expressions, include=("canonicalize", "stabilize"))
 
 
+def guarded(expressions: Any) -> Any:
+    """The same values, stabilized, with a gradient of 0 and not NaN through a log or a root of exactly 0.
+
+    A state that has no weight, such as a sighting of an animal that is not there, takes such a log.
+    """
+    return rewrite_graph(stabilized(expressions), include=(), custom_rewrite=in2out(_guard, ignore_newtrees=True))
+
+
 def unchecked(expression: TensorVariable) -> TensorVariable:
     """In `pm.logp`, a parameter out of range then means density zero, as it does when PyMC samples."""
     return rewrite_graph(expression, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
@@ -123,8 +131,16 @@ def constants_in(expressions: Sequence[TensorVariable]) -> list[Floats]:
 
 
 def work_of(expressions: Sequence[TensorVariable]) -> float:
-    """Roughly the operations that a graph costs on one point."""
-    return len(list(ancestors(expressions))) + 5.0 * sum(map(len, constants_in(expressions)))
+    """Roughly the operations that a graph costs on one point. An operation may state its own `work`."""
+    stated = sum(getattr(each.owner.op, "work", 0) for each in ancestors(expressions) if each.owner)
+    return stated + len(list(ancestors(expressions))) + 5.0 * sum(map(len, constants_in(expressions)))
+
+
+@node_rewriter([pt.log, pt.log1p, pt.sqrt])
+def _guard(graph: FunctionGraph, node: Apply) -> list[TensorVariable]:
+    (argument,) = node.inputs
+    edge = np.array(-1 if node.op == pt.log1p else 0, argument.dtype)
+    return [node.op(pt.switch(pt.eq(argument, edge), edge, argument))]
 
 
 @node_rewriter(None)

@@ -11,7 +11,9 @@ from bridge.core.errors import NotApplicable
 from bridge.core.limits import with_limits
 from bridge.core.options import choice
 from bridge.engines import builtin, enumeration, pgmpy, pymc
+from bridge.engines.summing import with_the_sum
 from bridge.models.continuous import Continuous, FieldProblem
+from bridge.models.mixed import MixedProblem
 from bridge.models.spec import Discrete, Problem
 
 Engine = Literal["built-in", "pgmpy", "PyMC", "enumeration"]
@@ -77,14 +79,27 @@ METHODS = {
             {
                 Discrete: lambda: pymc.discrete_samplers.single_site,
                 Continuous: lambda: pymc.continuous_samplers.single_site,
+                MixedProblem: lambda: pymc.mixed_sampler.single_site,
             },
         ),
-        Method("nuts", "sampler", "PyMC", {Continuous: lambda: pymc.continuous_samplers.nuts}),
+        Method(
+            "nuts",
+            "sampler",
+            "PyMC",
+            {
+                Continuous: lambda: pymc.continuous_samplers.nuts,
+                MixedProblem: lambda: with_the_sum(pymc.continuous_samplers.nuts),
+            },
+        ),
         Method(
             "advi",
             "approximation",
             "PyMC",
-            {Discrete: lambda: pymc.discrete_advi.on_discrete, Continuous: lambda: pymc.continuous_advi.on_density},
+            {
+                Discrete: lambda: pymc.discrete_advi.on_discrete,
+                Continuous: lambda: pymc.continuous_advi.on_density,
+                MixedProblem: lambda: with_the_sum(pymc.continuous_advi.on_density),
+            },
         ),
         Method(
             "mean-field",

@@ -15,7 +15,7 @@ import numpy as np
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError, TooLarge
-from bridge.core.names import Name, Names
+from bridge.core.names import Name, Names, is_missing
 from bridge.densities.bounds import Bounds
 from bridge.models.spec import Evidence, Problem, Spec
 
@@ -203,11 +203,11 @@ def observed_values(names: Names, evidence: Evidence) -> Floats:
         if not math.isnan(values[v]):
             raise EvidenceError(f"The evidence names {names[v]!r} twice.")
         try:
-            values[v] = math.nan if known is None else float(known)
+            values[v] = math.nan if is_missing(known) else float(known)
         except (TypeError, ValueError, OverflowError):
             values[v] = math.inf
         if math.isinf(values[v]):
-            raise EvidenceError(f"{names[v]!r} is continuous, so its evidence is one finite number, not {known!r}.")
+            raise EvidenceError(f"{names[v]!r} takes one finite number as its evidence, not {known!r}.")
     if not np.isnan(values).any():
         raise EvidenceError("The evidence gives a value for every variable. Leave at least one unobserved.")
     return values

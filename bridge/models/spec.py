@@ -23,7 +23,7 @@ from bridge.models.evidence import Finding, Measurement, finding, known_by_posit
 #: What a user passes as evidence: a mapping, a sequence, a DataFrame or None. Each kind of spec checks its own.
 Evidence: TypeAlias = object
 
-FormName: TypeAlias = Literal["graph", "sequence", "dynamic", "field", "density"]
+FormName: TypeAlias = Literal["graph", "sequence", "dynamic", "field", "density", "mixed"]
 
 
 class Spec(Value, Displayed, ABC):

@@ -7,6 +7,7 @@ import numpy as np
 from bridge.engines import builtin
 from bridge.engines.pymc.translation import discrete_model
 from bridge.models.continuous import Continuous
+from bridge.models.mixed import MixedProblem
 from bridge.models.spec import Evidence, Spec, discrete
 from bridge.queries.infer import explaining_clashes, problem_of
 
@@ -21,6 +22,8 @@ def to_pymc(model: Spec, evidence: Evidence = None) -> "pm.Model":
     "variable". It starts at a state of positive probability, which the built-in search finds.
     """
     problem = problem_of(model, evidence)
+    if isinstance(problem, MixedProblem):
+        return problem.joint.model
     if isinstance(problem, Continuous):
         from bridge.engines.pymc.continuous_models import density_model
 

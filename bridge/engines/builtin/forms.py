@@ -1,21 +1,22 @@
 """The forms that the built-in engine gives a model, behind one protocol.
 
 A verb asks for `form_of(problem)` and makes one call, so no verb knows the kinds of model. There are four forms: graph,
-sequence, field and density. A dynamic network takes the first or the second, as its size decides. Each form's code is
+sequence, field and density. A dynamic network takes the first or the second, as its size decides, and a
+mixed model is a graph inside a density. Each form's code is
 imported when it is first used.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from bridge.answers.answer import Answer
 from bridge.core.errors import ImpossibleEvidence, NotApplicable
 from bridge.core.limits import DEFAULT_LIMITS, Limits
-from bridge.engines.builtin import dynamic, field, graph, quadrature, sequence
+from bridge.engines.builtin import dynamic, field, graph, mixed, quadrature, sequence
 from bridge.models.sequences import as_one
 from bridge.models.spec import Evidence, FormName, NetworkSpec, Problem, Spec, positions_of
 
@@ -256,12 +257,31 @@ class FieldForm(DensityForm):
         return field.field_queries.draws(problem, count, rng)
 
 
+class MixedForm(Form):
+    """A graph whose tables move with continuous variables. Summing it out leaves the density form."""
+
+    def answer(self, problem: Any, targets: Sequence[int] | None) -> Answer:
+        return mixed.summing.by_quadrature(problem, targets, self.limits)
+
+    def _refuse(self, *arguments: Any) -> NoReturn:
+        raise NotApplicable(
+            "This does not take a model with both discrete and continuous variables. Give evidence on the continuous "
+            'ones, or use the draws in the trace of bridge.infer(model, method="nuts").'
+        )
+
+    best = draws = frame = expectation = _refuse
+
+    def why_impossible(self, problem: Any) -> str:
+        return "The density is zero at the observed values."
+
+
 FORMS: Mapping[FormName, type[Form]] = {
     "graph": GraphForm,
     "sequence": SequenceForm,
     "dynamic": DynamicForm,
     "field": FieldForm,
     "density": DensityForm,
+    "mixed": MixedForm,
 }
 
 

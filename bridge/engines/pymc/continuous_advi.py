@@ -97,6 +97,7 @@ def on_density(
         iterations=len(best.history),
         converged=finite and best.doubt is None,
         pareto_k=pareto_k,
+        points=problem.to_constrained(best.y),
     )
 
 

@@ -114,7 +114,6 @@ def test_vectors_fall_apart_into_their_elements():
     [
         (lambda: pm.Poisson("arrivals", 3), "'arrivals' is discrete"),
         (lambda: pm.Multinomial("votes", 5, [0.5, 0.5]), "'votes' is discrete"),
-        (lambda: pm.Bernoulli("heads", pm.Beta("p", 1, 1)), "'heads' is discrete and 'p' is continuous"),
         (lambda: pm.Censored("cut", pm.Normal.dist(), 0, None), "'cut' is continuous but"),
         (lambda: pm.HurdleGamma("rain", 0.5, 2, 1), "'rain' is continuous but"),
         (lambda: pm.Normal("y", observed=1.0), "no free variables"),

@@ -27,6 +27,19 @@ THRIFTY_WORK = 1e8
 GROWTH = 16
 
 
+def require_integrable(problem: Continuous) -> None:
+    if len(problem.free) > MOST_VARIABLES:
+        raise TooLarge(
+            f"Quadrature handles up to {MOST_VARIABLES} unobserved continuous variables, and this model has "
+            f'{len(problem.free)}. Try method="nuts".'
+        )
+    if problem.coupled:
+        raise NotApplicable(
+            f"Quadrature needs fixed bounds for each variable, and {problem.coupled[0]!r} has other constraints. "
+            'Try method="nuts".'
+        )
+
+
 class Surface:
     """The log density of the unbounded variables y, or without the `jacobian` that of x at y, and its `modes`.
 
@@ -37,16 +50,7 @@ class Surface:
     def __init__(
         self, problem: Continuous, *, jacobian: bool = True, thrifty: bool = False, limits: Limits = DEFAULT_LIMITS
     ) -> None:
-        if len(problem.free) > MOST_VARIABLES:
-            raise TooLarge(
-                f"Quadrature handles up to {MOST_VARIABLES} unobserved variables, and this density has "
-                f'{len(problem.free)}. Try method="nuts".'
-            )
-        if problem.coupled:
-            raise NotApplicable(
-                f"Quadrature needs fixed bounds for each variable, and {problem.coupled[0]!r} has other constraints. "
-                'Try method="nuts".'
-            )
+        require_integrable(problem)
         self.problem, self.jacobian = problem, jacobian
         self.clock, self.timed, self.pace = Clock(limits.time_allowed()), 1, 0.0
         self.budget = min(MOST_POINTS, (THRIFTY_WORK if thrifty else MOST_WORK) / problem.work)

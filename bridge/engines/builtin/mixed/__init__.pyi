@@ -1,0 +1,1 @@
+from . import summing as summing
