@@ -22,9 +22,11 @@ SUMMED = "The built-in engine summed out the discrete variables."
 class MixedQuadrature(ProfiledAnswer):
     """An exact answer, with draws by which a verdict can test it against the model.
 
+    `probabilities` are flat, for all discrete elements whatever the targets.
     `x[draw]` is a node of the quadrature, picked by its weight, and `z[draw]` has discrete values drawn given it.
     """
 
+    probabilities: Floats
     x: Floats
     z: Draws
 

@@ -45,6 +45,8 @@ class ProfiledAnswer(Answer):
     """An exact answer on continuous variables."""
 
     profile: Profile
+    #: Quadrature's points [node, free variable] and their weights, where the problem `keeps_nodes`.
+    nodes: tuple[Floats, Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

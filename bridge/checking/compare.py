@@ -14,12 +14,12 @@ from bridge.answers.verdict import Comparison, Verdict, verdict_on
 from bridge.checking.distances import Margins, gaps_between, judge_against_exact, judge_against_sampler
 from bridge.checking.judge import cross_examined, sample_of
 from bridge.checking.ladder import Sample, judge_sample
+from bridge.checking.mixed import audited
 from bridge.checking.readings import judge_best_state
 from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
 from bridge.core.errors import BridgeError, OptionError
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
-from bridge.models.continuous import Continuous
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, problem_of, spec_of
 
@@ -73,7 +73,8 @@ def compare(
     sampled = {name: answer for name, answer in unjudged.items() if METHODS[name].kind == "sampler"}
     samples = _samples(sampled, reference)
     opponents = [sample for sample in samples.values() if _contradicts(sample)]
-    if len(reference.engines) == 1 and opponents and (flaw := cross_examined(reference, len(opponents))):
+    disputed = len(reference.engines) == 1 and opponents
+    if flaw := audited(reference) or (cross_examined(reference, len(opponents)) if disputed else None):
         verdicts["exact"] = Verdict("disagrees", flaw.text, blamed=flaw.blamed)
         reference = reference.withdrawn(flaw)
         samples = _samples(sampled, reference)
@@ -133,7 +134,7 @@ def _shares(
 
 def _has_no_reference(poll: Poll) -> bool:
     exact = poll.answers.get("exact")
-    return isinstance(poll.problem, Continuous) and (exact is None or exact.doubt is not None)
+    return not isinstance(poll.problem, Discrete) and (exact is None or exact.doubt is not None)
 
 
 def _samples(answers: Mapping[str, Answer], reference: Reference) -> dict[str, Sample | Exception]:
@@ -163,6 +164,8 @@ def _judge_samplers(
             if isinstance(sample, Exception):
                 raise sample
             verdict = judge_sample(sample, reference, METHODS[name], answers[name].doubt)
+            if verdict.status in ("agrees", "passes") and (flaw := sample.misstated(answers[name].marginals)):
+                verdict = replace(verdict, status="disagrees", reason=flaw.text, blamed=flaw.blamed)
             verdicts[name] = _with_measurements(verdict, answers[name], reference)
             if verdict.status == "passes" and verdict.against is None:
                 margins[name] = sample.margins()

@@ -56,7 +56,8 @@ def gaps_between(ours: Marginals, theirs: Marginals, margins: Margins | None = N
     assert isinstance(ours, Probabilities) and isinstance(theirs, Probabilities)
     gaps = [_total_variation(ours, theirs, margins)] if len(ours.variables) else []
     if ours.measured is not None and theirs.measured is not None:
-        gaps.append(_moment_gap(ours.measured, theirs.measured, margins))
+        shared = range(min(len(ours.measured), len(theirs.measured)))  # quadrature may lack the last Deterministics
+        gaps.append(_moment_gap(ours.measured.only(shared), theirs.measured.only(shared), margins))
     return gaps
 
 

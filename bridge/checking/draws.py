@@ -11,7 +11,9 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, as_number, listing
 from bridge.core.variables import Variables
+from bridge.densities.blocks import split_draws
 from bridge.models.continuous import Continuous
+from bridge.models.mixed import MixedProblem
 from bridge.models.spec import Discrete, Problem
 
 if TYPE_CHECKING:
@@ -59,6 +61,28 @@ def discrete_draws(problem: Discrete, trace: object, axes: Axes, named: bool) ->
     for v in given.keys() & range(count):
         draws[v] = _positions(variables, v, given[v], named)
     return draws, {v - count: _numbers(problem.names[v], array) for v, array in given.items() if v >= count}
+
+
+def mixed_draws(problem: MixedProblem, trace: object, axes: Axes) -> tuple[Floats, Draws, dict[int, Floats]]:
+    """x and z as [chain, draw, :], and the draws that are given of other variables. Discrete draws are values."""
+    joint, count = problem.joint, len(problem.joint.elements)
+    arrays = split_draws(joint.continuous + joint.discrete, draws_in(trace, axes))
+    arrays = {name: array for name, array in scalar_draws(trace, axes).items() if name not in arrays} | arrays
+    free = (count + problem.continuous.free).tolist()
+    given = _by_position(problem.names, arrays, [*range(count), *free])
+    x = np.stack([_numbers(problem.names[v], given.pop(v)) for v in free], axis=-1)
+    z = np.stack([_whole(problem, v, given.pop(v)) for v in range(count)], axis=-1)
+    return x, z, given
+
+
+def _whole(problem: MixedProblem, v: int, array: Draws) -> Draws:
+    name, low, high = problem.names[v], problem.joint.low[v], problem.joint.high[v]
+    counted = array.dtype.kind == "i"
+    values = array if counted else _numbers(name, array)
+    if values.min() < low or values.max() > high or (not counted and (values % 1).any()):
+        ends = f" from {low:g} to {high:g}" if np.isfinite(high - low) else ""
+        raise EvidenceError(f"The draws of {name!r} must be its values: whole numbers{ends}.")
+    return values if counted else values.astype(np.int64)
 
 
 def refuse_strangers(problem: Problem, draws: object, also_known: Collection[str]) -> None:

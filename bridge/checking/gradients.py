@@ -62,20 +62,24 @@ class Flow(NamedTuple):
     feature: int
 
 
-def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
-    """Test `draws[free variable, chain, draw]`, whose smallest effective sample size is `ess`."""
+def balance_of(problem: Continuous, draws: Floats, ess: float, held: int = 0) -> Balance:
+    """Test `draws[free variable, chain, draw]`, whose smallest effective sample size is `ess`.
+
+    The last `held` entries of each point are passed to the density, but never moved.
+    """
     batches = in_batches(draws, ess)
     points = problem.to_unconstrained(batches.draws.T)
     inside = np.isfinite(points).all(axis=1)
     if inside.mean() < 1 - MOST_ON_BOUNDS:
         return Balance("Too many draws lie on a bound to test them against the density.", ran=False)
     points = points[inside][np.maximum(inside.cumsum() - 1, 0)]  # a draw on a bound repeats the one before it
+    count = points.shape[1] - held
     try:
-        logs, gradients = _with_gradients(problem, points)
+        logs, gradients = _with_gradients(problem, points, count)
     except NotApplicable:
         return Balance("The density has no gradient, so the draws could not be tested against it.", ran=False)
 
-    count, size = points.shape[1], int(np.clip(ess / EFFECTIVE_PER_VARIABLE, 1, LARGEST_GROUP))
+    size = int(np.clip(ess / EFFECTIVE_PER_VARIABLE, 1, LARGEST_GROUP))
     groups = [slice(first, min(first + size, count)) for first in range(0, count, size)]
     z = critical_value(2 * count * (min(size, count) + 1))
     flows = [flow for group in groups for flow in _screened(_halves(points, gradients, group), group)]
@@ -95,21 +99,21 @@ def balance_of(problem: Continuous, draws: Floats, ess: float) -> Balance:
     )
 
 
-def _with_gradients(problem: Continuous, points: Floats) -> tuple[Floats, Floats]:
-    few = points.shape[1] <= MOST_DIFFERENCED
+def _with_gradients(problem: Continuous, points: Floats, count: int) -> tuple[Floats, Floats]:
+    few = count <= MOST_DIFFERENCED
     with np.errstate(invalid="ignore"):
-        if few and not _is_smooth(problem, points[:: max(len(points) // 1000, 1)]):
+        if few and not _is_smooth(problem, points[:: max(len(points) // 1000, 1)], count):
             density, steps = problem.unconstrained_log_density, DIFFERENCE * points.std(axis=0)
-            rises = [density(points + step) - density(points - step) for step in np.diag(steps)]
-            logs, gradients = density(points), np.column_stack(rises) / (2 * steps)
+            rises = [density(points + step) - density(points - step) for step in np.diag(steps)[:count]]
+            logs, gradients = density(points), np.column_stack(rises) / (2 * steps[:count])
         else:
             logs, gradients = problem.unconstrained_density(points)
     return logs, np.nan_to_num(gradients, posinf=0, neginf=0).clip(-1e100, 1e100)
 
 
-def _is_smooth(problem: Continuous, points: Floats) -> bool:
+def _is_smooth(problem: Continuous, points: Floats, count: int) -> bool:
     """Whether the gradient accounts for the change in the log density, over a short step from each point to another."""
-    steps = (points[::-1] - points) / 50
+    steps = (points[::-1] - points) / 50 * (np.arange(points.shape[1]) < count)
     try:
         (before, first), (after, second) = map(problem.unconstrained_density, (points, points + steps))
     except NotApplicable:

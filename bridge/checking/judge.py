@@ -12,16 +12,19 @@ from bridge.checking.draws import (
     axes_of,
     continuous_draws,
     discrete_draws,
+    mixed_draws,
     positions_hint,
     refuse_strangers,
 )
 from bridge.checking.frequencies import DiscreteSample
 from bridge.checking.ladder import Sample, judge_sample
+from bridge.checking.mixed import MixedSample, audited
 from bridge.checking.moment_checks import ContinuousSample
 from bridge.checking.reference import Poll, Reference
 from bridge.core.errors import EvidenceError, NotApplicable, TooLarge
 from bridge.inputs.timeline import is_pandas
 from bridge.models.continuous import Continuous
+from bridge.models.mixed import MixedProblem
 from bridge.models.spec import Discrete, Evidence, Spec, discrete
 from bridge.queries.infer import checked_options, explaining_clashes, problem_of
 from bridge.queries.sample import sample as exact_draws
@@ -52,6 +55,8 @@ def judge(
     if poll.can_enumerate_cheaply:
         poll.ask("enumeration")
     reference, _ = poll.vote()
+    if flaw := audited(reference):
+        reference = reference.withdrawn(flaw)
 
     source = getattr(model, "pymc_model", None) if isinstance(model, Spec) else model
     axes, also_known = ({}, ()) if source is None else (axes_of(source), source.named_vars)
@@ -78,9 +83,11 @@ def _users_sample(reference: Reference, draws: object, axes: Axes, also_known: C
 def sample_of(reference: Reference, trace: object, axes: Axes = NO_AXES, *, named: bool = False) -> Sample:
     """The checked draws of a trace. `named` says that numbers in it are the names of states, not their positions."""
     problem = reference.problem
+    divergent = divergent_share(trace) if len(statistics_of(trace)) else None
+    if isinstance(problem, MixedProblem):
+        return MixedSample(reference, *mixed_draws(problem, trace, axes or axes_of(problem.joint.model)), divergent)
     if isinstance(problem, Continuous):
         free, others = continuous_draws(problem, trace, axes)
-        divergent = divergent_share(trace) if len(statistics_of(trace)) else None
         return ContinuousSample(problem, free, reference.profile, others, divergent)
     draws, measured = discrete_draws(discrete(problem), trace, axes, named)
     return DiscreteSample(discrete(problem), draws, reference.probabilities, measured)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bridge.answers.convergence import Diagnostics, advice_for
+from bridge.answers.marginals import Marginals
 from bridge.answers.traces import Draws
 from bridge.answers.verdict import Flaw, Status, Verdict
 from bridge.checking.reference import Reference
@@ -60,6 +61,14 @@ class Sample(ABC):
     #: Whether the draws came with a sampler's statistics, which shows that they are those of a Markov chain.
     has_statistics: bool = False
 
+    #: Whether any sampler of such draws may share a fault with the exact answer, so that the model itself is asked.
+    may_share_a_fault: bool = False
+
+    @property
+    def searched(self) -> bool:
+        """Whether `other_mode` could search the model."""
+        return True
+
     @property
     def contradicts_the_reference(self) -> bool:
         """Whether healthy draws differ from the exact answer, though they fit the model itself."""
@@ -93,6 +102,10 @@ class Sample(ABC):
         """A mode that a search finds, and that the draws miss or give the wrong weight."""
         return None
 
+    def misstated(self, marginals: Marginals) -> Flaw | None:
+        """What the sampler's answer says that its draws do not."""
+        return None
+
     @abstractmethod
     def margins(self) -> Mapping[Name, float | Floats]:
         """How far chance may have carried each variable's marginal: in total variation, or as (mean, sd) in sds."""
@@ -122,7 +135,8 @@ def _decide(sample: Sample, reference: Reference, method: Method | None, doubt: 
     if flaw := sample.difference:
         return _differing(sample, flaw, reference, method)
     # A sampler and an exact answer from one engine may share a fault, so the model itself is asked.
-    if method is not None and reference.engines == (method.engine,) and (failure := _unbalanced(sample, method)):
+    related = sample.may_share_a_fault or (method is not None and reference.engines == (method.engine,))
+    if related and (failure := _unbalanced(sample, method)):
         return failure
 
     noise = f"within sampling noise ({_width(sample)}; {_health(sample)})"
@@ -159,6 +173,7 @@ def _without_exact(sample: Sample, reference: Reference, method: Method | None) 
     # A test at the edge of significance misses an error of one width half the time, and one of two hardly ever.
     ruled_out = f"so a local error above about {2 * sample.width:.2g}{sample.unit} would have shown"
     missed = "A search found no missed mode, though it cannot rule one out."
+    missed = missed if sample.searched else "A missed mode is not ruled out."
     return "passes", f"{sample.balance.covered} {noise}, {ruled_out}. {missed} {reference.lack}", None
 
 

@@ -133,6 +133,8 @@ class Poll:
         """Quadrature goes only as far as a verdict needs."""
         if name == "exact" and self.problem.form == "density" and isinstance(self.problem, Continuous):
             return replace(METHODS[name], runners={Continuous: lambda: builtin.quadrature.integration.for_verdicts})
+        if name == "exact" and self.problem.form == "mixed":
+            return replace(METHODS[name], runners={Problem: lambda: builtin.mixed.summing.for_a_verdict})
         return METHODS[name]
 
     def vote(self) -> tuple[Reference, dict[str, Verdict]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,21 @@ def by_element(blocks: Sequence[Block], evidence: object) -> object:
                 raise EvidenceError(f"{block.name!r} has the shape {block.shape}, but its evidence has {array.shape}.")
             spread |= zip(block.elements, array.ravel(), strict=True)
     return spread
+
+
+def split_draws(blocks: Sequence[Block], draws: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The variables of a trace, with each of these blocks split into its elements, as [chain, draw]."""
+    split = dict(draws)
+    for block in blocks:
+        if block.shape and block.name in draws:
+            array = np.asarray(split.pop(block.name))
+            if array.shape[2:] != block.shape:
+                raise EvidenceError(
+                    f"The draws of {block.name!r} must have the axes chain and draw, and then its own shape, "
+                    f"{block.shape}. Their shape is {array.shape}."
+                )
+            split |= zip(block.elements, np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0), strict=True)
+    return split
 
 
 def smallest(sizes: Sequence[int]) -> list[int]:

@@ -76,7 +76,7 @@ class HeldDensity:
         logs = self._evaluate(np.hstack([y, held]))[0]
         return np.where(logs < np.inf, logs, -np.inf)
 
-    def logs_and_gradients(self, y: Floats, held: Floats) -> tuple[Floats, Floats]:
+    def with_slopes(self, y: Floats, held: Floats) -> tuple[Floats, Floats]:
         logs, *slopes = self._differentiate(np.hstack([y, held]))
         return np.where(logs < np.inf, logs, -np.inf), np.hstack([each.reshape(len(y), -1) for each in slopes])
 

@@ -44,6 +44,9 @@ class Continuous(Problem):
     #: Whether the density is known to have one mode, so that there is no need to look for others.
     unimodal: ClassVar[bool] = False
 
+    #: Whether an answer from quadrature keeps its nodes, so that more can be averaged over them.
+    keeps_nodes: ClassVar[bool] = False
+
     def __getstate__(self) -> dict[str, object]:
         """Cached functions cannot be pickled, so a copy works them out again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

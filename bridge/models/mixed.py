@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Floats
 from bridge.core.errors import EvidenceError, ImpossibleEvidence, TooLarge
 from bridge.core.names import Name, Names, listing
 from bridge.core.quiet import using_pytensor
@@ -69,11 +69,33 @@ class MixedModel(Spec):
             known, values = _split(joint, numbers, by_element(joint.continuous + joint.discrete, evidence))
             observed = observed_arrays(maps, numbers, values)
             if len(observed) == len(joint.continuous):
-                return network_of(Joint(copied(joint.model, observed))).given(known)
+                remaining = network_of(Joint(copied(joint.model, observed))).given(known)
+                vars(remaining)["written"] = (known,)
+                return remaining
             if observed or known:
                 joint = Joint(pinned(copied(joint.model, observed), joint.discrete, known))
                 maps = Maps(frame_of(joint), [block.name for block in maps.computed_blocks])
-        return MixedProblem(self, joint, PyMCProblem.of(PyMCModel(maps.model), numbers, values, maps), known)
+        return MixedProblem(self, joint, Frame.of(PyMCModel(maps.model), numbers, values, maps), known)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(PyMCProblem):
+    """The names, bounds and transforms of a mixed problem's continuous variables, with a flat density."""
+
+    unimodal = True  # so that nothing searches it for modes
+
+    def log_densities(self, x: Floats) -> Floats:
+        return np.zeros(len(x))
+
+    def unconstrained_log_density(self, y: Floats) -> Floats:
+        return np.zeros(len(y))
+
+
+@dataclass(frozen=True, eq=False)
+class Marginalized(PyMCProblem):
+    """The continuous variables of a mixed problem, with the discrete ones summed out."""
+
+    keeps_nodes = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,23 +107,23 @@ class Elements(Discrete):
     scopes: tuple[tuple[int, ...], ...] = ()
     findings: tuple[Finding, ...] = ()
 
-    @cached_property
-    def lowest(self) -> Ints:
-        """The value of each one's first state."""
-        return np.array([states[0] for states in self.variables.states], np.int64)
+    def positions(self, z: Any) -> Any:
+        """From values [chain, draw, element] to the positions of their states, as [element, chain, draw]."""
+        positions = np.empty((z.shape[2], *z.shape[:2]), np.min_scalar_type(-2 * int(self.variables.sizes.max())))
+        lowest = np.array([states[0] for states in self.variables.states])
+        return np.subtract(np.moveaxis(z, 2, 0), lowest[:, None, None], out=positions, casting="unsafe")
 
 
 @dataclass(frozen=True, eq=False)
 class MixedProblem(Problem):
     """`joint.model` is the user's model with the evidence in it, which gives the discrete elements in `known`.
 
-    `continuous` has the names, bounds and transforms of the continuous variables, but not their density. Arrays called
-    x hold its free variables, and arrays called z the values of the discrete elements.
+    Arrays called x hold the free variables of `continuous`, and arrays called z the values of the discrete elements.
     """
 
     spec: MixedModel
     joint: "Joint"
-    continuous: PyMCProblem
+    continuous: Frame
     known: Mapping[str, int]
 
     def __getstate__(self) -> dict[str, object]:
@@ -150,14 +172,14 @@ class MixedProblem(Problem):
         parts = (self.points(x[first : first + step], z[first : first + step]) for first in range(0, len(x), step))
         return np.vstack([side_by_side(self.joint.compute(part)) for part in parts])
 
-    def with_density(self, frame: "pm.Model") -> PyMCProblem:
-        """The continuous problem of a frame of the joint."""
+    def marginalized(self, frame: "pm.Model") -> Marginalized:
+        """The problem of a frame of the joint whose potential is the sum."""
         from bridge.densities.maps import Maps
 
         shape = self.continuous
         with using_pytensor():
             maps = Maps(frame, [block.name for block in shape.maps.computed_blocks])
-        return PyMCProblem.of(PyMCModel(frame), shape.names, shape.values, maps)
+        return Marginalized.of(PyMCModel(frame), shape.names, shape.values, maps)
 
 
 def _split(joint: "Joint", numbers: Names, evidence: Evidence) -> tuple[dict[str, int], Floats]:

@@ -11,7 +11,7 @@ from bridge.core.arrays import Bools, Floats, Ints, concatenated
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.names import Name, Names, glimpse
 from bridge.core.quiet import using_pytensor
-from bridge.densities.blocks import by_element, side_by_side
+from bridge.densities.blocks import by_element, side_by_side, split_draws
 from bridge.densities.bounds import Bounds
 from bridge.models.continuous import Continuous, observed_values
 from bridge.models.spec import Evidence, Spec
@@ -105,17 +105,7 @@ class PyMCProblem(Continuous):
         return {block.name: piece.reshape(block.shape) for block, piece in zip(blocks, pieces, strict=True)}
 
     def elements(self, draws: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        split = dict(draws)
-        for block in self.maps.blocks:
-            if block.shape and block.name in draws:
-                array = np.asarray(split.pop(block.name))
-                if array.shape[2:] != block.shape:
-                    raise EvidenceError(
-                        f"The draws of {block.name!r} must have the axes chain and draw, and then its own shape, "
-                        f"{block.shape}. Their shape is {array.shape}."
-                    )
-                split |= zip(block.elements, np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0), strict=True)
-        return split
+        return split_draws(self.maps.blocks, draws)
 
     def log_densities(self, x: Floats) -> Floats:
         return self.maps.log_density(self.maps.full(x))[0]

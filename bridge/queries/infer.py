@@ -58,7 +58,7 @@ def problem_of(model: object, evidence: Evidence = None) -> Problem:
     if type(evidence) is not list and isinstance(evidence, Iterator):
         evidence = list(evidence)
     problem = spec_of(model).given(evidence)
-    vars(problem)["written"] = (evidence,)
+    vars(problem).setdefault("written", (evidence,))
     return problem
 
 

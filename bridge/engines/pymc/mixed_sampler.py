@@ -1,21 +1,22 @@
 """PyMC's stock compound step on a mixed model as it was written. It shares no sum with the built-in engine."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from bridge.answers.convergence import RESOLUTION, advice_for
+from bridge.answers.convergence import RESOLUTION, SD_RESOLUTION, advice_for
 from bridge.answers.events import Events, frequencies_of
 from bridge.answers.marginals import Probabilities
 from bridge.answers.mixed import with_computed
 from bridge.answers.sampled import SampledAnswer
-from bridge.answers.traces import draw_type, draws_in
+from bridge.answers.traces import draws_in
 from bridge.core.arrays import Floats
+from bridge.core.clock import Clock
 from bridge.core.errors import NoFeasibleState
 from bridge.core.limits import DEFAULT_LIMITS, Limits
+from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
 from bridge.densities.joint import Joint, is_discrete
 from bridge.engines.pymc.driver import Rounds, Start
@@ -54,23 +55,24 @@ def single_site(
     draws: int | None = None,
     max_draws: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    resolution: float = SD_RESOLUTION,
 ) -> SampledAnswer:
     """The steps that `pm.sample` picks: Gibbs or Metropolis moves of each discrete element, and NUTS on the rest."""
     joint, model, rng = problem.joint, problem.joint.model, np.random.default_rng(seed)
+    resolution, clock = number("resolution", resolution, 1e-4), Clock(limits.time)
     with using_pytensor():
         move = MOVE_SECONDS + WORK_SECONDS * work_of(list(joint.log_densities.values()))
         seconds = chains * (NUTS_SECONDS + (len(joint.elements) + 10) * move)
-        budget = int(np.clip(0.75 * limits.time_allowed(SECONDS) / seconds, LEAST, MOST))
+        budget = int(np.clip(0.6 * limits.time_allowed(SECONDS) / seconds, LEAST, MOST))
         tune = min(TUNE, max((draws or max_draws or budget) // 3, LEAST))
-        needed = seconds * (tune + (draws or LEAST))
-        default = math.inf if draws or max_draws else limits.time_allowed()
-        limits.require_time(needed, "PyMC's steps would need", f"Raise `time_limit`, or {ADVICE}.", default)
+        if not (draws or max_draws):
+            limits.require_time(2 * LEAST * seconds, "PyMC's steps would need", f"Raise `time_limit`, or {ADVICE}.")
         starts = [_start(joint, tried) for tried in _candidates(problem, chains, rng)]
         steps = instantiate_steppers(model, *assign_step_methods(model))
     # The discrete variables move first, so that they follow the continuous ones' starting values.
     steps = sorted(steps if isinstance(steps, list) else [steps], key=lambda step: not is_discrete(step.vars[0]))
     kept = [block.name for block in problem.continuous.maps.computed_blocks + joint.computed]
-    rounds = Rounds(model, steps, starts, rng, name="single-site", tune=tune, retune=tune, recorded=kept)
+    rounds = Rounds(model, steps, starts, rng, name="single-site", tune=tune, retune=tune, recorded=kept, clock=clock)
 
     def advance(count: int) -> Stretch:
         trace = rounds.sample(count)
@@ -78,8 +80,19 @@ def single_site(
         accepted = statistics["accepted" if "accepted" in statistics else "acceptance_rate"]
         return Stretch(np.moveaxis(x, 2, 0), float(accepted.mean()), trace)
 
-    first = budget if budget < 2 * FIRST else FIRST  # a second round would have to tune again
-    run = Chains("single-site", chains, advance, budget, ADVICE, first=first, keeps_posterior=True)
+    wanted = FIRST * max(SD_RESOLUTION / resolution, 0.5)
+    first = budget if budget < 1.5 * wanted else int(wanted)  # a second round would have to tune again
+    run = Chains(
+        "single-site",
+        chains,
+        advance,
+        budget,
+        ADVICE,
+        first=first,
+        keeps_posterior=True,
+        clock=clock,
+        resolution=resolution,
+    )
     return _with_frequencies(problem, sample_until_resolved(problem.continuous, run, draws, max_draws, limits))
 
 
@@ -88,8 +101,7 @@ def _with_frequencies(problem: MixedProblem, answer: SampledAnswer) -> SampledAn
     x, z = problem.draws_in(draws_in(answer.trace))
     elements = problem.elements(z)
     variables, flat = elements.variables, slice(elements.variables.starts[-1])
-    positions = np.ascontiguousarray(np.moveaxis(z - elements.lowest, 2, 0), draw_type(variables))
-    seen = frequencies_of(Events(elements), positions)
+    seen = frequencies_of(Events(elements), elements.positions(z))
     moments = with_computed(problem, answer.marginals, x, z)
     advice = advice_for(answer.draws, seen.half_width / RESOLUTION, seen.diagnostics, ADVICE)
     return replace(

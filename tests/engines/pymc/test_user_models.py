@@ -215,9 +215,9 @@ def test_pymcs_own_draws_of_the_non_centred_schools_pass():
     with quiet():
         trace = pm.sample(model=model, chains=4, cores=1, random_seed=0, progressbar=False)
     verdict = bridge.judge(model, None, trace)
-    assert verdict.status == "unchecked" or "diverged" in verdict.reason
+    assert verdict.status == "passes" or "diverged" in verdict.reason
     draws = {name: trace["posterior"][name].values for name in ("mu", "tau", "z")}
-    assert bridge.judge(model, None, draws).status == "unchecked"
+    assert bridge.judge(model, None, draws).status == "passes"
     with pytest.raises(bridge.EvidenceError, match="its own shape"):
         bridge.judge(model, None, draws | {"z": draws["z"][..., :7]})
     assert bridge.judge(model, None, draws | {"z": 0.7 * draws["z"]}).status == "disagrees"
@@ -226,7 +226,7 @@ def test_pymcs_own_draws_of_the_non_centred_schools_pass():
 def test_the_eight_schools_scenario():
     found = run_scenario("eight_schools").globals
     assert found["funnel"].verdicts["nuts"].status == "unconverged"
-    assert [verdict.status for verdict in found["result"].verdicts.values()] == ["unchecked", "biased"]
+    assert [verdict.status for verdict in found["result"].verdicts.values()] == ["passes", "biased"]
     for name in ("mu", "tau"):
         assert found["result"].answers["nuts"][name] == pytest.approx(found["exact"][name], abs=0.25)
 
@@ -243,7 +243,7 @@ def test_advi_is_biased_on_a_regression_with_an_uncentred_predictor():
         pm.Deterministic("many", slopes[0] * np.ones(5000))
 
     result = bridge.compare(built(regression), methods=["nuts", "advi"], draws=1000, chains=2, seed=0)
-    assert [verdict.status for verdict in result.verdicts.values()] == ["unchecked", "biased"]
+    assert [verdict.status for verdict in result.verdicts.values()] == ["passes", "biased"]
     precision = x.T @ x + np.eye(5) / 100**2
     covariance = np.linalg.inv(precision)
     mean, sds = covariance @ x.T @ y, np.sqrt(covariance.diagonal())
@@ -288,7 +288,7 @@ def test_draws_are_held_to_an_order_and_to_deterministics():
         x = pm.Normal("x", shape=4, transform=pm.distributions.transforms.ordered, initval=[-1, 0, 1, 2])
         pm.Deterministic("d", 2 * x[0])
     draws = np.sort(np.random.default_rng(5).normal(size=(4, 500, 4)))
-    assert bridge.judge(model, None, {"x": draws, "d": 2 * draws[..., 0]}).status == "unchecked"
+    assert bridge.judge(model, None, {"x": draws, "d": 2 * draws[..., 0]}).status == "passes"
     assert "break the constraint" in bridge.judge(model, None, {"x": draws[..., ::-1]}).reason
     assert "draws of d are not" in bridge.judge(model, None, {"x": draws, "d": 2 * draws[..., 0] + 1}).reason
 

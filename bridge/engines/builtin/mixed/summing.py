@@ -10,12 +10,12 @@ from bridge.answers.marginals import Moments, Probabilities
 from bridge.answers.mixed import SUMMED, MixedQuadrature
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
-from bridge.core.limits import Limits
+from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import listing
 from bridge.densities.summed import INSTEAD, MovingTables
 from bridge.engines.builtin.graph.plan import SECONDS_PER_WORK
 from bridge.engines.builtin.mixed.table_sums import table_sum
-from bridge.engines.builtin.quadrature.integration import with_nodes
+from bridge.engines.builtin.quadrature.integration import for_verdicts, on_density
 from bridge.engines.builtin.quadrature.surface import require_integrable
 from bridge.models.mixed import MixedProblem
 
@@ -39,7 +39,7 @@ class Summed:
         self.problem, self.tables = problem, MovingTables(problem.joint)
         self.sum = table_sum(problem.variables.names, self.tables.sizes, self.tables.scopes)
         self.seconds = self.sum.seconds + SECONDS_PER_VALUE * sum(self.tables.counts)
-        self.density = problem.with_density(self.tables.summed_model(self.sum, self.sum.seconds / SECONDS_PER_WORK))
+        self.density = problem.marginalized(self.tables.summed_model(self.sum, self.sum.seconds / SECONDS_PER_WORK))
 
     def averaged(self, x: Floats, weights: Floats) -> Floats:
         """The flat marginals of the discrete elements given each point, times its weight, and added up."""
@@ -75,7 +75,9 @@ def summed(problem: MixedProblem, limits: Limits) -> Summed:
     return found
 
 
-def by_quadrature(problem: MixedProblem, targets: Sequence[int] | None, limits: Limits) -> MixedQuadrature:
+def by_quadrature(
+    problem: MixedProblem, targets: Sequence[int] | None, limits: Limits, thrifty: bool = False
+) -> MixedQuadrature:
     """The exact answer. It leaves out the Deterministics that read a discrete variable."""
     first = len(problem.names) - len(problem.computed_names)
     for v in (v for v in targets or () if v >= first):
@@ -83,7 +85,9 @@ def by_quadrature(problem: MixedProblem, targets: Sequence[int] | None, limits: 
     if not problem.joint.unbounded:  # or else the advice is another
         require_integrable(problem.continuous)
     found = summed(problem, limits)
-    answer, x, weights = with_nodes(found.density)
+    answer = (for_verdicts if thrifty else on_density)(found.density, limits=limits)
+    assert answer.nodes is not None
+    x, weights = answer.nodes
     order = np.argsort(weights)
     kept = order[weights[order].cumsum() > NEGLIGIBLE]
     x, weights, rng = x[kept], weights[kept] / weights[kept].sum(), np.random.default_rng(0)
@@ -94,5 +98,12 @@ def by_quadrature(problem: MixedProblem, targets: Sequence[int] | None, limits: 
         notes.append(f"Deterministics of discrete variables need draws, and are left out: {listing(left_out)}.")
     drawn = x[rng.choice(len(x), AUDITED, p=weights)]
     parts = {field.name: getattr(answer, field.name) for field in fields(answer)}
-    parts |= {"marginals": marginals, "notes": (*answer.notes, *notes)}
-    return MixedQuadrature(**parts, x=drawn, z=found.draws(drawn, rng, limits))
+    parts |= {"marginals": marginals, "nodes": None, "notes": (*answer.notes, *notes)}
+    return MixedQuadrature(**parts, probabilities=marginals.probabilities, x=drawn, z=found.draws(drawn, rng, limits))
+
+
+def for_a_verdict(
+    problem: MixedProblem, *, targets: Sequence[int] | None = None, limits: Limits = DEFAULT_LIMITS
+) -> MixedQuadrature:
+    """The exact answer, on a costly density only as sharp as a verdict needs."""
+    return by_quadrature(problem, targets, limits, thrifty=True)

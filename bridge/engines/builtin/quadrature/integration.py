@@ -70,7 +70,8 @@ def _on_lattices(surface: Surface) -> ProfiledAnswer | None:
         if before is not None and sds.all():
             changes = np.abs(moments.to_numpy() - before.to_numpy()).T / np.where(moments.sds > 0, moments.sds, 1)
             if (error := float(changes.max())) <= VERDICT_ERROR:
-                return ProfiledAnswer(moments, log_z=log_z, profile=_profile(problem, x, weights, means, sds, error))
+                profile, nodes = _profile(problem, x, weights, means, sds, error), _nodes(problem, x, weights)
+                return ProfiledAnswer(moments, log_z=log_z, profile=profile, nodes=nodes)
         before = moments
     return None
 
@@ -87,7 +88,11 @@ def _on_boxes(surface: Surface, acceptable: float) -> ProfiledAnswer:
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
     moments, profile = integral.moments(), _profile(problem, x, weights, means, sds, integral.error)
     doubt = first.doubt or (_unresolved_computed(integral, moments) if len(problem.computed) else None)
-    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile)
+    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile, nodes=_nodes(problem, x, weights))
+
+
+def _nodes(problem: Continuous, x: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
+    return (x, weights) if problem.keeps_nodes else None
 
 
 def _profile(problem: Continuous, x: Floats, weights: Floats, means: Floats, sds: Floats, error: float) -> Profile:
