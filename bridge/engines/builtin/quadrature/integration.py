@@ -88,7 +88,9 @@ def _on_boxes(surface: Surface, acceptable: float) -> ProfiledAnswer:
         raise NotApplicable("The density's tails are too heavy for it to have a mean and an sd. Give it bounds.")
     moments, profile = integral.moments(), _profile(problem, x, weights, means, sds, integral.error)
     doubt = first.doubt or (_unresolved_computed(integral, moments) if len(problem.computed) else None)
-    return ProfiledAnswer(moments, log_z=integral.log_z, doubt=doubt, profile=profile, nodes=_nodes(problem, x, weights))
+    return ProfiledAnswer(
+        moments, log_z=integral.log_z, doubt=doubt, profile=profile, nodes=_nodes(problem, x, weights)
+    )
 
 
 def _nodes(problem: Continuous, x: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
