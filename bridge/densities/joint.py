@@ -26,13 +26,11 @@ with using_pytensor():
     from pymc.logprob.basic import transformed_conditional_logp
     from pymc.logprob.utils import CheckParameterValue, local_remove_check_parameter, replace_rvs_by_values
     from pymc.pytensorf import find_rng_nodes
-    from pytensor.graph import rewrite_graph
     from pytensor.graph.replace import clone_replace
-    from pytensor.graph.rewriting.basic import in2out
     from pytensor.graph.traversal import ancestors
     from pytensor.tensor import TensorVariable
 
-    from bridge.densities.numpy_graphs import on_points, unchecked
+    from bridge.densities.numpy_graphs import on_points, rewritten, unchecked
 
 #: For each finite distribution, its lowest and highest value as functions of its parameters.
 SUPPORTS: dict[type, Callable[..., tuple[TensorVariable | float, TensorVariable | float]]] = {
@@ -240,4 +238,4 @@ class Joint:
 
 
 def _without_checks(expression: TensorVariable) -> TensorVariable:
-    return rewrite_graph(expression, include=(), custom_rewrite=in2out(local_remove_check_parameter))
+    return rewritten(expression, local_remove_check_parameter)

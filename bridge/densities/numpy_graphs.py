@@ -90,13 +90,18 @@ def _pieces(points: TensorVariable, inputs: Sequence[TensorVariable]) -> dict[Te
 
 
 def _interpreted(points: TensorVariable, outputs: list[TensorVariable]) -> Callable[[Floats], list[Floats]]:
-    plain = rewrite_graph(stabilized(outputs), include=(), custom_rewrite=in2out(_spelt_out, ignore_newtrees=False))
+    plain = rewritten(stabilized(outputs), _spelt_out)
     return pytensor.function([points], plain, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
+
+
+def rewritten(expressions: Any, rule: Any, once: bool = False) -> Any:
+    """A copy with a rule applied to each node and, unless `once`, to the nodes that it makes."""
+    return rewrite_graph(clone_replace(expressions), include=(), custom_rewrite=in2out(rule, ignore_newtrees=once))
 
 
 def stabilized(expressions: Any) -> Any:
     """The same values, safe from overflow where PyTensor knows how, as in log(exp(a) + exp(b))."""
-    return rewrite_graph(expressions, include=("canonicalize", "stabilize"))
+    return rewrite_graph(clone_replace(expressions), include=("canonicalize", "stabilize"))
 
 
 def guarded(expressions: Any) -> Any:
@@ -104,12 +109,12 @@ def guarded(expressions: Any) -> Any:
 
     A state that has no weight, such as a sighting of an animal that is not there, takes such a log.
     """
-    return rewrite_graph(stabilized(expressions), include=(), custom_rewrite=in2out(_guard, ignore_newtrees=True))
+    return rewritten(stabilized(expressions), _guard, once=True)
 
 
 def unchecked(expression: TensorVariable) -> TensorVariable:
     """In `pm.logp`, a parameter out of range then means density zero, as it does when PyMC samples."""
-    return rewrite_graph(expression, include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
+    return rewritten(expression, local_check_parameter_to_ninf_switch)
 
 
 def gradient_of(expression: TensorVariable, arguments: Sequence[TensorVariable]) -> list[TensorVariable]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge.answers.marginals import Moments, Probabilities
 from bridge.answers.mixed import SUMMED, MixedQuadrature
+from bridge.core import jit
 from bridge.core.arrays import Floats
 from bridge.core.errors import NotApplicable
 from bridge.core.limits import DEFAULT_LIMITS, Limits
@@ -38,6 +39,8 @@ class Summed:
     def __init__(self, problem: MixedProblem) -> None:
         self.problem, self.tables = problem, MovingTables(problem.joint)
         self.sum = table_sum(problem.variables.names, self.tables.sizes, self.tables.scopes)
+        with jit.repeated(SUMS):  # so that no method's time limit is spent on compiling
+            self.sum(self.tables.at(problem.joint.origin[None, : problem.joint.offset]))
         self.seconds = self.sum.seconds + SECONDS_PER_VALUE * sum(self.tables.counts)
         self.density = problem.marginalized(self.tables.summed_model(self.sum, self.sum.seconds / SECONDS_PER_WORK))
 
