@@ -402,7 +402,7 @@ def _raised(covariance: Floats, floor: Floats) -> Floats:
     return (covariance + covariance.T) / 2
 
 
-@compiled
+@compiled(work=lambda values, means, *_: len(values) * means.size)
 def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_peaks: Floats, logs: Floats) -> None:
     """Fill `logs` [steps, K]. The parameters are [D, K]; `log_peaks` is the log density at the mean."""
     width, size = means.shape
@@ -423,7 +423,7 @@ def _independent_logs(values: Floats, means: Floats, inverse_sds: Floats, log_pe
                 own[t, k] = totals[t]
 
 
-@compiled
+@compiled(work=lambda values, means, whiteners, _: len(values) * whiteners.size)
 def _correlated_logs(values: Floats, means: Floats, whiteners: Floats, log_peaks: Floats) -> Floats:
     """`means` is [D, K], `whiteners` [D, D, K] the inverse Cholesky factors, `log_peaks` [K]. No value is missing."""
     size = len(log_peaks)

@@ -220,7 +220,7 @@ def clusters(points: Floats, sample: Floats, count: int, rng: np.random.Generato
     return nearest(points)
 
 
-@compiled(reorder=True)
+@compiled(work=lambda values, weights, centres: len(values) * centres.size, reorder=True)
 def _weighted_sums(values: Floats, weights: Floats, centres: Floats) -> Floats:
     """[3, D, K]: the sums over t of weights[t, k] * (values[t, d] - centres[d, k]) ** (0, 1, 2), skipping NaN."""
     width, size = centres.shape

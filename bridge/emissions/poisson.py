@@ -122,7 +122,7 @@ class PoissonLearner(Learner[Poisson]):
         return family.parts
 
 
-@compiled
+@compiled(work=lambda counts, rates, _: len(counts) * rates.size)
 def _logs(counts: Floats, rates: Floats, log_rates: Floats) -> Floats:
     """Log probabilities [steps, K]. The parameters are [D, K]."""
     logs = np.zeros((len(counts), rates.shape[1]))

@@ -18,7 +18,7 @@ from bridge.inputs.panels import Panel
 from bridge.inputs.sequences import read_sequences
 from bridge.learning.em import run_em
 from bridge.learning.misfit.sequences import examine_logs
-from bridge.learning.tables import Counts, Parameters, TablesEM
+from bridge.learning.tables import Counts, Parameters, TablesEM, describe_step
 from bridge.models.cases import BLANK
 from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
 
@@ -148,9 +148,7 @@ class DynamicEM(TablesEM):
 
     def describe_case(self, family: int, case: int) -> str:
         step = np.arange(self.record.steps)[self.tied_families[family].steps].item(case)
-        n = int(np.searchsorted(self.record.starts, step, side="right")) - 1
-        where = f" of {self.logs.describe(n)}" if len(self.logs) > 1 else ""
-        return self.template.given(self.logs[n]).timeline.describe(step - self.record.starts.item(n)) + where
+        return describe_step(self.template, self.logs, self.record.starts, step)
 
     def describe_row(self, position: int, row: int) -> str:
         tied = self.tied[position]

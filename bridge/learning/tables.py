@@ -15,6 +15,7 @@ from bridge.core.names import listing
 from bridge.core.variables import Variables
 from bridge.emissions import Emissions, Learner
 from bridge.emissions.estimation import Table
+from bridge.inputs.panels import Panel
 from bridge.learning.relabelling import Constraint, Orders, Pair, interchangeable, matched, reordered
 from bridge.models.spec import Spec
 
@@ -36,6 +37,13 @@ class Counts(NamedTuple):
 
     tables: Sequence[Floats]
     weights: Sequence[Floats]
+
+
+def describe_step(spec: Any, sequences: Panel, starts: Ints, step: int) -> str:
+    """One of the steps of sequences that lie end to end, such as "step 7 of sequence 2"."""
+    n = int(np.searchsorted(starts, step, side="right")) - 1
+    where = f" of {sequences.describe(n)}" if len(sequences) > 1 else ""
+    return spec.given(sequences[n]).timeline.describe(step - starts.item(n)) + where
 
 
 class TablesEM(ABC):

@@ -21,7 +21,7 @@ from bridge.inputs.panels import Panel
 from bridge.learning.em import run_em
 from bridge.learning.hmm.templates import memory_for, template_and_sequences
 from bridge.learning.misfit.sequences import examine_chain, examine_hmm
-from bridge.learning.tables import Counts, Parameters, TablesEM
+from bridge.learning.tables import Counts, Parameters, TablesEM, describe_step
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 
@@ -167,6 +167,4 @@ class BaumWelch(TablesEM):
         return f"state {self.template.states[row]!r}"
 
     def describe_case(self, family: int, case: int) -> str:
-        n = int(np.searchsorted(self.record.starts, case, side="right")) - 1
-        where = f" of {self.sequences.describe(n)}" if len(self.sequences) > 1 else ""
-        return self.template.given(self.sequences[n]).timeline.describe(case - self.record.starts.item(n)) + where
+        return describe_step(self.template, self.sequences, self.record.starts, case)
