@@ -12,7 +12,7 @@ from benchmarks.harness import Table, duration
 from benchmarks.learning import SENSORS, machine, sensors
 from benchmarks.networks import bif, uniform_like
 
-FITS = 60
+FITS = 30
 SIZES = (100, 400, 2000)
 FEW_STARTS = {"seed": 0, "restarts": 2, "max_iterations": 100}
 
@@ -184,6 +184,6 @@ def run() -> list[Table]:
             RIGHT,
             FITS,
         ),
-        rates("Misfits where the model is wrong", "The fits that got a `misfit`.", WRONG, FITS // 3),
+        rates("Misfits where the model is wrong", "The fits that got a `misfit`.", WRONG, FITS // 2),
         cost(),
     ]
