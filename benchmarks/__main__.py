@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.harness import DATA
 
 SHARED_CODE = {"__main__", "harness", "networks"}
-FIRST = ["exact", "cases", "hmm", "crf", "sampling", "calibration"]
+FIRST = ["first_runs", "exact", "cases", "hmm", "crf", "sampling", "calibration"]
 VERSIONS = ["numba", "pymc", "pgmpy", "pyagrum", "hmmlearn", "python-crfsuite"]
 
 
@@ -24,7 +24,8 @@ def heading():
     versions = ", ".join(f"{name} {version(name)}" for name in VERSIONS)
     return (
         "# Benchmarks\n\n`make benchmarks` writes this page. We and the peer are timed side by side in one run, as the "
-        "fastest of a few repeats, with compiled code already cached. A ratio is the peer's time over ours. "
+        "fastest of a few repeats unless a table says otherwise. Each table says how our kernels were compiled. "
+        "A ratio is the peer's time over ours. "
         "The real networks and data are read from the folder that `BRIDGE_DATA` names.\n\n"
         f"Measured on {os.cpu_count()} {platform.machine()} cores, with Python {platform.python_version()}, {versions}."
     )

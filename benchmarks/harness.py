@@ -10,6 +10,8 @@ from typing import Any
 
 DATA = Path(os.environ.get("BRIDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+BY_DEFAULT = "Settings are the defaults, so a kernel is compiled only where its work repays that."
+
 
 def timed(job: Callable[[], Any], budget: float = 0.5) -> tuple[float, Any]:
     """The fastest of as many runs as fit in `budget` seconds (at least one), and the job's result.
@@ -38,6 +40,13 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
+def how_compiled() -> str:
+    policy = os.environ.get("BRIDGE_COMPILE")
+    if policy == "always":
+        return "Our kernels are compiled on their first call (`BRIDGE_COMPILE=always`)."
+    return "No kernel is compiled." if policy == "never" else BY_DEFAULT
+
+
 @dataclass
 class Table:
     """One section of the benchmark page. `method` says what was timed, and how the answers were checked."""
@@ -47,8 +56,11 @@ class Table:
     columns: Sequence[str]
     rows: list[Sequence[object]] = field(default_factory=list)
     summary: str = ""
+    compiled: str = field(default_factory=how_compiled)
 
     def __str__(self) -> str:
         lines = [self.columns, ["---"] * len(self.columns), *self.rows]
         grid = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-        return "\n\n".join(part for part in (f"## {self.title}", self.method, grid, self.summary) if part)
+        return "\n\n".join(
+            part for part in (f"## {self.title}", f"{self.method} {self.compiled}", grid, self.summary) if part
+        )

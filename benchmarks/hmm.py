@@ -9,7 +9,7 @@ import bridge
 from benchmarks.harness import Table, duration, geometric_mean, timed, times
 
 #: For each number of states: the steps of the long sequence, and of each of the short ones.
-LENGTHS = {2: (500_000, 20), 3: (500_000, 20), 12: (100_000, 10), 48: (20_000, 4), 128: (5_000, 2)}
+LENGTHS = {2: (600_000, 20), 3: (600_000, 20), 12: (100_000, 10), 48: (20_000, 4), 128: (5_000, 2)}
 SHORT_SEQUENCES = 10_000
 SYMBOLS = 20
 BUDGET = 0.15
@@ -57,7 +57,7 @@ def jobs(model, sequences):
         "smoothing": (smoothing, lambda how: in_hmmlearn(model, how).predict_proba(table, lengths)),
         "Viterbi": (viterbi, lambda how: in_hmmlearn(model, how).predict(table, lengths)),
         "Baum-Welch": (
-            lambda: bridge.fit(model, sequences, restarts=0, max_iterations=1).model.transitions,
+            lambda: bridge.fit(model, sequences, restarts=0, priors=0, max_iterations=1).model.transitions,
             lambda how: in_hmmlearn(model, how).fit(table, lengths).transmat_,
         ),
     }
@@ -86,7 +86,8 @@ def run() -> list[Table]:
         f"Random models with {SYMBOLS} symbols or two Gaussian dimensions, against the faster of hmmlearn's two "
         "implementations. Each cell gives our time and the speed-up. Many sequences go through `infer_many` and "
         "`most_probable_many`. Baum-Welch is a whole `fit` of one iteration, which for us includes scoring the new "
-        "model. Probabilities, fitted transitions and the weights of the best paths agree.",
+        "model. Viterbi includes listing the names of the states. "
+        "Probabilities, fitted transitions and the weights of the best paths agree.",
         ["states", "emissions", "sequences x steps", "smoothing", "Viterbi", "Baum-Welch iteration"],
     )
     for size, (long, short) in LENGTHS.items():

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import DATA, Table, duration, times
+from benchmarks.harness import BY_DEFAULT, DATA, Table, duration, times
 
 COMMAND = str(Path(sys.executable).with_name("pgm-bridge"))
 EVIDENCE = {"HRBP": "HIGH", "BP": "LOW"}
@@ -50,6 +50,7 @@ def run() -> list[Table]:
         "PyTensor's. The marginals of `infer` are checked against pgmpy's, and `gibbs` must "
         "get `agrees` in `compare`. On `alarm` the evidence is HRBP=HIGH, BP=LOW.",
         ["command", "time", "against", "time", "ours / theirs"],
+        compiled=BY_DEFAULT,
     )
 
     def add(ours: str, seconds: float, theirs: str, their_seconds: float, remark: str = "") -> None:
