@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 
 import bridge
@@ -78,5 +79,32 @@ def growth() -> Table:
     return table
 
 
+def panels() -> Table:
+    table = Table(
+        "Panels",
+        "`fit(2, ..., seed=0)` on 10,000 units of 10 steps, as a list of arrays and as one long table whose units are "
+        "mixed. A table's time includes grouping its rows and checking their order.",
+        ["data", "time", "against the list"],
+    )
+    model = bridge.HMM([0, 1], [0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], bridge.Gaussian([0, 4], [1, 1]))
+    values = bridge.sample(model, 10_000, steps=10, seed=0).observations
+    units, steps = np.indices(values.shape).reshape(2, -1)
+    frame = pd.DataFrame({"id": [f"unit {n}" for n in units], "t": steps, "x": values.ravel()})
+    frame = frame.sort_values("t", kind="stable", ignore_index=True)
+    dated = frame.assign(t=(pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["t"], "D")).astype(str))
+    forms = {
+        "a list of arrays": (list(values), None),
+        "a table, with `by`": (frame, "id"),
+        "the same with dates as text": (dated, "id"),
+        "an index of two levels": (frame.set_index(["id", "t"]), None),
+    }
+    bridge.fit(2, list(values), seed=0)
+    seconds = {name: timed(partial(bridge.fit, 2, data, by=by, seed=0))[0] for name, (data, by) in forms.items()}
+    table.rows += [
+        [name, duration(each), f"{each / seconds['a list of arrays']:.2f}"] for name, each in seconds.items()
+    ]
+    return table
+
+
 def run() -> list[Table]:
-    return [against_pyagrum(), growth()]
+    return [against_pyagrum(), growth(), panels()]
