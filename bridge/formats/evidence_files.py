@@ -116,7 +116,7 @@ def _finding(known: object, variables: Variables, v: int) -> object:
 def _log(data: object, reads: StepColumns) -> list[dict[Name, object]]:
     if not isinstance(data, list):
         raise Fault("Write a log as a list with a mapping `variable: state` for each step, and null for a blank one.")
-    steps, states = [], [each for each in reads.symbols if each]
+    steps, states = [], [tuple(each) for each in reads.symbols if each]
     names, variables = Names(reads.names), Variables(reads.names[: len(states)], states)
     for step, known in enumerate(data):
         with within(step):

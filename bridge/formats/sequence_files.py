@@ -17,7 +17,7 @@ from bridge.core.options import choice
 from bridge.formats import tagged_texts
 from bridge.formats.case_tables import frame_from
 from bridge.formats.disk import PathLike, as_path
-from bridge.formats.faults import Fault, at_line, naming
+from bridge.formats.faults import Fault, at_line, naming, refuse_all
 from bridge.formats.headers import WORDS, Header, header_of
 from bridge.formats.tables import Body, Sheet, without_empty_end
 from bridge.inputs.cells import BLANK_MARKS
@@ -245,7 +245,7 @@ def _observations(
         if len(set(positions)) < len(positions):
             raise EvidenceError(f"Two columns name {reads.names[max(positions, key=positions.count)]!r}.")
         titles, symbols = [reads.names[v] for v in positions], [reads.symbols[v] for v in positions]
-    columns, faults = {}, []
+    columns, faults = dict[Name, NDArray[Any]](), []
     for n, (at, own) in enumerate(zip(observed, symbols, strict=True)):
         kind = "symbol" if len(header.titles) == 1 else f"symbol of the column {header.titles[at]!r}"
         try:
@@ -253,9 +253,7 @@ def _observations(
             columns[n] = body.words(at) if is_words else _column(header, body, at, own, kind, keep_unknown)
         except Fault as fault:
             faults.append(fault)
-    if faults:
-        faults[0].args = (" ".join([str(faults[0]), *(f"Line {each.line}: {each}" for each in faults[1:])]),)
-        raise faults[0]
+    refuse_all(faults)
     return frame_from(columns, pd.RangeIndex(len(body.lines))).set_axis(titles, axis=1)
 
 

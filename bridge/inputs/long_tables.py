@@ -28,6 +28,8 @@ COUNTERS = ("", "unnamed: 0", "index", "id")
 CLOCKS = ("year", "quarter", "month", "week", "date", "day", "datetime", "timestamp", "hour", "minute", "time", "step")
 
 _UNIT = re.compile(r"(?i:(.*[ _.-])?id|sequence|unit|subject|patient|customer|user|person|machine)|.*[a-z]I[Dd]")
+_VERBS = " (in Python, for fit, infer_many, most_probable_many or log_likelihood)"
+_IF_OBSERVED = "If it is observed, list it in columns=, or give its family in emissions=."
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,9 @@ class _Table:
             if at not in uses.kept and (at in rest or title_of(columns[at]) == "id"):
                 self._refuse_units(columns[at], is_left_out=bool(named), is_timed=is_timed)
         self.labels = None if uses.steps is None else self._timed(uses.steps, clocks, may_be_observed=not named)
+        if not (named or reads.symbols or is_timed) and len(starts) > 3 and len(rest) > 1:
+            for at in (at for at in rest if at not in uses.kept):
+                self._refuse_counter(columns[at])
         self.observed = named if named or reads.by_name else self._readable(rest)
 
     def _say_which(self, reason: str) -> str:
@@ -235,6 +240,16 @@ class _Table:
             said = f"The column {clock.cells.name!r} does not count up at {place}, so it may be observed."
             raise RowError(self._say_which(said), row)
 
+    def _refuse_counter(self, column: pd.Index) -> None:
+        """Whole numbers that move by one fixed amount in every sequence are the time, under a title that we lack."""
+        clock = clock_of(column)
+        moved = np.zeros(0) if clock is None else moves(clock.readings[:1], self.starts)[1]
+        if len(moved) >= 10 and moved[0] and not moved[0] % 1 and (moved == moved[0]).all():
+            raise EvidenceError(
+                f"The column {column.name!r} counts the steps of every sequence. If it is the time, make it the index "
+                f"with .set_index({column.name!r}). {_IF_OBSERVED}"
+            )
+
     def _check_labels(self, labels: pd.Index, is_timed: bool) -> None:
         """Labels that tell no time."""
         if labels.name is not None or labels.dtype.kind not in "iu":
@@ -260,16 +275,11 @@ class _Table:
         said = f"The column {column.name!r} looks like an id that tells sequences apart. Name it with by="
         if is_left_out or title_of(column) == "id":
             if is_within and is_titled:
-                said += ", which fit, infer_many, most_probable_many and log_likelihood take."
-                raise RowError(f"{said} If the rows are one sequence, drop the column.", int(changes[0]))
+                raise RowError(f"{said}{_VERBS}. If the rows are one sequence, drop the column.", int(changes[0]))
             if is_within and is_in_runs and not is_timed:
                 notice(f"{said}, if it does. The rows are read as if it were not there.")
         elif is_titled or is_in_runs:
-            raise RowError(
-                f"{said}, which fit, infer_many, most_probable_many and log_likelihood take, or else drop it. If it is "
-                "observed, list it in columns=, or give its family in emissions=.",
-                int(changes[0]),
-            )
+            raise RowError(f"{said}{_VERBS}, or else drop it. {_IF_OBSERVED}", int(changes[0]))
 
     def _readable(self, found: list[int]) -> list[int]:
         """Where the model has no names to go by: the columns that it could read, if that leaves the right number."""

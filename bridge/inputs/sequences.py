@@ -35,7 +35,7 @@ def grouped(data: object, by: Name | Sequence[Name] | None) -> object:
         return data
     if not is_pandas(observations_in(data)):
         raise EvidenceError("`by` names a column or a level of the index, so the data must be one DataFrame or Series.")
-    return Grouped(data, list(by) if isinstance(by, list | tuple) else [by])
+    return Grouped(data, [by] if isinstance(by, str) or not isinstance(by, Sequence) else list(by))
 
 
 def read_sequences(
@@ -85,6 +85,8 @@ def read_sequences(
 
 def one_sequence(table: "pd.Series | pd.DataFrame", reads: StepColumns) -> "tuple[Any, pd.Index | None]":
     """The observations of a table that must hold one sequence, and its steps' labels, unless they count from 0."""
+    if table.ndim == 1 and not reads.by_name and _is_numbered(table.index):
+        return table, None
     read = _read_table(table, reads)
     if len(read) > 1:
         raise EvidenceError(
@@ -122,12 +124,11 @@ def _read_table(
 
     units = list(map(taken, by)) if by else [levels.pop(-1 - k) for k in units_in(index)]
     states = taken(labels) if isinstance(labels, str) else None if labels is None else listed(labels, "labels")
-    is_numbered = isinstance(index, pd.RangeIndex) and index.name is None and index.start == 0 and index.step == 1
     uses = Uses(
         chosen=list(columns) if reads.features is not None else (),
         kept=[at for at in columns if Names(list(kept)).find(columns[at].name) is not None],
         units=units,
-        steps=() if is_numbered else list(levels.values()),
+        steps=() if _is_numbered(index) else list(levels.values()),
         starts=starts,
     )
     observed, rows, starts, keys, steps = arranged(columns if table.ndim == 2 else None, count, reads, uses)
@@ -136,6 +137,11 @@ def _read_table(
     table = (table if keys is None else table.take(rows)).reset_index(drop=True)
     states = None if states is None else _by_row(states, rows, starts)
     return LongTable(table, starts, None if keys is None else keys.tolist(), steps, states)
+
+
+def _is_numbered(index: "pd.Index") -> bool:
+    """Whether this is the index that pandas gives by default."""
+    return index.name is None and (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
 
 
 def _by_row(states: Listed, rows: Ints, starts: Ints) -> Listed:

@@ -159,6 +159,15 @@ def test_the_row_numbers_that_sorting_leaves_behind_are_no_time():
     assert bridge.log_likelihood(LEVELS, frame) == bridge.log_likelihood(LEVELS, frame["x"])
 
 
+def test_a_count_of_steps_under_an_unusual_title_is_not_fitted_as_a_sensor():
+    frame = panel(10).rename(columns={"t": "Visit"})
+    with pytest.raises(bridge.EvidenceError, match=r"counts the steps.*set_index\('Visit'\)"):
+        bridge.fit(2, frame, by="id")
+    assert bridge.fit(2, frame.set_index("Visit"), by="id", restarts=0).model.columns == ("x",)
+    with pytest.raises(bridge.EvidenceError, match="do not run forwards"):
+        bridge.fit(2, frame.set_index("Visit")[::-1], by="id")
+
+
 def test_a_gap_is_one_step_and_is_named():
     days = pd.date_range("2024-01-01", periods=300).delete(range(250, 290))
     series = pd.Series(np.linspace(0, 5, 260), days)

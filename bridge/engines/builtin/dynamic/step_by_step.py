@@ -33,7 +33,7 @@ def filtered_joints(
     widest = max(math.prod(sizes[v] for v in group) for group in groups)
     what, advice = "The beliefs that filtering hands on", "The last step of `infer` is the filtered one."
     limits.require_memory(BYTES_PER_ENTRY * float(min(widest, 2**999)), what, advice)
-    by_step, joints, beliefs, log_z = defaultdict(list), {}, list[Floats](), 0.0
+    by_step, joints, beliefs, log_z = defaultdict(list), dict[int, Floats](), list[Floats](), 0.0
     for n, (step, _) in enumerate(asked):
         by_step[step].append(n)
     expected = junction_tree.joint_tables(graph_of(problem, limits), [], limits)[1]
