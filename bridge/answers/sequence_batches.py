@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bridge.answers.answer import Answer
 from bridge.answers.batch import Batch
-from bridge.answers.best import Best
+from bridge.answers.best import Best, Unnamed
 from bridge.answers.marginals import Probabilities
 from bridge.answers.steps import by_step
 from bridge.core.arrays import Floats, Ints, starts_of
@@ -111,10 +111,9 @@ class Answers(_ChainBatch):
 @dataclass(frozen=True, eq=False, repr=False)
 class BestPaths(_ChainBatch):
     path: Ints
-    names: list[Name]
 
     def _item(self, case: int) -> Best:
-        states = self.names[self.starts.item(case) : self.starts.item(case + 1)]
+        states = Unnamed(self.model.codes, self.path[self.starts.item(case) : self.starts.item(case + 1)])
         return Best(states, self.log_z.item(case), labels_in(self.sequences, case))
 
     def to_numpy(self) -> NDArray[np.generic]:

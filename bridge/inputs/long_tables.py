@@ -110,6 +110,10 @@ def title_of(column: pd.Index) -> str:
 
 def is_clock(column: pd.Index, counters: bool = True) -> bool:
     """Whether a column tells the time, or with `counters` numbers the rows, by its title or by holding dates."""
+    if column.name == "t" and (clock := clock_of(column)) is not None and not clock.is_dated:
+        signs, has_fractions = np.sign(np.diff(clock.readings[0])), (clock.readings[0] % 1 > 0).any()
+        if has_fractions and 3 * np.count_nonzero(signs[1:] * signs[:-1] < 0) > len(signs) > 10:
+            return False  # fractions that keep turning up and down under this one letter are a temperature
     return title_of(column) in (*CLOCKS, *COUNTERS * counters) or dates.holds_dates(column)
 
 
@@ -209,8 +213,8 @@ class _Table:
             except RowError as error:
                 if len(found) == len(clocks) or not may_be_observed:
                     raise
-                said = f"{error} The column {found[-1].cells.name!r} is taken for the time, but it too may be observed."
-                raise RowError(self._say_which(said), error.row) from None
+                said = f"{error} The column {found[-1].cells.name!r} is taken for the time. {_IF_OBSERVED}"
+                raise RowError(said, error.row) from None
         for each in steps if not given else ():
             self._check_labels(each, is_timed=bool(found))
         is_labelled = any(each.name is not None or each.dtype.kind not in "iu" for each in steps)
@@ -237,8 +241,8 @@ class _Table:
         if (moved < 0).any():
             row = int(rows[np.argmax(moved < 0)])
             place = self._place(row, clock.cells[row])
-            said = f"The column {clock.cells.name!r} does not count up at {place}, so it may be observed."
-            raise RowError(self._say_which(said), row)
+            said = f"The column {clock.cells.name!r} does not count up at {place}, so it may not be a time."
+            raise RowError(f"{said} If it is one, drop it. {_IF_OBSERVED}", row)
 
     def _refuse_counter(self, column: pd.Index) -> None:
         """Whole numbers that move by one fixed amount in every sequence are the time, under a title that we lack."""

@@ -105,7 +105,6 @@ def _read_table(
     starts: Ints | None = None,
 ) -> LongTable:
     """An index of two levels is (unit, step), unless `by` says what the units are."""
-    import pandas as pd
 
     from bridge.inputs.long_tables import Uses, arranged, cells_of, units_in
 

@@ -195,7 +195,7 @@ def test_drawn_sequences_load_again(tmp_path, name):
     ],
 )
 def test_values_never_choose_between_columns(tmp_path, text, model):
-    with pytest.raises(bridge.BridgeError, match=r"Say which with columns=.*among"):
+    with pytest.raises(bridge.BridgeError, match=r"Say which with columns=.*among|list it in columns="):
         load(tmp_path, text, model)
 
 

@@ -168,6 +168,20 @@ def test_a_count_of_steps_under_an_unusual_title_is_not_fitted_as_a_sensor():
         bridge.fit(2, frame.set_index("Visit")[::-1], by="id")
 
 
+def test_a_measurement_with_the_title_of_a_time_can_be_fitted():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["t", "time"])
+    with pytest.raises(bridge.EvidenceError, match=r"'time' is taken for the time.*emissions="):
+        bridge.fit(2, frame)
+    assert bridge.fit(2, frame, emissions={"time": "gaussian"}, restarts=0).model.columns == ("t", "time")
+
+
+def test_a_slip_in_a_panel_is_placed_within_its_sequence():
+    frame = interleaved(panel(5)).astype({"x": object})
+    frame.loc[6, "x"] = "n.d."
+    with pytest.raises(bridge.EvidenceError, match=r"'n\.d\.' in row 2 of sequence 'u1'"):
+        bridge.fit(2, frame, by="id")
+
+
 def test_a_gap_is_one_step_and_is_named():
     days = pd.date_range("2024-01-01", periods=300).delete(range(250, 290))
     series = pd.Series(np.linspace(0, 5, 260), days)

@@ -14,9 +14,9 @@ from bridge.core.options import whole
 from bridge.emissions.categorical import distinct, twins
 from bridge.emissions.numeric import is_blank
 from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns, observations_in
-from bridge.inputs.sequences import listed, read_sequences
-from bridge.learning.hmm.column_families import emissions_for
-from bridge.models.hmm import HMM
+from bridge.inputs.sequences import is_nested, listed, read_sequences
+from bridge.learning.hmm.column_families import BlankEmissions, emissions_for
+from bridge.models.hmm import HMM, joined
 
 MAX_STATES = 10_000
 
@@ -38,12 +38,29 @@ def template_and_sequences(
         raise OptionError(f"An HMM can be fitted with up to {MAX_STATES:,} states, not {size:,}.")
     kept = list(emissions) if isinstance(emissions, Mapping) else []
     sequences = _without_blank_labels(read_sequences(data, StepColumns(), labels, kept=kept))
-    family, columns, sequences.notes = emissions_for(size, list(map(observations_in, sequences.pieces)), emissions)
+    family, columns, sequences.notes = _emissions(size, sequences, emissions)
     sticky = (np.eye(size) + 1 / size) / 2
     blank = HMM(_states(size, sequences.pieces), np.full(size, 1 / size), sticky, family, columns)
     values = blank.given_many(sequences).values
     memory_for(len(values), size, family.width, limits)
     return replace(blank, emissions=family.learner(values).random(rng)), sequences
+
+
+def _emissions(size: int, panel: Panel, kind: object) -> BlankEmissions:
+    """A bad cell is sought again under labels that say in which sequence each row lies."""
+    pieces = list(map(observations_in, panel.pieces))
+    try:
+        return emissions_for(size, pieces, kind)
+    except EvidenceError:
+        import pandas as pd
+
+        if len(panel) > 1 and (type(panel) is LongTable or all(type(each) is list for each in pieces)):
+            lengths = np.diff(panel.starts) if type(panel) is LongTable else map(len, pieces)
+            places = [f"{step} of {panel.describe(n)}" for n, length in enumerate(lengths) for step in range(length)]
+            table = pieces[0] if type(panel) is LongTable else pd.Series(joined(pieces), dtype=object)
+            if table.ndim == 2 or not any(map(is_nested, table)):
+                emissions_for(size, [table.set_axis(places)], kind)
+        raise
 
 
 def memory_for(steps: int, size: int, width: int, limits: Limits) -> float:

@@ -27,9 +27,7 @@ def best_paths(model: ChainSpec, sequences: object, limits: Limits = DEFAULT_LIM
     path, log_weights = np.zeros(0, dtype=np.int64), _before_solving(read)
     if read.problem is not None:
         path, log_weights[np.diff(read.starts) > 0] = heaviest_paths(_lowered(read.problem, limits))
-    return BestPaths(
-        read.panel, read.starts, read.faults, log_weights, model, why_impossible, path, model.codes.named(path)
-    )
+    return BestPaths(read.panel, read.starts, read.faults, log_weights, model, why_impossible, path)
 
 
 def log_likelihood(model: ChainSpec, panel: Panel, limits: Limits = DEFAULT_LIMITS) -> float:
