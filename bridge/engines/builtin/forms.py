@@ -220,7 +220,7 @@ class DensityForm(Form):
         return quadrature.integration.on_density(problem, self.limits)
 
     def best(self, problem: Any) -> "Best":
-        return quadrature.density_queries.mode(problem)
+        return quadrature.density_queries.mode(problem, self.limits)
 
     def draws(self, problem: Any, count: int, rng: np.random.Generator) -> "Rows":
         self.limits.require_memory(32.0 * count * len(problem.names), f"{count:,} draws", "Ask for fewer.")
@@ -232,13 +232,13 @@ class DensityForm(Form):
         return pd.DataFrame(self.draws(problem, count, rng), columns=list(problem.names))
 
     def expectation(self, problem: Any, f: "Function") -> "Expectation":
-        return quadrature.density_queries.integrated(problem, lambda x: f(problem.named(x)))
+        return quadrature.density_queries.integrated(problem, lambda x: f(problem.named(x)), self.limits)
 
     def why_impossible(self, problem: Any) -> str:
         return "The density is zero at the observed values."
 
     def _free_draws(self, problem: Any, count: int, rng: np.random.Generator) -> "Floats":
-        return quadrature.density_queries.draws(problem, count, rng)
+        return quadrature.density_queries.draws(problem, count, rng, self.limits)
 
 
 class FieldForm(DensityForm):
