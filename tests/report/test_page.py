@@ -12,12 +12,12 @@ import pytest
 
 import bridge
 from bridge import plots
-from bridge.answers.verdict import Status
+from bridge.answers.verdict import Status, Verdict
 from bridge.chapter import asia, weather
 from bridge.report import recipe, style
 from bridge.report.readings import TRUST
 from bridge.report.terminal import STYLES
-from bridge.report.views.of_verdicts import SAYINGS, headline
+from bridge.report.views.of_verdicts import SAYINGS, cautions, headline
 from tests import awkward
 from tests.dynamic_cases import pump
 from tests.real_files import DATA, needs_data
@@ -144,6 +144,11 @@ def test_names_show_as_typed(page):
 def test_every_status_has_its_colours_and_its_words():
     statuses = set(get_args(Status))
     assert statuses == set(style.VERDICTS) == {"agrees", *SAYINGS} == set(TRUST) <= set(STYLES)
+
+
+def test_a_wrong_best_state_is_the_first_caution():
+    result = replace(awkward.comparison(), best_state=Verdict("disagrees", "It is not the heaviest."))
+    assert "most probable state" in cautions(result)[0] and cautions(result)[1:] == cautions(awkward.comparison())
 
 
 def test_a_sampler_that_passes_can_be_used(visit, unsolved_report):

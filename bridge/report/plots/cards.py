@@ -96,11 +96,11 @@ def draw_card(ax: Axes, card: Card, centre: Floats, width: float, scale: float) 
 
 def draw_plate(ax: Axes, name: str, low: Floats, high: Floats, scale: float) -> None:
     """A frame between two corners, with its label at the foot."""
-    frame = FancyBboxPatch(tuple(low), *(high - low), "round,pad=0,rounding_size=0.08", fc=PLATE, ec="#b4bcc6", lw=0.7)
+    (width, height), (x, y) = high - low, high - (PLATE_SIDE, PLATE_FOOT / 2)
+    frame = FancyBboxPatch(tuple(low), width, height, "round,pad=0,rounding_size=0.08", fc=PLATE, ec="#b4bcc6", lw=0.7)
     _add(ax, frame).set_zorder(0)
-    ground = {"fc": PLATE, "lw": 0, "pad": 0.5}  # an arrow may pass behind the label
-    corner = high - (PLATE_SIDE, PLATE_FOOT / 2)
-    ax.text(*corner, name, ha="right", va="center", size=7.5 * scale, color=MUTED, bbox=ground, in_layout=False)
+    ground = {"fc": PLATE, "lw": 0, "pad": 0.5, "alpha": 0.7}  # an arrow may pass behind the label
+    ax.text(x, y, name, ha="right", va="center", size=7.5 * scale, color=MUTED, bbox=ground, in_layout=False)
 
 
 def draw_edge(

@@ -43,7 +43,10 @@ def _alone(draw: Callable[[Axes, Lineup, Ints], None], source: Source, most: int
 
 
 def chosen_rows(source: Source, most: int) -> list[tuple[Lineup, Ints]]:
-    return [(lined, lined.worst(whole("most", most, 1))) for lined in lineups_of(source)]
+    """The rows to draw of each kind of variable. Measurements that were all observed get no panel."""
+    parts = lineups_of(source)
+    parts = [lined for lined in parts if lined.first.discrete or lined.first.values[1::2].any()] or parts
+    return [(lined, lined.worst(whole("most", most, 1))) for lined in parts]
 
 
 def height_for(lined: Lineup, rows: Ints) -> float:

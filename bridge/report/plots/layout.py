@@ -124,7 +124,8 @@ def _boxed(
     """Make each block a rigid rectangle, and move it towards its neighbours as far as the others allow."""
     blocks = sorted(blocks, key=lambda block: float(np.mean([across[node] for node in block])))
     tops, bottoms = (np.array([end(depth[node] for node in block) for block in blocks]) for end in (min, max))
-    places, halves = {}, np.zeros(len(blocks))
+    halves = np.zeros(len(blocks))
+    places: dict[Hashable, tuple[int, float]] = {}  # each node's block, and its distance from the block's centre
     for b, block in enumerate(blocks):
         for _, members in groupby(sorted(block, key=lambda node: (depth[node], across[node])), depth.get):
             row = list(members)

@@ -124,7 +124,9 @@ def headline(result: Comparison) -> str:
 def cautions(result: Comparison) -> list[str]:
     """A sentence on each other kind of verdict."""
     groups = [(_with_status(result, status), sayings) for status, sayings in SAYINGS.items()]
-    return [sayings[len(methods) > 1].format(_and(methods)) for methods, sayings in groups if methods]
+    said = [sayings[len(methods) > 1].format(_and(methods)) for methods, sayings in groups if methods]
+    disputed = result.best_state is not None and result.best_state.status == "disagrees"
+    return ["The most probable state failed its check: do not use it."] * disputed + said
 
 
 def _with_status(result: Comparison, status: str) -> list[str]:
