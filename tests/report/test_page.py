@@ -319,7 +319,7 @@ def test_plots_can_be_read_on_a_phone(visit, report, long_report):
         page = visit(path, 360)
         for box in page.get_by_label("Enlarge").all():
             box.check()
-        assert min(page.evaluate(sizes)) >= 8.4
+        assert min(page.evaluate(sizes)) >= 9.4
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
