@@ -10,7 +10,7 @@ from bridge.core.limits import Limits
 from bridge.emissions.learner import thinned
 from bridge.engines.builtin.graph.case_batches import CaseSolver
 from bridge.learning.misfit.examination import MOST_CASES, Remedies, examined
-from bridge.learning.misfit.residuals import levels_of, of_numbers, of_states
+from bridge.learning.misfit.residuals import SEED, levels_of, of_numbers, of_states
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.cases import BLANK, Cases
 
@@ -18,15 +18,14 @@ REMEDIES = Remedies("Add an arrow between them: in the template, or with `requir
 
 
 def examine_cases(cases: Cases, limits: Limits, network: BayesianNetwork) -> Checkup:
-    """The draws have a fixed seed, so that one fit always gets one verdict."""
-    rng, variables, measurements = np.random.default_rng(0), network.numbered, network.measurements
+    rng, variables, measurements = np.random.default_rng(SEED), network.numbered, network.measurements
     total = len(cases.labels)
     cases = cases.take(np.unique(thinned(np.arange(total), MOST_CASES)))
     parents = [scope[:-1] for scope in network.scopes] + [each.parents for each in measurements]
     cells, with_children = cases.positions.copy(), sorted(set().union(*parents))
     if len(incomplete := np.flatnonzero((cells[:, with_children] == BLANK).any(axis=1))):
         solver = CaseSolver(network, cases.take(incomplete), limits=limits)
-        drawn = solver.draw(network.potentials, [each.family for each in measurements], seed=0)
+        drawn = solver.draw(network.potentials, [each.family for each in measurements], seed=int(rng.integers(2**63)))
         cells[incomplete[:, None], with_children] = drawn[:, with_children]
     order = [*TopologicalSorter(dict(enumerate(parents[: len(variables)]))).static_order()]
     order += range(len(variables), len(parents))

@@ -14,6 +14,10 @@ from bridge.core.errors import NotApplicable
 from bridge.core.names import Name
 from bridge.emissions import Emissions
 
+#: The seed of all draws, so that one fit always gets one verdict. With a usual seed such as 0, the draws could repeat
+#: the random numbers that made simulated data.
+SEED = 6_180_339_887
+
 #: Of a variable with more states, only the commonest are looked at.
 MOST_STATES = 20
 

@@ -1,7 +1,4 @@
-"""The check of an HMM, a Markov chain or a dynamic network against its sequences.
-
-The draws have a fixed seed, so that one fit always gets one verdict.
-"""
+"""The check of an HMM, a Markov chain or a dynamic network against its sequences."""
 
 from dataclasses import replace
 from graphlib import TopologicalSorter
@@ -21,7 +18,7 @@ from bridge.engines.builtin.kernels.forward_backward import drawn_paths
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.engines.builtin.sequence.chain import hmm_trellis
 from bridge.learning.misfit.examination import Remedies, examined
-from bridge.learning.misfit.residuals import Residuals, levels_of, of_numbers, of_states
+from bridge.learning.misfit.residuals import SEED, Residuals, levels_of, of_numbers, of_states
 from bridge.models.dynamic import DynamicNetwork, DynamicProblem, Tied, tied_tables
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
@@ -35,7 +32,7 @@ OF_LOGS = Remedies("Add to `parents`, or try more hidden states.", f"Add to `pre
 
 
 def examine_hmm(record: HMMProblem, hmm: HMM) -> Checkup:
-    rng, family = np.random.default_rng(0), hmm.emissions
+    rng, family = np.random.default_rng(SEED), hmm.emissions
     columns = [state := _states(record, hmm, "the hidden state", rng)]
     names = hmm.columns or ([f"column {d}" for d in range(family.width)] if family.width > 1 else ["the observation"])
     for own, values in family.split(record.values):
@@ -52,7 +49,7 @@ def examine_hmm(record: HMMProblem, hmm: HMM) -> Checkup:
 
 
 def examine_chain(record: HMMProblem, chain: MarkovChain) -> Checkup:
-    return examined([_states(record, chain.hmm, "the state", np.random.default_rng(0))], record.starts, OF_CHAINS)
+    return examined([_states(record, chain.hmm, "the state", np.random.default_rng(SEED))], record.starts, OF_CHAINS)
 
 
 def _states(record: HMMProblem, hmm: HMM, name: str, rng: np.random.Generator) -> Residuals:
@@ -63,7 +60,7 @@ def _states(record: HMMProblem, hmm: HMM, name: str, rng: np.random.Generator) -
 
 
 def examine_logs(record: DynamicProblem, limits: Limits, network: DynamicNetwork) -> Checkup:
-    rng, variables, count = np.random.default_rng(0), network.numbered, len(network.numbered)
+    rng, variables, count = np.random.default_rng(SEED), network.numbered, len(network.numbered)
     cells, (tables, families) = _drawn_cells(record, network, rng, limits), tied_tables(network, record.starts)
     parents = [scope[:-1] for scope in network.later.scopes] + [each.parents for each in network.later.measurements]
     order = [*TopologicalSorter({v: [u for u in parents[v] if u >= 0] for v in range(count)}).static_order()]
