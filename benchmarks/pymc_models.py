@@ -67,7 +67,7 @@ def rates(rng):
     exposure = rng.uniform(1, 10, 100)
     with pm.Model() as model:
         counts = rng.poisson(rng.gamma(3, 1, 100) * exposure)
-        pm.Poisson("y", pm.Gamma("rate", 3, 1, shape=100) * exposure, observed=counts)
+        pm.Poisson("y", pm.Gamma("rate", 3, 1, shape=100) * pm.Data("exposure", exposure), observed=counts)
     return model
 
 

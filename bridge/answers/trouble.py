@@ -16,6 +16,9 @@ FUNNEL_DRAWS, TAIL = 600, 0.1
 #: In a funnel, some variable has this many times as much room at one end as at the other.
 NARROWING = 4.0
 
+#: Chains are slow if their smallest ESS is below this share of their draws.
+SLOW = 0.1
+
 #: Two modes are relabellings if each variable lands this near another's place, as a share of the way that it moves.
 SAME_PLACE = 0.15
 
@@ -34,7 +37,7 @@ def doubt_about(
         return None
     if not problem.unimodal and spread.sds.all():
         cause = missed_mode(problem, draws, spread.diagnostics.r_hat.max()) or _funnel(problem, draws)
-        if cause := cause or _relabelling(problem, modes_around(problem, _unconstrained(problem, draws))[0]):
+        if cause := cause or relabelling(problem, modes_around(problem, _unconstrained(problem, draws))[0]):
             finding = diverged.partition(" Raise")[0] if diverged else spread.diagnostics.finding(spread.label)
             return Flaw(f"{finding} {cause.text}", cause.blamed)
     return Flaw(doubt, {spread.worst: None})
@@ -55,12 +58,18 @@ def missed_mode(problem: Continuous, draws: Floats, r_hat: float) -> Flaw | None
     other = int(missed.argmax())
     home = int(np.where(np.arange(len(modes)) == other, -1, visits.sum(axis=0)).argmax())
     pair = [modes[m] for m in sorted((home, other))]
-    return _relabelling(problem, pair) or Flaw(
+    return relabelling(problem, pair) or Flaw(
         f"{separate_modes(problem, pair[0].point, pair[1].point)} The chains do not move between them, so the draws "
         'do not give their weights. Bound the variables to one mode, or use method="metropolis" with a proposal that '
         "leaps between them.",
         {},
     )
+
+
+def unexplored_neck(problem: Continuous, draws: Floats, spread: Spread, divergent: float) -> Flaw | None:
+    """A funnel in which chains diverge at all, or are slow. They can look healthy by never entering its neck."""
+    is_slow = spread.diagnostics.ess.min() < SLOW * draws[0].size
+    return _funnel(problem, draws, centred_only=True) if (divergent or is_slow) and not problem.unimodal else None
 
 
 def _unconstrained(problem: Continuous, draws: Floats) -> Floats:
@@ -70,7 +79,7 @@ def _unconstrained(problem: Continuous, draws: Floats) -> Floats:
     return np.nan_to_num(y, posinf=0, neginf=0).reshape(*draws.shape[1:], -1)
 
 
-def _relabelling(problem: Continuous, modes: list[Mode]) -> Flaw | None:
+def relabelling(problem: Continuous, modes: list[Mode]) -> Flaw | None:
     """Variables that trade places between the first two modes. Of several such sets, the one that moves most."""
     if len(modes) < 2:
         return None
@@ -86,12 +95,12 @@ def _relabelling(problem: Continuous, modes: list[Mode]) -> Flaw | None:
     names = [problem.free_names[v] for v in sorted(traded[1:])]
     text = (
         f"The labels switch: the density has modes in which {listing(names)} trade places, so the mean of each says "
-        f"little, and more draws will not help. {ORDERING}"
+        f"little, and a longer run will not help. {ORDERING}"
     )
     return Flaw(text, dict.fromkeys(names))
 
 
-def _funnel(problem: Continuous, draws: Floats) -> Flaw | None:
+def _funnel(problem: Continuous, draws: Floats, centred_only: bool = False) -> Flaw | None:
     """A variable that sets how much room others have. That room is inverse to the size of their gradient."""
     y = np.concatenate(_unconstrained(problem, draws))
     y, labels = y[:: max(len(y) // FUNNEL_DRAWS, 1)], problem.unconstrained_names
@@ -105,6 +114,7 @@ def _funnel(problem: Continuous, draws: Floats) -> Flaw | None:
     # [scale, variable]: the log of how much steeper the variable is where the scale is low than where it is high.
     steeper = ((ranks < count) * 1.0 - (ranks >= len(y) - count)).T @ logs / count
     np.fill_diagonal(steeper, 0)
+    steeper = steeper.clip(0) if centred_only else steeper
     scale, narrowest = np.unravel_index(np.abs(steeper).argmax(), steeper.shape)
     if abs(narrowing := steeper[scale, narrowest]) < np.log(NARROWING):
         return None

@@ -213,7 +213,8 @@ def _judge_approximation(answer: Answer, reference: Reference, passed: list[tupl
         heavy = f"{k}; above {LARGEST_K}, the fit misses much of the posterior."
         if verdict.against is None:
             return Verdict("biased", f"{heavy} No exact answer or healthy sampler says how far off it is.")
-        return replace(verdict, reason=f"{verdict.reason} {heavy}")
+        tails = heavy if verdict.status == "biased" else f"{k}; above {LARGEST_K}, do not rely on the fit's tails."
+        return replace(verdict, reason=f"{verdict.reason} {tails}")
     return verdict
 
 

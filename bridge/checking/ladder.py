@@ -99,7 +99,7 @@ class Sample(ABC):
         """The outcome of the test against the model itself."""
 
     def other_mode(self) -> Flaw | None:
-        """A mode that a search finds, and that the draws miss or give the wrong weight."""
+        """A mode or a funnel's neck that the draws miss, or give the wrong weight."""
         return None
 
     def misstated(self, marginals: Marginals) -> Flaw | None:

@@ -10,7 +10,7 @@ import numpy as np
 from bridge.answers.convergence import SD_RESOLUTION, TESTS_EACH, critical_value, diagnose, spread_of
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import CUTS, Profile, below
-from bridge.answers.trouble import doubt_about, missed_mode
+from bridge.answers.trouble import doubt_about, missed_mode, unexplored_neck
 from bridge.answers.verdict import Flaw
 from bridge.checking.distances import gaps_between
 from bridge.checking.gradients import balance_of
@@ -143,6 +143,8 @@ class ContinuousSample(Sample):
 
     def other_mode(self) -> Flaw | None:
         missed = missed_mode(self.problem, self.draws, self.diagnostics.r_hat.max())
+        if missed is None and self.divergent is not None:
+            missed = unexplored_neck(self.problem, self.draws, self.spread, self.divergent)
         return missed or continuous_flaw(self.problem, self.draws, float(self.diagnostics.ess.min()))
 
     def margins(self) -> dict[Name, float | Floats]:

@@ -1,8 +1,8 @@
 """A discrete model and its evidence as a sum of log tables, read from what the user wrote.
 
 The other engines start from the problem, in which a sequence is unrolled and the evidence is put in its place. None of
-that is used here. What is shared is only how one name finds its position, and how a family reads one observation. The
-evidence has been checked already, so a cell that names no state is a blank.
+that is used here. What is shared is only what one name or one cell means. The evidence has been checked already, so a
+cell that names no state is a blank, and a column that names no variable labels the steps.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,12 +15,14 @@ from bridge.core.arrays import Floats, log_of
 from bridge.core.errors import BridgeError, NotApplicable
 from bridge.core.names import Name, Names, as_number, is_missing
 from bridge.emissions import Emissions
+from bridge.inputs.cells import position_in
+from bridge.inputs.panels import Observed
 from bridge.models.crf import CRF
 from bridge.models.dynamic import DynamicNetwork
 from bridge.models.evidence import Measurement
 from bridge.models.feature_functions import Weighted
 from bridge.models.graph_crf import GraphCRF
-from bridge.models.hmm import HMM, Observed
+from bridge.models.hmm import HMM
 from bridge.models.spec import Discrete, NetworkSpec
 
 #: The variables of a term of the log weight, and its value at each of their joint states.
@@ -103,32 +105,42 @@ def _dynamic_network(network: DynamicNetwork, problem: Discrete, evidence: Any) 
     else:
         log = pd.DataFrame(evidence)
     _require_steps(len(log), len(problem.names) // len(network.variables))
-    columns = {network.names[network.names.position(title)]: column.to_numpy() for title, column in log.items()}
+    columns: dict[Name, Any] = {}
+    for title, column in log.items():
+        if (v := network.names.find(title)) is not None:
+            name, cells = network.names[v], column.to_numpy()
+            columns[name] = _encoded(network.tables[name], cells)[:, 0] if network.variables[name] is float else cells
     tables, known, measured, at = list[Term](), {}, {}, problem.names.position
     for t, (name, states) in product(range(len(log)), network.variables.items()):
-        v, cell = at((name, t)), columns[name][t : t + 1] if name in columns else [None]
+        v, cell = at((name, t)), columns[name][t] if name in columns else np.nan
         given = [at((earlier, t - 1)) for earlier in network.previous[name] if t]
         given += [at((parent, t)) for parent in network.parents[name]]
         table = network.start[name] if t == 0 and name in network.start else network.tables[name]
         if states is float:
-            measured[v] = Measurement(problem.names[v], tuple(given), table, table.encode(cell, Names(())).item())
+            measured[v] = Measurement(problem.names[v], tuple(given), table, float(cell))
         else:
             tables.append(([*given, v], log_of(table)))
-            known |= _pinned(v, states, cell[0])
+            known |= _pinned(v, states, cell)
     return Reading(tables, known, [measured[v] for v in sorted(measured)])
 
 
 def _hmm(hmm: HMM, problem: Discrete, observations: Any, pins: Any) -> Reading:
-    if hmm.columns and hasattr(observations, "columns"):
+    if hasattr(observations, "columns"):
         found = list(map(Names(list(observations.columns)).find, hmm.columns))
-        observations = observations if None in found else observations.iloc[:, found]
-    steps, tables, log_moves = _steps(observations, problem), list[Term](), log_of(hmm.transitions)
-    for t in range(len(steps)):
+        if found and None not in found:
+            observations = observations.iloc[:, found]
+        elif titles := getattr(problem, "titles", ()):  # the others were taken for the steps' labels
+            observations = observations.loc[:, observations.columns.isin(titles)]
+    tables, log_moves = list[Term](), log_of(hmm.transitions)
+    for t, seen in enumerate(_encoded(hmm.emissions, _steps(observations, problem))):
         tables.append(((t - 1, t), log_moves) if t else ([0], log_of(hmm.start)))
-        (seen,) = hmm.emissions.encode(steps[t : t + 1], Names(hmm.states))
         tables.append(([t], _log_densities(hmm.emissions, seen)))
     known = {}
-    for step, state in pins.items() if isinstance(pins, Mapping) else enumerate(() if pins is None else np.ravel(pins)):
+    for step, state in (
+        pins.items()
+        if isinstance(pins, Mapping)
+        else enumerate(() if pins is None else np.ravel(np.array(pins, object)))
+    ):
         known |= _pinned(problem.names.position(step), hmm.states, state)
     return Reading(tables, known)
 
@@ -194,13 +206,18 @@ def _steps(sequence: Any, problem: Discrete) -> Any:
     return steps
 
 
+def _encoded(family: Emissions, steps: Any) -> Any:
+    """The family reads the steps backwards here, so that one which it puts in a wrong place lands in another."""
+    return family.encode(steps[::-1], Names(()))[::-1]
+
+
 def _require_steps(read: int, answered: int) -> None:
     if read != answered:
         raise BridgeError(f"Enumeration reads {read:,} steps in the evidence, but the other engines {answered:,}.")
 
 
 def _pinned(v: int, states: Sequence[Name], cell: object) -> dict[int, Floats]:
-    position = None if is_missing(cell) else Names(states).find(cell)
+    position = None if is_missing(cell) else position_in(Names(states), cell)
     return {} if position is None else {v: log_of(np.arange(len(states)) == position)}
 
 

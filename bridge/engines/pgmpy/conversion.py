@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from bridge.models.markov import LARGEST_EXPONENT, MarkovNetwork
 from bridge.models.spec import Discrete, Evidence, Spec, checked_spec, discrete
 
 with quiet():
-    from pgmpy import models
+    from pgmpy import config, models
     from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 
 #: The states of each node of a pgmpy model, under pgmpy's names.
@@ -129,6 +130,17 @@ def _markov_network(nodes: Iterable[Name], factors: list[DiscreteFactor]) -> mod
     network.add_edges_from([edge for factor in factors for edge in itertools.combinations(factor.variables, 2)])
     network.factors.extend(factors)  # add_factors would list all nodes each time
     return network
+
+
+@contextmanager
+def in_double_precision() -> Iterator[None]:
+    """A user may have set all of pgmpy to float32 or to torch, but the methods must be exact to 1e-9."""
+    settings = vars(config).copy()
+    config.set_backend("numpy", dtype="float64")
+    try:
+        yield
+    finally:
+        vars(config).update(settings)
 
 
 class ScaledNetwork(NamedTuple):

@@ -14,7 +14,7 @@ from bridge.core.errors import TooLarge
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.progress import progress
 from bridge.core.quiet import quiet
-from bridge.engines.pgmpy.conversion import ScaledNetwork, evidence_of, scaled_network, table_bytes
+from bridge.engines.pgmpy.conversion import ScaledNetwork, evidence_of, in_double_precision, scaled_network, table_bytes
 from bridge.engines.pgmpy.propagation import UNDERFLOW, calibrated, spread
 from bridge.engines.pgmpy.triangulation import ROOT, Layout, require_room
 from bridge.models.spec import Discrete
@@ -33,6 +33,7 @@ SECONDS_PER_OPERATION = 2e-9
 WORKING_COPIES = 5
 
 
+@in_double_precision()
 def on_discrete(
     problem: Discrete,
     *,

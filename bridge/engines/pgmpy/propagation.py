@@ -15,7 +15,7 @@ from bridge.core.arrays import Floats
 from bridge.core.errors import ImpossibleEvidence, TooLarge
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.quiet import quiet
-from bridge.engines.pgmpy.conversion import evidence_of, scaled_network, table_bytes
+from bridge.engines.pgmpy.conversion import evidence_of, in_double_precision, scaled_network, table_bytes
 from bridge.engines.pgmpy.triangulation import ROOT, Clique, Layout, require_room
 from bridge.models.spec import Discrete
 
@@ -152,6 +152,7 @@ def _affordable_layout(problem: Discrete, evidence: dict[int, int], limits: Limi
     return layout
 
 
+@in_double_precision()
 def on_discrete(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Answer:
     beliefs = calibrated(problem, "marginalize", limits)
     flat = np.concatenate([beliefs.joint([v]) for v in range(len(problem.variables))])
@@ -159,6 +160,7 @@ def on_discrete(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> Answer
     return Answer(marginals, log_z=beliefs.log_total)
 
 
+@in_double_precision()
 def scope_joints(
     problem: Discrete,
     scopes: Sequence[Sequence[int]],
@@ -169,6 +171,7 @@ def scope_joints(
     return list(map(calibrated(problem, "marginalize", limits).joint, scopes))
 
 
+@in_double_precision()
 def best_log_weight(problem: Discrete, *, limits: Limits = DEFAULT_LIMITS) -> float:
     """The log weight of the most probable joint state, by max-product propagation."""
     return calibrated(problem, "maximize", limits).log_total

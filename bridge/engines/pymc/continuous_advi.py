@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from bridge.answers.marginals import Moments
 from bridge.answers.moments import LARGEST_K, GaussianFit, moments_of
+from bridge.answers.trouble import relabelling
 from bridge.core.arrays import Floats
 from bridge.core.clock import Clock
 from bridge.core.errors import NotApplicable, OptionError
@@ -141,6 +142,8 @@ def _smoothed(estimates: Floats) -> Floats:
 def _disagreement(problem: Continuous, best: _Fitted, fits: list[_Fitted]) -> str | None:
     for other in fits:
         if (np.abs(other.q.point - best.q.point) > APART * np.maximum(other.q.sds, best.q.sds)).any():
+            if switched := relabelling(problem, [best.q, other.q]):
+                return switched.text
             modes = separate_modes(problem, best.q.point, other.q.point)
             return f"{modes} One Gaussian covers only one of them. Bound the variables to the mode that you mean."
     return None

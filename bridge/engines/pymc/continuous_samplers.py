@@ -29,8 +29,8 @@ with using_pytensor():
     import pymc as pm
     from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt, QuadPotentialFullAdapt
 
-#: The draws of a chain's warm-up, and of a random walk's first round.
-NUTS_TUNE, WALK_TUNE, WALK_FIRST = 400, 500, 3000
+#: The draws of a chain's warm-up, and of a random walk's first round: usually, and at least.
+NUTS_TUNE, WALK_TUNE, WALK_FIRST, WALK_LEAST = 400, 500, 3000, 1500
 
 #: By default a chain of NUTS takes at first, at least and at most this many draws, and at most this many gradients.
 NUTS_FIRST, NUTS_LEAST, NUTS_MOST, MOST_GRADIENTS = 2000, 500, 15_000, 150_000
@@ -87,7 +87,7 @@ def nuts(
             max_treedepth=8,
             **compiled,
         )
-    first, budget = max(int(NUTS_FIRST * (SD_RESOLUTION / run.resolution) ** 2), NUTS_LEAST), NUTS_MOST
+    first, budget = run.scaled(NUTS_FIRST, NUTS_LEAST), NUTS_MOST
     if draws is None and max_draws is None:
         timer = Clock()
         trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)
@@ -116,7 +116,7 @@ def single_site(
     run = _Run(problem.within_limit(MOST_SITES), "single-site", chains, seed, limits, resolution)
     best = run.modes[0]
     slowness = 2 * float(((best.sds / best.widths) ** 2).max()) - 1  # correlations leave each move little room
-    if_independent = max(SITE_DRAWS * (SD_RESOLUTION / run.resolution) ** 2, chains * WALK_FIRST)
+    if_independent = run.scaled(SITE_DRAWS, 2 * chains * WALK_LEAST)
     needed = chains * (draws or min(if_independent * slowness / chains, max_draws or math.inf))
     seconds = needed * _draw_cost(problem, len(best.point)) * MOVE_SECONDS
     run.clock.require(seconds, "PyMC's Metropolis step", 'Raise `time_limit`, or use method="nuts".')
@@ -130,7 +130,13 @@ def single_site(
             model=run.model,
         )
     budget = _walk_budget(problem, len(best.point))
-    return run.answer(step, _Schedule(WALK_TUNE, WALK_FIRST, budget, 'use method="nuts"'), draws, max_draws, limits)
+    return run.answer(
+        step,
+        _Schedule(WALK_TUNE, run.scaled(WALK_FIRST, WALK_LEAST), budget, 'use method="nuts"'),
+        draws,
+        max_draws,
+        limits,
+    )
 
 
 def metropolis(
@@ -185,6 +191,10 @@ class _Run:
         self.model, self.modes = density_model(problem, named=False), modes_of(problem, self.clock.limit / 4)
         self.starts = [start_at(problem, self.model, y) for y in starts_near(problem, self.modes, chains, self.rng)]
         self.draws: list[Floats] = []
+
+    def scaled(self, draws: int, least: int) -> int:
+        """What `draws` at the usual resolution come to at this run's."""
+        return max(int(draws * (SD_RESOLUTION / self.resolution) ** 2), least)
 
     def rounds(self, step: Step, tune: int, chains: int | None = None) -> Rounds:
         """`pm.sample` forgets its tuning, so each round tunes again."""
