@@ -3,10 +3,12 @@
 import json
 import re
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import bridge
 from bridge.cli.main import run
@@ -109,3 +111,55 @@ def test_every_door_gives_the_same_model_notes_and_refusal(table, template, caps
         assert (status, json.loads(output)["notes"]) == (0, list(fitted.notes))
         for other in (bridge.load(f"{path}.yaml"), bridge.fit(template, quietly(loaded, path), **options).model):
             assert written_out(other, tmp_path) == written_out(model, tmp_path)
+
+
+def test_the_classifier_reads_the_same_table_from_every_door(table):
+    frame, paths, expected = table
+    hot = HEAT > 60
+    doors = [frame, *(quietly(bridge.load_cases, path) for path in paths)]
+    if expected == REFUSED and frame["x"].dropna().ne("NA").any():  # it passes over a feature that is all blank
+        for cases in doors:
+            with pytest.raises(bridge.EvidenceError, match="column 'x'"):
+                bridge.NetworkClassifier().fit(cases, hot)
+        return
+    classifiers = [bridge.NetworkClassifier().fit(cases, hot) for cases in doors]
+    for classifier, cases in zip(classifiers, doors, strict=True):
+        assert classifier.network_.variables == classifiers[0].network_.variables
+        np.testing.assert_allclose(classifier.predict_proba(cases), classifiers[0].predict_proba(frame))
+
+
+def models_of(states):
+    """Three models in which the rows are independent, x is uniform or N(40, 400), and the heat is N(60, 25)."""
+    heat, numeric = bridge.Gaussian([60], [25]), states == NUMBERS
+    x = bridge.Gaussian([40], [400]) if numeric else bridge.Categorical(states, [[1 / len(states)] * len(states)])
+    variables = {"s": ["only"], "x": float if numeric else states, "heat": float}
+    tables = {"s": [1], "heat": heat, "x": x if numeric else x.probabilities[0]}
+    return [
+        bridge.HMM([0], [1], [[1]], bridge.Mixed({"heat": heat, "x": x})),
+        bridge.BayesianNetwork(variables, tables=tables),
+        bridge.DynamicNetwork(variables, tables=tables),
+    ]
+
+
+def test_every_model_reads_the_same_table_from_every_door(table, capsys, tmp_path):
+    frame, paths, expected = table
+    if expected == REFUSED:
+        expected, weight = ["sun", "rain"], None if frame["x"].dropna().ne("NA").any() else 0
+    elif expected == NUMBERS:
+        weight = norm.logpdf([float(cell.strip("$").replace(",", ".")) for cell in frame["x"].dropna()], 40, 20).sum()
+    else:
+        weight = -np.log(len(expected)) * sum(str(cell).strip() in expected for cell in frame["x"])
+    for model in models_of(expected):
+        load = bridge.load_sequences if model.reads_sequences else bridge.load_cases
+        bridge.save(model, tmp_path / "model.yaml")
+        if weight is None:
+            for data in (lambda: frame, *(partial(load, path, model) for path in paths)):
+                with pytest.raises(bridge.BridgeError):
+                    bridge.log_likelihood(model, data())
+            continue
+        total = pytest.approx(weight + norm.logpdf(HEAT, 60, 5).sum())
+        for data in (frame, *(load(path, model) for path in paths)):
+            assert np.sum(bridge.log_likelihood(model, data)) == total
+        option = "--evidence" if model.reads_sequences else "--cases"
+        found = json.loads(command(capsys, "infer", tmp_path / "model.yaml", option, paths[0], "--json")[1])
+        assert sum(each["log_z"] for each in (found if isinstance(found, list) else [found])) == total
