@@ -1,6 +1,6 @@
 """The model, the evidence and the data that a command's arguments name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -59,27 +59,26 @@ class Reading:
     def table(self, path: Path, categorical: Sequence[str]) -> "pd.DataFrame":
         """The columns from which to learn a network. Words stay as they were typed, for the fit to make its notes."""
         from bridge.core.names import Names
-        from bridge.formats.case_tables import raw_cases
+        from bridge.formats.case_tables import frame_from, raw_cases
         from bridge.formats.faults import naming
-        from bridge.inputs.profiles import profiles, refuse_faults
+        from bridge.inputs.profiles import refuse_faults
 
         options = self.options("blank_lines", "decimal", "encoding", "columns", "index", "drop")
         chosen, left_out = options.pop("columns", None), [*options.pop("drop", ()), *(options.pop("index", ()) or ())]
-        body = raw_cases(path, **options)
-        titles = Names(list(body.frame))
+        body, positions = raw_cases(path, **options)
+        titles = Names(list(positions))
 
-        def called(names: Sequence[str]) -> list[str]:
+        def called(names: Iterable[Any]) -> list[str]:
             return [titles[titles.position(name, "column")] for name in names]
 
         with naming(path, of_data=True):
-            kept = [
-                title for title in dict.fromkeys(called(chosen) if chosen else titles) if title not in called(left_out)
-            ]
-            frame = as_categorical(body.frame, categorical)[kept]
-            refuse_faults(columns := profiles(frame, body.notation))
-        for column in (column for column in columns if column.kind == "numbers"):
-            frame[column.name] = column.cells
-        return frame
+            left_out, declared = called(left_out), called(categorical)
+            kept = {title: positions[title] for title in called(chosen or titles) if title not in left_out}
+            read = {title: body.profile(at, title) for title, at in kept.items() if title not in declared}
+            refuse_faults(read.values())
+        numbers = {title: column.cells for title, column in read.items() if column.kind == "numbers"}
+        cells = {title: numbers[title] if title in numbers else body.words(at) for title, at in kept.items()}
+        return as_categorical(frame_from(cells, body.frame.index), [title for title in declared if title in kept])
 
     def cases(self, path: Path, model: "Spec", targets: Sequence[str] | None = None) -> "pd.DataFrame":
         """With `targets`, even if there are none, the cases are a batch, which marks those that it cannot read."""

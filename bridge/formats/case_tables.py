@@ -19,7 +19,7 @@ from bridge.formats.faults import Fault, at_line, naming, refuse_all
 from bridge.formats.tables import Body, Sheet, is_comment, titles_of, without_empty_end
 from bridge.inputs.cells import looks_numeric, tidied
 from bridge.inputs.notices import notice
-from bridge.inputs.profiles import Profile, profiles
+from bridge.inputs.profiles import Profile
 from bridge.models.spec import Spec, checked_spec, discrete
 
 
@@ -42,36 +42,38 @@ def load_cases(
     if model is not None:
         cases = read_cases(path, model, blank_lines=blank_lines, decimal=decimal, encoding=encoding)
         return cases.set_axis(cases.index.get_level_values(0)) if cases.index.nlevels > 1 else cases
-    body = raw_cases(path, blank_lines=blank_lines, decimal=decimal, encoding=encoding)
+    body, positions = raw_cases(path, blank_lines=blank_lines, decimal=decimal, encoding=encoding)
+    columns = {at: body.profile(at, title) for title, at in positions.items()}
     with naming(as_path(path)):
-        columns = profiles(body.frame, body.notation)
-        if numbers and (slips := [column.slip for column in columns if column.slip]):
+        if numbers and (slips := [column.slip for column in columns.values() if column.slip]):
             raise Fault(" ".join(slips))
-    for note in (note for column in columns for note in (*column.notes, *filter(None, [column.slip]))):
+    for note in (note for column in columns.values() for note in (*column.notes, *filter(None, [column.slip]))):
         notice(re.sub(r"use frame.astype.*", "rename it in the file.", note))  # the frame will no longer hold it
-    cells = {each.name: _cells(body.frame[each.name], each, numbers, decimal) for each in columns}
+    cells = {column.name: _cells(body, at, column, numbers) for at, column in columns.items()}
     return frame_from(cells, pd.RangeIndex(len(body.lines)))
 
 
-def _cells(given: pd.Series, column: Profile, numbers: bool, decimal: str | None) -> NDArray[Any]:
+def _cells(body: Body, position: int, column: Profile, numbers: bool) -> NDArray[Any]:
     """A cell to which a workbook gives a type keeps it."""
     is_read = column.kind == "numbers" and not (column.slip or column.doubt)
     if is_read and numbers:
         return column.cells
-    is_text = pd.api.types.infer_dtype(given) == "string"
+    is_text = body.frame[position].dtype != object or pd.api.types.infer_dtype(body.frame[position]) == "string"
     if column.kind == "words" and is_text:
         return column.cells
-    if is_read and is_text and decimal == ",":  # whoever reads the text next will not know the mark
-        given = pd.Series(column.cells)
-    cells = [tidied(cell) if is_text or isinstance(cell, str) else cell for cell in given.tolist()]
-    is_blank = given.isna().to_numpy() if column.slip else column.codes < 0
-    return np.where(is_blank, np.array(None), np.array(cells, object))
+    if is_read and is_text and body.notation.decimal == ",":  # whoever reads the text next will not know the mark
+        cells = np.array(list(map(tidied, column.cells.tolist())), object)
+    elif is_text:
+        cells = body.words(position)
+    else:
+        cells = np.array([tidied(cell) if isinstance(cell, str) else cell for cell in body.cells(position)], object)
+    return np.where(pd.isna(cells) if column.slip else column.codes < 0, np.array(None), cells)
 
 
 def raw_cases(
     path: PathLike, *, blank_lines: str = "skip", decimal: str | None = None, encoding: str | None = None
-) -> Body:
-    """The cells as the file has them, under the titles of their columns."""
+) -> tuple[Body, dict[str, int]]:
+    """The cells, and the position of each column that has a title."""
     with naming(path := as_path(path), of_data=True):
         sheet = Sheet(path, encoding, decimal)
         row = sheet.header_row()
@@ -88,7 +90,7 @@ def raw_cases(
         body = _cases(sheet, row, blank_lines)
         for at in (at for at in body.frame if at not in named and body.frame[at].notna().any()):
             notice(f"Column {at} has no name, and is left out.")
-        return Body(body.frame[list(named)].rename(columns=named), body.blank, body.empty, body.notation)
+        return body, {title: at for at, title in named.items()}
 
 
 def read_cases(

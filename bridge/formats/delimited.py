@@ -4,17 +4,20 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Ints
+from bridge.core.quiet import quiet
 from bridge.formats.faults import Fault, is_number
 from bridge.formats.formulas import unguarded
-from bridge.inputs.cells import looks_numeric
+from bridge.inputs.cells import BLANK_MARKS, looks_numeric, mark_shown
+from bridge.inputs.profiles import MOST_STATES
 
 #: A table's layout is told from this many rows. What its cells mean is told from all of them.
 TOP = 200
@@ -22,42 +25,88 @@ TOP = 200
 #: A grid may have this many cells, when its rows are all made as long as the longest.
 MOST_CELLS = 2**27
 
+# Before version 3.1, pandas may miss the last bit of a number unless it is asked not to.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t!#-/:-@\\^`|~])"? *(?=\n)', re.IGNORECASE)
+_LONG_FRACTION = re.compile(r"-?\d+[.,]\d{2,}(?:e-?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\xa0\u202f]*,\d+")
 
 
-class Grid(NamedTuple):
-    """Every row of a file under its line, with NaN for a blank cell. A blank line has a width of 0."""
+class TextGrid:
+    """Every row of a file, with its line and its number of cells, which is 0 for a blank line."""
 
-    cells: pd.DataFrame
-    widths: Ints
-    separator: str
+    def __init__(self, text: str, suffix: str, decimal: str | None) -> None:
+        text, self.separator = _separated(text, suffix, decimal)
+        self._content, self._decimal = text.encode() + b"\n" * (not text.endswith("\n")), decimal
+        self.lines, self.widths = _shape(text, self._content, self.separator)
+        check_size(len(self.lines), self.widths.max())
+        self._is_quoted = (self.separator == "\t" and '"' in text) or ("'" in text and re.search(r"'\s*[=+@\t-]", text))
+        self._width = int(self.widths.max())
+        if (self.widths == 1).any():
+            padded = b"\n" + self._content
+            padded = re.sub(rb"\n +(?=\n)", b"\n", padded) if b"\n " in padded else padded
+            lengths = np.diff(np.flatnonzero(np.frombuffer(padded, np.uint8) == ord("\n")))
+            self.widths[lengths[self.lines - 1] == 1] = 0
+
+    def count(self, cell: str) -> float:
+        """At least as many as the cells that hold this text."""
+        return self._content.count(cell.encode()) if cell.isascii() and '"' not in cell else np.inf
+
+    def cells(self, first: int, count: int | None = None, columns: Sequence[int] | None = None) -> pd.DataFrame:
+        """Rows from `first` on as text, under their lines, with NaN for a blank cell."""
+        types = dict.fromkeys(range(self._width) if columns is None else columns, "object")
+        cells = self._parsed(first, types, nrows=None if count is None else count + 1)
+        return cells.apply(_unquoted, args=(self.separator,)) if self._is_quoted and len(cells) else cells
+
+    def packed(self, first: int) -> tuple[pd.DataFrame, str | None]:
+        """The same cells, in a form that is quicker to read where there are many, and the decimal mark of any floats.
+
+        A column that repeats itself has the type "category". One of very many different fractions, which cannot be
+        codes, has floats. The top rows only suggest which form to try.
+        """
+        if self._is_quoted or len(self.lines) < 10 * TOP:
+            return self.cells(first), None
+        columns = self.cells(first, TOP).to_numpy().T.tolist()
+        top = {at: [cell for cell in cells if isinstance(cell, str)] for at, cells in enumerate(columns)}
+        long = [at for at in top if 2 * sum(map(bool, map(_LONG_FRACTION.fullmatch, top[at]))) > len(top[at])]
+        mark = self._decimal or mark_shown(cell for at in long for cell in top[at]) or "."
+        long = [] if self.separator == ";" and not (self._decimal or mark_shown(top[long[0]] if long else ())) else long
+        types = {at: "object" if len({*cells}) == TOP else "category" for at, cells in top.items()}
+        frame = self._parsed(first, types | dict.fromkeys(long), decimal=mark)
+        if others := [at for at in long if not _are_measurements(frame[at].to_numpy())]:
+            frame[others] = self.cells(first, columns=others)
+        return frame, mark if len(others) < len(long) else None
+
+    def _parsed(self, first: int, types: Mapping[int, str | None], **options: Any) -> pd.DataFrame:
+        """A column with no type is tried as numbers."""
+        start = 0
+        for _ in range(self.lines[first] - 1 if first < len(self.lines) else self._content.count(b"\n")):
+            start = self._content.index(b"\n", start) + 1
+        # A first row of our own holds pandas to this width, and keeps it from reading categories as numbers.
+        own = self.separator.join("?" for _ in range(self._width)).encode()
+        with quiet():  # pandas warns of a column that turns out not to be numbers
+            frame = pd.read_csv(
+                io.BytesIO(b"\n".join([own, memoryview(self._content)[start:]])),
+                sep=self.separator,
+                quoting=csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL,
+                header=None,
+                usecols=None if len(types) == self._width else list(types),
+                dtype={at: kind for at, kind in types.items() if kind},
+                na_values={at: [""] if kind else BLANK_MARKS for at, kind in types.items()},
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **options,
+                **_EXACT_FLOATS,
+            ).iloc[1:]
+        return frame.set_axis(pd.Index(self.lines[first : first + len(frame)], name="line"))
 
 
-def grid_of_text(text: str, suffix: str, decimal: str | None) -> Grid:
-    text, separator = _separated(text, suffix, decimal)
-    content = (text.removesuffix("\n") + "\n").encode()
-    lines, widths = _shape(text, content, separator)
-    check_size(len(widths), width := max(1, widths.max()))
-    cells = pd.read_csv(
-        io.BytesIO(f"{separator * (width - 1) or ' '}\n".encode() + content),  # a first row holds pandas to this width
-        sep=separator,
-        quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
-        header=0,
-        names=range(width),
-        index_col=False,
-        dtype=object,
-        na_values=[""],
-        keep_default_na=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    ).set_axis(pd.Index(lines, name="line"))
-    if (separator == "\t" and '"' in text) or ("'" in text and re.search(r"'\s*[=+@\t\r-]", text)):
-        cells = cells.apply(_unquoted, args=(separator,))
-    if len(single := np.flatnonzero((widths == 1) & cells[0].isna().to_numpy())):
-        typed = text.split("\n")  # pandas writes a row of one blank cell as ""
-        widths[single] = [bool(typed[line - 1].strip()) for line in lines[single]]
-    return Grid(cells, widths, separator)
+def _are_measurements(cells: NDArray[Any]) -> bool:
+    if cells.dtype.kind != "f" or np.isinf(cells).any() or not (cells > np.floor(cells)).any():
+        return False
+    return len(pd.unique(cells[: 3 * MOST_STATES])) > MOST_STATES + 1
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -1,11 +1,12 @@
 """The table in a CSV, TSV or Excel file: where its header is, and its cells. `inputs/` says what they mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,19 @@ from numpy.typing import NDArray
 
 from bridge.core.arrays import Bools, Floats, Ints
 from bridge.core.errors import EvidenceError
-from bridge.core.names import Name, Names, is_missing
+from bridge.core.names import Name, Names
 from bridge.core.options import choice
-from bridge.formats.delimited import TOP, grid_of_text
+from bridge.formats.delimited import TOP, TextGrid
 from bridge.formats.disk import read_bytes, read_text, suffix_of
 from bridge.formats.faults import Fault, at_line
 from bridge.inputs.cases import as_numbers, as_positions
 from bridge.inputs.cells import Cells, Notation, distinct, looks_numeric, marks_a_blank, tidied
 from bridge.inputs.dates import is_date
 from bridge.inputs.notices import notice
-from bridge.inputs.profiles import Profile, profile
+from bridge.inputs.profiles import Profile, profile, profile_of_cells
+
+if TYPE_CHECKING:
+    from bridge.formats.workbooks import WorkbookGrid
 
 #: So many full rows above a header may be remarks.
 MOST_REMARKS = 20
@@ -34,13 +38,15 @@ _TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|
 class Body:
     """The rows below the header, under their lines, with a column for each position and NaN for a blank cell.
 
-    A `blank` row is a line with nothing on it. An `empty` one is that, or a row of blank cells.
+    A `blank` row is a line with nothing on it. An `empty` one is that, or a row of blank cells. The `frame` may
+    be packed, with categories and floats for text; `cells` undoes that.
     """
 
     frame: pd.DataFrame
     blank: Bools
     empty: Bools
     notation: Notation
+    as_typed: Callable[[], pd.DataFrame]
 
     @property
     def lines(self) -> Ints:
@@ -51,12 +57,21 @@ class Body:
             return self
         return replace(self, frame=self.frame[kept], blank=self.blank[kept], empty=self.empty[kept])
 
+    def cells(self, position: int) -> pd.Series:
+        """As the file has them."""
+        column = self.frame[position]
+        return self.as_typed()[position].loc[column.index] if column.dtype.kind == "f" else column.astype(object)
+
     def profile(self, position: int, title: Name | None) -> Profile:
-        return profile(self.frame[position], title, self.notation)
+        column = self.frame[position]
+        if column.dtype == "category":  # which no user declared
+            return profile_of_cells(*distinct(column), column.index, title, self.notation)
+        return profile(column, title, self.notation)
 
     def words(self, position: int) -> Cells:
         """The words of a text, in which only an empty cell is missing."""
-        codes, cells = distinct(self.frame[position])
+        column = self.frame[position]
+        codes, cells = distinct(self.cells(position) if column.dtype.kind == "f" else column)
         return np.array([*(tidied(cell) or None for cell in cells), None], object)[codes]
 
     def numbers(self, position: int, title: Name | None, keep_unknown: bool = False) -> NDArray[Any]:
@@ -72,12 +87,17 @@ class Body:
     ) -> Cells:
         """The model's own names, and None for what is missing. `kind` reads as "state of 'rain'"."""
         column = self.frame[position]
+        if column.dtype == "category":
+            kinds = pd.Series(column.array.categories, dtype=object)
+            positions, faults = as_positions(kinds, states, kind, bins, self.notation)
+            if not faults:
+                return np.array([*states, None], object)[np.append(positions, -1)].take(column.array.codes)
         positions, faults = as_positions(column, states, kind, bins, self.notation)
         for row, message in () if keep_unknown else faults.items():
             with at_line(int(self.lines[row])):
                 raise EvidenceError(f"{message} Leave the cell blank if it is missing.")
         named = np.array([*states, None], object)[positions]
-        named[list(faults)] = column.to_numpy()[list(faults)]
+        named[list(faults)] = column.iloc[list(faults)].to_numpy(object)
         return named
 
 
@@ -88,20 +108,33 @@ class Sheet:
         suffix, self.decimal = suffix_of(path), decimal and choice("decimal mark", decimal, (".", ","))
         if suffix in (".xls", ".ods", ".json", ".yaml", ".yml"):
             raise Fault("Tables of data are read from CSV, TSV and .xlsx. Save this one as CSV.")
+        self._grid: TextGrid | WorkbookGrid
         if suffix == ".xlsx":
-            from bridge.formats.workbooks import grid_of_workbook
+            from bridge.formats import workbooks
 
-            self.cells, self.widths, self.separator = grid_of_workbook(read_bytes(path))
+            self._grid = workbooks.WorkbookGrid(read_bytes(path))
         else:
-            self.cells, self.widths, self.separator = grid_of_text(read_text(path, encoding), suffix, decimal)
-        self.top, self.lines = self.rows(TOP), self.cells.index[:TOP].tolist()
+            self._grid = TextGrid(read_text(path, encoding), suffix, decimal)
+        self._packed = cache(self._grid.packed)
+        self.top, self.lines, self.separator = self.rows(TOP), self._grid.lines[:TOP].tolist(), self._grid.separator
         if not any(map(any, self.top)) and self.cells.isna().all(axis=None):
             raise Fault("The file is empty.")
 
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Every row, under its line. For a large file, `body` is much quicker."""
+        return self._grid.cells(0)
+
     def rows(self, count: int | None = None) -> list[list[str]]:
         """The first rows as text, or all of them."""
-        rows = zip(self.cells.iloc[:count].to_numpy().tolist(), self.widths.tolist()[:count], strict=True)
-        return [["" if is_missing(cell) else tidied(cell) for cell in row[:width]] for row, width in rows]
+        cells = self._grid.cells(0, count).to_numpy(object, na_value="").tolist()
+        return [list(map(tidied, row[:width])) for row, width in zip(cells, self._grid.widths.tolist(), strict=False)]
+
+    def below(self, row: int, position: int) -> list[str]:
+        """A few hundred of the filled cells below a row, spread evenly down to the end of the file."""
+        cells = self._packed(row + 1)[0].get(position, pd.Series()).dropna()
+        texts = map(tidied, cells.iloc[:: 1 + len(cells) // TOP])
+        return [text for text in texts if not marks_a_blank(text, among_numbers=True)]
 
     def header_row(self) -> int:
         """The first row that is not a title, a remark such as `Site: Oslo`, or a row of group names."""
@@ -145,14 +178,20 @@ class Sheet:
 
     def recurs(self, row: int, position: int) -> bool:
         """Whether a cell of the top appears again in its column, anywhere below."""
-        return self.top[row][position] in map(tidied, distinct(self.cells[position].iloc[row + 1 :])[1])
+        cell = self.top[row][position]
+        if any(each[position : position + 1] == [cell] for each in self.top[row + 1 :]):
+            return True
+        if len(self._grid.lines) <= TOP or self._grid.count(cell) < 2:
+            return False
+        return cell in map(tidied, distinct(self._grid.cells(row + 1, columns=[position])[position])[1])
 
     def body(self, first: int, width: int) -> Body:
         """The rows from `first` on, each of which must have `width` cells, or none."""
-        cells, widths = self.cells.iloc[first:], self.widths[first:]
+        (cells, mark), widths = self._packed(first), self._grid.widths[first:]
         empty = np.ones(len(cells), bool)
         for _, column in cells.items():
-            empty[empty] = pd.isna(column.to_numpy()[empty])
+            if empty.any():
+                empty &= pd.isna(column.array)
         wrong = np.flatnonzero(~empty & ((widths < width) | cells.iloc[:, width:].notna().any(axis=1).to_numpy()))
         if len(wrong):
             quoting = f", and quote a cell that holds {self.separator!r}" if self.separator else ""
@@ -165,7 +204,8 @@ class Sheet:
         _refuse_totals(frame, np.flatnonzero(~empty))
         # pandas writes a blank in a single column as "", which is a step or a case like any other.
         empty &= (widths != 1) | (width > 1)
-        return Body(frame, widths == 0, empty, Notation(self.decimal, self.separator == ";", frame))
+        notation = Notation(self.decimal, self.separator == ";", frame, mark)
+        return Body(frame, widths == 0, empty, notation, cache(partial(self._grid.cells, first)))
 
 
 def _is_value(cell: str) -> bool:

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,33 @@ from openpyxl.utils import range_boundaries
 from bridge.core.errors import BridgeError
 from bridge.core.names import listing
 from bridge.core.quiet import quiet
-from bridge.formats.delimited import Grid, check_size
+from bridge.formats.delimited import check_size
 from bridge.formats.disk import MOST_BYTES
 from bridge.formats.faults import Fault
 from bridge.inputs.notices import notice
 
 
-def grid_of_workbook(content: bytes) -> Grid:
+class WorkbookGrid:
+    """The sheet that holds the table, with the members of a `TextGrid`."""
+
+    separator = ""
+
+    def __init__(self, content: bytes) -> None:
+        self._cells = _table_in(content)
+        self.lines = self._cells.index.to_numpy()
+        self.widths = np.where(self._cells.notna().any(axis=1), self._cells.shape[1], 0)
+
+    def count(self, cell: str) -> float:
+        return np.inf
+
+    def cells(self, first: int, count: int | None = None, columns: Sequence[int] | None = None) -> pd.DataFrame:
+        return self._cells.iloc[first:, slice(None) if columns is None else columns].iloc[:count]
+
+    def packed(self, first: int) -> tuple[pd.DataFrame, None]:
+        return self.cells(first), None
+
+
+def _table_in(content: bytes) -> pd.DataFrame:
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         if sum(part.file_size for part in archive.infolist()) > MOST_BYTES:
@@ -39,7 +60,7 @@ def grid_of_workbook(content: bytes) -> Grid:
         raise Fault(f"This is not a workbook that can be read ({error}). Save it as CSV.") from None
     if len(sheets) > 1:
         notice(f"The workbook has {len(sheets)} sheets. Only {title!r} is read.")
-    return Grid(cells, np.where(cells.notna().any(axis=1), cells.shape[1], 0), "")
+    return cells
 
 
 def _cells(sheet: Any) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
@@ -46,13 +47,19 @@ def marks_a_blank(cell: object, among_numbers: bool = False) -> bool:
 
 def tidied(cell: object) -> str:
     """As text, without spaces around it, and with one spelling of each accent."""
-    return unicodedata.normalize("NFC", spelling(cell)).strip()
+    return unicodedata.normalize("NFC", cell if type(cell) is str else spelling(cell)).strip()
 
 
 def distinct(column: "pd.Series") -> tuple[Ints, Cells]:
     """The position of each row's cell among the distinct cells, or -1 for a missing one; and those cells."""
     import pandas as pd
 
+    if column.dtype == "category":
+        codes, cells = column.array.codes, column.array.categories
+        used = np.sort(pd.unique(codes))
+        used, places = used[used >= 0], np.full(len(cells) + 1, -1)
+        places[used] = np.arange(len(used))
+        return places.take(codes), cells.to_numpy(object)[used]
     if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):  # or True would pass for 1
         column = column.map(lambda cell: str(cell) if isinstance(cell, bool | np.bool_) else cell)
     try:
@@ -103,22 +110,24 @@ class Notation:
     """How a table writes numbers as text.
 
     `decimal` is the mark that the user named. Without it, 1,234 has two readings, and so has 1.234 where the
-    `point_is_doubtful`. Other cells of the column may then show the mark, or else those of the whole `frame`.
+    `point_is_doubtful`. Other cells of the column may then show the mark, or else those of the whole `frame`,
+    with the mark `of_floats` for any that were parsed from text already.
     """
 
     decimal: str | None = None
     point_is_doubtful: bool = False
     frame: "pd.DataFrame | None" = None
+    of_floats: str | None = None
 
     @cached_property
     def shown(self) -> str | None:
-        shown = set()
+        shown = {self.of_floats}
         for _, column in () if self.frame is None else self.frame.items():
             if column.dtype.kind == "f":
                 continue
             texts = [_ascii(cell) for cell in distinct(column)[1] if isinstance(cell, str)]
             if 2 * sum(map(looks_numeric, texts)) >= len(texts):
-                shown.add(_mark_shown(texts))
+                shown.add(mark_shown(texts))
         return marks.pop() if len(marks := shown - {None}) == 1 else None
 
 
@@ -135,7 +144,7 @@ def _ascii(text: str) -> str:
     return unicodedata.normalize("NFKC", re.sub("[\xa0\u202f\u2009’]", "'", text.strip())).replace("−", "-")
 
 
-def _mark_shown(texts: Iterable[str]) -> str | None:
+def mark_shown(texts: Iterable[str]) -> str | None:
     """The decimal mark, if one of these can be read with only one of the two."""
     for text in texts:
         if "," in text or "." in text:
@@ -148,7 +157,7 @@ def _mark_shown(texts: Iterable[str]) -> str | None:
 def read_numbers(cells: Cells, notation: Notation) -> tuple[Floats, dict[int, str]]:
     """The number in each cell, or NaN. The cells that are neither finite numbers nor blanks are listed with why."""
     values = np.full(len(cells), np.nan)
-    is_text = np.fromiter((isinstance(cell, str) for cell in cells), bool, len(cells))
+    is_text = np.fromiter(map(isinstance, cells, repeat(str)), bool, len(cells))
     wrong: dict[int, str] = {}
     for at in np.flatnonzero(~is_text).tolist():
         if isinstance(cells[at], Number) and not isinstance(cells[at], bool | complex):
@@ -165,18 +174,18 @@ def read_numbers(cells: Cells, notation: Notation) -> tuple[Floats, dict[int, st
 def _read_texts(texts: list[str], notation: Notation) -> tuple[Any, dict[int, str]]:
     bare = ["nan" if text in BLANK_MARKS else text for text in texts]
     joined = "\n".join(bare)
-    mark = notation.decimal or (_mark_shown(bare) if "," in joined or notation.point_is_doubtful else ".")
+    mark = notation.decimal or (mark_shown(bare) if "," in joined or notation.point_is_doubtful else ".")
     if not re.search(rf"[^-+\deEna\n{mark or ''}]", joined):
         with suppress(ValueError):
             return np.array([text.replace(",", ".") for text in bare] if mark == "," else bare, np.float64), {}
     texts = list(map(_ascii, texts))
     if len(set(_CURRENCY.findall("\n".join(texts)))) == 1:
         texts = [_CURRENCY.sub("", text, count=1).strip("'") for text in texts]
-    mark = notation.decimal or _mark_shown(texts)
+    mark = notation.decimal or mark_shown(texts)
     doubtful = "" if mark else ".," if notation.point_is_doubtful else ","
     if any(sign in text and looks_numeric(text) for sign in doubtful for text in texts) and (mark := notation.shown):
         doubtful = ""
-    if mark == "," and not notation.decimal and not _mark_shown(text for text in texts if "." in text):
+    if mark == "," and not notation.decimal and not mark_shown(text for text in texts if "." in text):
         doubtful = "."  # 60.125 beside 61,5 is as likely a slip as it is 60125
     form, to_python = _WITH_MARK[mark or "."], str.maketrans(mark or ".", ".", " '" + ("." if mark == "," else ","))
     values, wrong = np.full(len(texts), np.nan), {}

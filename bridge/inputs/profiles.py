@@ -67,7 +67,7 @@ class Profile:
     @property
     def cells(self) -> NDArray[Any]:
         """Each row's number or NaN, or else its word or None."""
-        return np.array([*self.names, None], object)[self.rows] if self.names else self.rows
+        return np.array([*self.names, None], object).take(self.rows) if self.names else self.rows
 
     @cached_property
     def values(self) -> Any:
@@ -180,7 +180,7 @@ def _named(name: object, kind: Any, codes: Ints, meanings: list[Any], order: Ite
     positions = {each: at for at, each in enumerate(each for each in dict.fromkeys(order) if each is not None)}
     if not positions:
         return Profile(name, "blank", np.full(len(codes), np.nan))
-    rows = np.array([*(positions.get(each, -1) for each in meanings), -1])[codes]
+    rows = np.array([*(positions.get(each, -1) for each in meanings), -1]).take(codes)
     return Profile(name, kind, rows, list(positions), **more)
 
 
@@ -195,7 +195,7 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
     """Row i holds `cells[codes[i]]`, or nothing where the code is -1."""
     values, wrong = read_numbers(cells, notation)
     counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
-    words = [at for at in wrong if not (isinstance(cells[at], str) and looks_numeric(cells[at]))]
+    words = [at for at in wrong if not _is_number(cells[at])]
     numeric = np.append(np.flatnonzero(~np.isnan(values)), sorted(wrong.keys() - set(words))).astype(np.int64)
     if not _are_numbers(values[numeric], counts[numeric], counts[words]) or _are_codes(cells[numeric], values[numeric]):
         return _of_words(codes, cells, counts, labels, name)
@@ -206,6 +206,11 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
         slip = f"The {called_so(name)} holds numbers, but {spelling(cells[at])!r:.60} in {place} {reason}{advice}."
         return replace(found, slip=slip)
     return replace(found, doubt=_doubt_of_codes(cells[numeric], values[numeric], name, notation))
+
+
+def _is_number(cell: object) -> bool:
+    """Even if it is infinite, or has the wrong decimal mark."""
+    return looks_numeric(cell) if isinstance(cell, str) else isinstance(cell, float)
 
 
 def _are_numbers(values: Floats, counts: Ints, word_counts: Ints) -> bool:
@@ -231,9 +236,9 @@ def _are_codes(cells: Cells, values: Floats) -> bool:
 def _doubt_of_codes(cells: Cells, values: Floats, name: object, notation: Notation) -> str | None:
     """Reading codes as numbers would merge 1.1 with 1.10, and would put postal codes in an order."""
     is_whole = not (values > np.floor(values)).any()
-    padded = _padded(cells) if is_whole else []
+    padded = set(_padded(cells) if is_whole else [])
     either = "which may be numbers or codes. If they are numbers,"
-    if long := [text for text in padded if len(text) > 2]:
+    if long := sorted(text for text in padded if len(text) > 2):
         return f"The {called_so(name)} holds cells such as {long[0]!r}, {either} remove the zeros in front."
     first: dict[float, object] = {}
     is_doubtful = padded or (not is_whole and not notation.decimal and len(cells) <= MOST_STATES)

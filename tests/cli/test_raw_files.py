@@ -74,7 +74,7 @@ def test_the_target_is_carried_beside_its_prediction(shell, orders, first):
 
 
 def test_a_bad_measurement_marks_only_its_own_case(shell, tmp_path):
-    written(tmp_path, "a.csv", "kg,pups\n7.5,1\nheavy,1\n9,-2\n8,\n")
+    written(tmp_path, "a.csv", "kg,barks\n7.5,1\nheavy,1\n9,-2\n8,\n")
     printed = shell(f"infer {VERSION_2 / 'bayesian_network.yaml'} --cases a.csv")
     assert pd.read_csv(io.StringIO(printed.out))["possible"].tolist() == [True, False, False, True]
     assert "'kg', 'heavy' is not a number" in printed.err

@@ -93,3 +93,23 @@ def test_a_table_comes_back_equal_or_is_refused(tmp_path_factory, frame, form):
         assert own.kind == back.kind or own.fault
         if own.kind != "dates" and not own.fault:
             np.testing.assert_array_equal(own.cells, back.cells)
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"quoting": 1}])
+def test_a_large_file_means_what_a_small_one_does(tmp_path, options):
+    rng, rows = np.random.default_rng(0), 4000
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "code": ["1"] * (rows - 1) + ["01"], "sky": "fog"})
+    frame.loc[7, ["x", "sky"]] = None
+    frame["price"], frame["part"] = np.resize([1.25, 2.75], rows), np.resize(["1.11", "1.10", "1.1"], rows)
+    frame.to_csv(tmp_path / "a.csv", index=False, **options)
+    read = bridge.load_cases(tmp_path / "a.csv", numbers=True)
+    pd.testing.assert_frame_equal(read.fillna(np.nan), frame, check_dtype=False, check_exact=True)
+    typed = pd.read_csv(tmp_path / "a.csv", sep=options.get("sep", ","), dtype=str)
+    assert bridge.load_cases(tmp_path / "a.csv")["x"][8:].tolist() == typed["x"][8:].tolist()
+
+
+@pytest.mark.parametrize("cell", ["n.a.", "inf", "1,5"])
+def test_a_slip_at_the_end_of_a_large_file_has_its_line(tmp_path, cell):
+    text = pd.DataFrame({"x": [*np.random.default_rng(0).normal(size=4000), cell], "y": 1}).to_csv(index=False)
+    with pytest.raises(bridge.FormatError, match=f"'{cell}' in line 4002"):
+        bridge.load_cases(written(tmp_path, "a.csv", text), numbers=True)

@@ -70,7 +70,7 @@ def quietly(function, *arguments, **options):
 
 def cause_of(message):
     """The first sentence, without the file or the place, which is a row in one door and a line in another."""
-    return re.sub(r"^Error: .*?: | in (row|line) \d+", "", re.split(r"\. [A-Z]", message)[0])
+    return re.sub(r"^Error: (\S+(, line \d+)?: )?| in (row|line) \d+", "", re.split(r"\. [A-Z]", message)[0])
 
 
 def written_out(model, folder):
