@@ -122,9 +122,9 @@ def called_so(name: object) -> str:
     return "sequence" if name is None else f"column {name!r}"
 
 
-def as_categories(*names: object) -> str:
-    """The code that makes columns keep their cells as they are."""
-    return "pandas.Categorical(data)" if None in names else f"frame.astype({dict.fromkeys(names, 'category')})"
+def as_categories(name: object) -> str:
+    """The code that makes a column keep its cells as they are."""
+    return "pandas.Categorical(data)" if name is None else f"frame.astype({{{name!r}: 'category'}})"
 
 
 def refuse_faults(columns: Iterable[Profile]) -> None:
@@ -133,8 +133,9 @@ def refuse_faults(columns: Iterable[Profile]) -> None:
     names = [column.name for column in faulty]
     advice = [f"To leave {'them' if len(names) > 1 else 'it'} out, use frame.drop(columns={names})."]
     advice = [] if None in names else advice
-    if few := [column.name for column in faulty if 0 < len(column.values) <= MOST_STATES]:
-        advice.append(f"If the values really are the names of states, use {as_categories(few[0])}.")
+    for column in (each for each in faulty if 0 < len(each.values) <= min(MOST_STATES, each.counts.sum() / 2)):
+        values = "the values" if column.name is None else f"the values of {column.name!r}"
+        advice.append(f"If {values} really are the names of states, use {as_categories(column.name)}.")
     if faulty:
         raise EvidenceError(" ".join([*(str(column.fault) for column in faulty), *advice]))
 

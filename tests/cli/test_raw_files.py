@@ -47,7 +47,7 @@ def orders(tmp_path):
 
 
 def test_one_refusal_names_every_bad_column_and_its_flags_can_be_pasted(shell, orders):
-    remedy = re.search(r"use (--drop .*?)\. [A-Z]", shell("fit network orders.csv", 2).err)[1]
+    remedy = re.search(r"use (--drop .*)\.$", shell("fit network orders.csv", 2).err)[1]
     assert shlex.split(remedy)[1::2] == ["order id", "sent", "driver's note"]
     for flags in (remedy, remedy.replace("--drop", "--index")):
         shell(f"fit network orders.csv {flags} -o m.yaml")

@@ -113,7 +113,7 @@ def test_bad_models(mistake, message):
         (lambda: fit(WEATHER, [WEEK, WEEK], [["sunny"] * 7]), "labels for 1"),
         (lambda: fit(2, np.zeros((9, 2)), emissions="gaussian"), r"list\(data\)"),
         (lambda: fit(2, [[1.5, 2.5], [0.5, "x"]]), "row 1 of sequence 1"),
-        (lambda: fit(2, [[1.5, np.inf]]), "Step 1"),
+        (lambda: fit(2, [[1.5, np.inf]]), "row 1 is infinite"),
         (lambda: fit(1, [["a", "b"]], [["x", "y"]]), "2 states"),
         (lambda: fit(CRF(), [[["f"]]]), "labelled"),
         (lambda: fit(CRF(), [[["f"]]], [["x", "y"]]), "sequence 0.*1 steps but 2"),

@@ -12,7 +12,6 @@ from bridge.core.names import Name, Names, listing
 from bridge.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
 from bridge.emissions.categorical import distinct
 from bridge.emissions.mixed import cells_of
-from bridge.emissions.numeric import numeric
 from bridge.inputs.cells import BLANK_MARKS, is_blank
 from bridge.inputs.profiles import Profile, profile, refuse_faults
 from bridge.models.hmm import joined
@@ -49,9 +48,6 @@ def emissions_for(size: int, sequences: Sequence[object], kind: object) -> Blank
         raise EvidenceError("Every observation is missing, so there is nothing to learn from.")
     if is_bare and (symbols := _bare_symbols(cells[0], columns[0], kind)):
         return BlankEmissions(_uniform(size, symbols), named, columns[0].notes)
-    if is_bare and columns[0].slip and columns[0].kind == "numbers" and len(sequences) > 1 and kind != "categorical":
-        with naming_the_sequence(list(map(listed, sequences)), numeric):
-            numeric(cells[0])
     families = _families(columns, kind)
     notes = [note for column in columns.values() for note in column.notes]
     full = Names([FULL_GAUSSIAN]).find(kind) is not None
