@@ -83,7 +83,9 @@ class Sequences(Displayed):
         if self.observations is not None:
             for d, column in enumerate(self.observations.reshape(len(step), -1).T):
                 plain = "observation" if self.observations.ndim == 2 else f"observation {d}"
-                frame[self.columns[d] if self.columns and self.columns[d] not in frame else plain] = column
+                title = self.columns[d] if self.columns else plain
+                frame = frame.rename(columns={title: f"{title}_"})  # a column of ours gives way to the model's
+                frame[title] = column
         return frame.infer_objects()
 
 

@@ -49,7 +49,7 @@ def in_shell_words(message: str) -> str:
     )
     message = re.sub(r"(?:\w+=[\w']*|bridge\.\w+) \((--[\w -]+) on the command line\)", r"\1", message)
     message = re.sub(rf"(?<!\S)({_READING})=({names}|{_NAME}|True|False)?(?!\w)", _as_flag, message)
-    message = re.sub(r"\bbridge\.load_(cases|sequences)\b", "--cases", message.replace(" when you load the file", ""))
+    message = re.sub(r"\bbridge\.load_(cases|sequences)\b", "--cases", message)
     message = re.sub(r"""\bemissions=["']([\w-]+)["']""", r"--emissions \1", message)
     message = re.sub(r"""\bmethod=["']([\w-]+)["']""", r"-m \1", message)
     message = re.sub(r"\b(steps|draws|chains|restarts)=(\d)", r"--\1 \2", message)

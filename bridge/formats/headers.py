@@ -8,7 +8,7 @@ from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, listing
 from bridge.formats.faults import Fault
 from bridge.formats.tables import Sheet, is_comment, titles_of
-from bridge.inputs.cells import looks_numeric, marks_a_blank, position_in, tidied
+from bridge.inputs.cells import looks_numeric, marks_a_blank, position_in
 from bridge.inputs.dates import is_date
 from bridge.inputs.long_tables import CLOCKS
 from bridge.inputs.notices import notice
@@ -76,7 +76,7 @@ def _has_header(sheet: Sheet, first: int, reads: StepColumns) -> bool:
     if reads.features:  # trained on bare words, a CRF has few features such as "3:00"
         prefixes = [feature.partition(":")[0] for feature in reads.features if ":" in feature]
         return 2 * len(prefixes) >= len(reads.features) and not set(prefixes).isdisjoint(map(str.casefold, row))
-    below = [cell for at in range(len(row)) for cell in _below(sheet, first, at)]
+    below = [cell for at in range(len(row)) for cell in sheet.below(first, at)]
     if row == list(map(str, range(len(row)))) and below and all("." in cell for cell in below):
         raise Fault(
             f"This row may be data, or the numbers that pandas gives to columns. Say {_SAY_WHETHER_HEADER}.", line
@@ -87,23 +87,16 @@ def _has_header(sheet: Sheet, first: int, reads: StepColumns) -> bool:
     return found is not False
 
 
-def _below(sheet: Sheet, row: int, position: int) -> list[str]:
-    """A few hundred of the filled cells below a row, spread evenly down to the end of the file."""
-    cells = sheet.cells[position].iloc[row + 1 :].dropna() if position in sheet.cells else []
-    texts = map(tidied, cells[:: 1 + len(cells) // 200])
-    return [text for text in texts if not marks_a_blank(text, among_numbers=True)]
-
-
 def _is_header(sheet: Sheet, row: int, symbols: Sequence[Name]) -> bool | None:
     """Whether a row names the columns of the rows below it. None where nothing shows."""
     titles, names = sheet.top[row], Names(symbols)
     words = {at: title for at, title in enumerate(titles) if not marks_a_blank(title, among_numbers=True)}
-    if titles == ["", *map(str, range(len(titles) - 1))] and _below(sheet, row, 0)[:1] == ["0"]:
+    if titles == ["", *map(str, range(len(titles) - 1))] and sheet.below(row, 0)[:1] == ["0"]:
         return True  # a DataFrame with no names of its own
     if not words or (symbols and any(position_in(names, title) is not None for title in words.values())):
         return False
     for at, title in words.items():
-        below = [is_date(cell) or all(map(looks_numeric, cell.split())) for cell in _below(sheet, row, at)]
+        below = [is_date(cell) or all(map(looks_numeric, cell.split())) for cell in sheet.below(row, at)]
         if any(map(str.isalpha, title.lstrip("#%( ")[:1])) and not is_date(title) and 2 * sum(below) > len(below):
             return True
     if len(words) < sum(map(bool, titles)) or not all(title[0].isalpha() for title in words.values()):

@@ -45,6 +45,7 @@ _FIT = (
     "misfit",
     "notes",
 )
+_OWN_COLUMNS = ("sequence", "step", "possible", "log_weight")
 _SAMPLER = ("chains", "draws", "ess", "r_hat", "acceptance_rate")
 
 
@@ -137,8 +138,6 @@ def _data(result: object) -> Any:
     if isinstance(result, Expectation):
         return asdict(result)
     frame = _frame(result)
-    if not frame.columns.is_unique:
-        raise Fault("Two columns of this result have one name, which JSON cannot hold. Save it as .csv.")
     rows = np.where(frame.isna().to_numpy(), np.array(None), frame.to_numpy(object)).tolist()
     titles = list(map(_key, frame.columns))
     return [dict(zip(titles, map(_cell, row), strict=True)) for row in rows]
@@ -208,7 +207,18 @@ def _frame(result: object) -> "pd.DataFrame":
     if frame.columns.nlevels > 1:
         frame = frame.set_axis([" ".join(map(str, title)).strip() for title in frame.columns], axis=1)
     is_silent = frame.index.names == [None] and frame.index.dtype.kind == "i"
-    return frame if is_silent else frame.reset_index(allow_duplicates=True)
+    frame = frame if is_silent else frame.reset_index(allow_duplicates=True)
+    return frame.set_axis(_distinct_titles(frame.columns), axis=1)
+
+
+def _distinct_titles(titles: Iterable[Any]) -> list[Any]:
+    """A result's own columns, such as `step`, come first, and take a _ if a variable has their name."""
+    kept: dict[str, Any] = {}
+    for title in reversed(list(titles)):
+        while str(title) in kept or (title in _OWN_COLUMNS and title in map(str.casefold, kept)):
+            title = f"{title}_"
+        kept[str(title)] = title
+    return list(kept.values())[::-1]
 
 
 def csv_of(result: object, separator: str = ",") -> str:

@@ -161,7 +161,8 @@ def _listed(columns: Columns | Literal[False]) -> list[Any]:
 
 
 def _cells(header: Header, body: Body, at: int) -> pd.Index:
-    return pd.Index(body.frame[at].to_numpy(object), object, name=header.titles[at])
+    cells = body.frame[at].to_numpy()
+    return pd.Index(cells, cells.dtype, name=header.titles[at])
 
 
 def _refuse_split_decimals(body: Body, reads: StepColumns) -> None:
@@ -266,10 +267,8 @@ def _column(
         return body.states(at, symbols, kind, None, keep_unknown) if symbols else body.numbers(at, title, keep_unknown)
     column = body.profile(at, title)
     if column.kind == "numbers":
-        if column.slip:
-            body.numbers(at, title)
-        if column.doubt:
-            raise Fault(column.doubt)
+        if fault := column.slip or column.doubt:
+            raise Fault(fault)
         return column.cells
     if keep_unknown or column.kind != "words":
         return body.words(at)

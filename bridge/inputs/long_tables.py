@@ -104,8 +104,8 @@ def units_in(index: pd.Index) -> Sequence[int]:
 
 
 def title_of(column: pd.Index) -> str:
-    """In lower case. A small t is a step, but a capital T is a temperature."""
-    return "step" if column.name == "t" else "" if column.name is None else str(column.name).strip().casefold()
+    """In lower case, less the _ of a saved title. A small t is a step, but a capital T is a temperature."""
+    return "step" if column.name == "t" else "" if column.name is None else str(column.name).strip(" _").casefold()
 
 
 def is_clock(column: pd.Index, counters: bool = True) -> bool:

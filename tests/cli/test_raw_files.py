@@ -117,7 +117,8 @@ def test_ctrl_c_during_compilation(where, tmp_path, monkeypatch):
     program = (
         "import pkgutil, signal; from bridge.cli.main import main; "
         "signal.signal(signal.SIGINT, signal.default_int_handler); "
-        f"setattr(pkgutil.resolve_name({owner!r}), {name!r}, lambda *a, **k: signal.raise_signal(signal.SIGINT)); main()"
+        f"setattr(pkgutil.resolve_name({owner!r}), {name!r}, lambda *a, **k: signal.raise_signal(signal.SIGINT));"
+        "main()"
     )
     monkeypatch.setenv("BRIDGE_COMPILE", "always")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))

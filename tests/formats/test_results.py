@@ -149,3 +149,27 @@ def test_what_cannot_be_saved(tmp_path):
         with pytest.raises(bridge.BridgeError, match=message):
             bridge.save(value, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["step", "Step", "sequence", "state"])
+def test_draws_load_again_when_a_variable_has_the_name_of_one_of_their_own_columns(tmp_path, name):
+    words = bridge.Categorical(["a", "b"], [[0.5, 0.5]])
+    hmm = bridge.HMM([0], [1], [[1]], bridge.Mixed({"y": words, name: words}))
+    for model in (hmm, bridge.DynamicNetwork({name: ["a", "b"], "y": ["u", "v"]}, tables="uniform")):
+        draws = bridge.sample(model, 3, steps=4, seed=0)
+        bridge.save(draws, tmp_path / "a.csv")
+        read = [log[name].tolist() for log in bridge.load_sequences(tmp_path / "a.csv", model)]
+        assert read == (draws.to_frame() if model is hmm else draws)[name].to_numpy().reshape(3, 4).tolist()
+
+
+@pytest.mark.parametrize("name", ["possible", "log_weight"])
+def test_best_states_load_again_when_a_variable_has_the_name_of_one_of_their_own_columns(tmp_path, name):
+    network = bridge.BayesianNetwork({name: ["a", "b"], "y": ["u", "v"]}, tables={name: [0.1, 0.9], "y": [0.5, 0.5]})
+    bridge.save(bridge.most_probable_many(network, [{"y": "u"}]), tmp_path / "a.csv")
+    with pytest.warns(bridge.FileNotice, match=f"'{name}_'"):
+        assert bridge.load_cases(tmp_path / "a.csv", network).to_dict("list") == {name: ["b"], "y": ["u"]}
+
+
+def test_draws_with_a_column_of_words_print():
+    emissions = bridge.Mixed({"heat": bridge.Gaussian([0], [1]), "sky": bridge.Categorical(["fog"], [[1]])})
+    assert str(bridge.sample(bridge.HMM([0], [1], [[1]], emissions), 2, steps=3)).count("fog") == 6
