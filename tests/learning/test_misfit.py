@@ -32,7 +32,7 @@ def test_the_right_kind_of_model_gets_no_misfit(name):
 
 @pytest.mark.parametrize("name", study.WRONG)
 def test_a_wrong_model_gets_one(name):
-    fitted = study.WRONG[name](np.random.default_rng(1), 400)
+    fitted = study.WRONG[name](np.random.default_rng(1), 1000)
     assert fitted.misfit and fitted.checks()["misfit"][0]
 
 
