@@ -33,9 +33,6 @@ DEFAULT_METHODS = (
 DEFAULT_SECONDS: Mapping[Engine, float] = {"pgmpy": PGMPY_SECONDS, "PyMC": 40.0}
 CONTINUOUS_SECONDS: Mapping[Engine, float] = {"PyMC": 20.0}
 
-#: With no exact answer to agree with, these stop as soon as a run on continuous variables is healthy.
-STOPPING_EARLY = ("single-site", "nuts")
-
 
 def compare(
     model: Spec,
@@ -62,7 +59,7 @@ def compare(
 
     # `exact` runs even if it was not asked for, as the reference, and first, since it proves evidence impossible.
     for name, share in shares.items():
-        if methods is None and name in STOPPING_EARLY and _has_no_reference(poll):
+        if methods is None and _may_stop_early(METHODS[name], poll):
             share.setdefault("resolution", math.inf)
         poll.ask(name, **share)
     if any(method.kind != "exact" for method in chosen) and poll.can_enumerate_cheaply:
@@ -85,7 +82,7 @@ def compare(
 
     answers = {method.name: poll.answers[method.name] for method in chosen if method.name in poll.answers}
     in_order = {method.name: _with_distances(method.name, verdicts[method.name], answers) for method in chosen}
-    asks_pgmpy = isinstance(problem, Discrete) and any(method.engine == "pgmpy" for method in chosen)
+    asks_pgmpy = any(method.engine == "pgmpy" and method.takes(problem) for method in chosen)
     limits = replace(poll.limits, time=poll.limits.time_allowed(PGMPY_SECONDS))
     best_state = judge_best_state(discrete(problem), limits) if asks_pgmpy else None
     named = methods is not None
@@ -132,9 +129,10 @@ def _shares(
     return shares
 
 
-def _has_no_reference(poll: Poll) -> bool:
+def _may_stop_early(method: Method, poll: Poll) -> bool:
+    """With no exact answer to agree with, a sampler gains nothing by running on once it is healthy."""
     exact = poll.answers.get("exact")
-    return not isinstance(poll.problem, Discrete) and (exact is None or exact.doubt is not None)
+    return (exact is None or exact.doubt is not None) and "resolution" in options_of(method.runner(poll.problem))
 
 
 def _samples(answers: Mapping[str, Answer], reference: Reference) -> dict[str, Sample | Exception]:

@@ -41,6 +41,12 @@ SCOPE_JOINTS: Mapping[Engine, Callable[[], Callable[..., Sequence[Floats]]]] = {
     "pgmpy": lambda: pgmpy.propagation.scope_joints,
 }
 
+#: The forms whose exact answer is costly to sharpen, each with a runner that stops early.
+FOR_VERDICTS: Mapping[str, Callable[[], Callable[..., Answer]]] = {
+    "density": lambda: builtin.quadrature.integration.for_verdicts,
+    "mixed": lambda: builtin.mixed.summing.for_a_verdict,
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -131,10 +137,8 @@ class Poll:
 
     def _method(self, name: str) -> Method:
         """Quadrature goes only as far as a verdict needs."""
-        if name == "exact" and self.problem.form == "density" and isinstance(self.problem, Continuous):
-            return replace(METHODS[name], runners={Continuous: lambda: builtin.quadrature.integration.for_verdicts})
-        if name == "exact" and self.problem.form == "mixed":
-            return replace(METHODS[name], runners={Problem: lambda: builtin.mixed.summing.for_a_verdict})
+        if name == "exact" and self.problem.form in FOR_VERDICTS:
+            return replace(METHODS[name], runners={Problem: FOR_VERDICTS[self.problem.form]})
         return METHODS[name]
 
     def vote(self) -> tuple[Reference, dict[str, Verdict]]:

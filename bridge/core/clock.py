@@ -19,7 +19,7 @@ class Clock:
 
     @property
     def left(self) -> float:
-        return self.limit - self.spent
+        return self.limit if self.limit == math.inf else self.limit - self.spent
 
     def require(self, seconds: float, what: str, advice: str = "Raise `time_limit`.") -> None:
         """Refuse to go on with a job that needs this many more seconds. `what` is its name, such as "nuts"."""

@@ -1,6 +1,8 @@
 """What passes without an exact answer, what must not, and the advice that it then gets."""
 
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,14 +10,13 @@ import pytest
 import bridge
 from benchmarks import without_reference as study
 from benchmarks.networks import ising
+from bridge.core import clock
 from bridge.core.quiet import using_pytensor
 from bridge.engines.builtin.quadrature.surface import Surface
 from tests.checking.test_compare import tamper  # noqa: F401
 
 with using_pytensor():
     import pymc as pm
-    import pytensor
-    import pytensor.tensor as pt
 
     from benchmarks import pymc_models
 
@@ -65,15 +66,19 @@ def test_chains_that_look_healthy_in_a_funnel_do_not_pass():
     assert bridge.judge(neal, None, trace["posterior"], **NO_EXACT).status == "passes"
 
 
-@pytest.mark.parametrize("centres", [(0, 6), (-6, 0, 6)])
-def test_modes_that_are_relabellings(centres):
-    rng, size = np.random.default_rng(0), len(centres)
-    y = rng.normal(centres, size=(30, size))
+def test_modes_that_are_relabellings():
+    rng = np.random.default_rng(0)
+    y = rng.normal([-6, 0, 6], size=(30, 3))
     with using_pytensor(), pm.Model() as model:
-        pm.NormalMixture("y", np.ones(size) / size, pm.Normal("mu", 0, 20, shape=size), 1, observed=y.ravel())
-    one_order = rng.normal(y.mean(axis=0), 30**-0.5, (4, 500, size))
-    for draws in (one_order, np.concatenate([one_order[:2], one_order[2:, :, ::-1]])):
-        verdict = bridge.judge(model, None, {"mu": draws}, **NO_EXACT)
+        pm.NormalMixture("y", np.ones(3) / 3, pm.Normal("mu", 0, 20, shape=3), 1, observed=y.ravel())
+    one_order = rng.normal(y.mean(axis=0), 30**-0.5, (4, 500, 3))
+    two_orders = np.concatenate([one_order[:2], one_order[2:, :, ::-1]])
+    swapped = bridge.Density(
+        lambda a, b: pm.math.logaddexp(-(a**2 + (b - 9) ** 2) / 2, -(b**2 + (a - 9) ** 2) / 2), {"a": LINE, "b": LINE}
+    )
+    pair = {"a": rng.normal(0, 1, (4, 500)), "b": rng.normal(9, 1, (4, 500))}
+    for given, draws in ((model, {"mu": one_order}), (model, {"mu": two_orders}), (swapped, pair)):
+        verdict = bridge.judge(given, None, draws, **NO_EXACT)
         assert verdict.status == "unconverged"
         assert "labels switch" in verdict.reason and "ordered" in verdict.reason
         assert "draws a chain" not in verdict.reason
@@ -162,16 +167,16 @@ def test_the_lattice_gives_the_posterior_of_a_normal_mean_and_sd():
     assert found.sd == pytest.approx(y.std() / np.sqrt(len(y) - 3), rel=1e-3)
 
 
-def test_methods_keep_to_a_time_limit_that_their_counts_of_work_cannot_see():
-    y = np.random.default_rng(0).normal(size=3000)
-    with using_pytensor(), pm.Model() as model:
-        pull = pm.Beta("pull", 2, 2)
-        levels = pytensor.scan(lambda seen, level, a: level + a * (seen - level), [y], [pt.zeros(())], [pull])[0]
-        pm.Normal("y", levels[:-1], 1, observed=y[1:])
-    verdicts = bridge.compare(model, seed=0, time_limit=0.3).verdicts
-    for verdict in verdicts.values():
+@pytest.mark.parametrize("seconds_a_reading", [0.5, 2])
+def test_methods_keep_to_a_time_limit_that_their_counts_of_work_cannot_see(seconds_a_reading, monkeypatch):
+    """As on a model with `scan`, time passes much faster than the size of the density suggests."""
+    readings = itertools.count(step=seconds_a_reading)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(thread_time=lambda: next(readings)))
+    result = bridge.compare(bridge.Density(lambda x: 2 * np.log(x) - x, {"x": (0, None)}), seed=0)
+    for verdict in result.verdicts.values():
         assert verdict.status in ("skipped", "unconverged")
         assert "time_limit" in verdict.reason
+    assert next(readings) < 2 * 20 * len(result.verdicts)
 
 
 def test_a_sampler_stops_between_rounds_when_its_time_is_up():

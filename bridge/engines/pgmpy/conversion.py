@@ -75,7 +75,7 @@ def to_pgmpy(model: Spec, evidence: Evidence = None) -> models.DiscreteBayesianN
         2 * table_bytes(problem), "In pgmpy, this model's tables", "Convert a shorter sequence."
     )
     variables, tables = problem.variables, tables_of(problem)
-    if evidence is None and isinstance(model, BayesianNetwork):
+    if evidence is None and model.directed and not model.reads_sequences:
         return _bayesian_network(variables, tables)
     for table in tables:
         top = table.logs.max()

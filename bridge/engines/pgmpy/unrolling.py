@@ -1,6 +1,7 @@
 """The first half of the translation: any discrete problem as a list of tables whose product is its weight."""
 
 from collections.abc import Iterator, Sequence
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -36,21 +37,10 @@ def tables_of(problem: Discrete) -> list[Table]:
     return [*model_tables(problem), *evidence_tables(problem)]
 
 
+@singledispatch
 def model_tables(problem: Discrete) -> Iterator[Table]:
     """A chain is unrolled over its observations, each of which becomes a table on its step."""
-    if isinstance(problem, NetworkProblem):
-        return map(from_weights, problem.scopes, problem.spec.potentials)
-    if isinstance(problem, DynamicProblem):
-        first, later = problem.spec.first.potentials, problem.spec.later.potentials
-        return map(from_weights, problem.scopes, [*first, *list(later) * (problem.steps - 1)])
-    if isinstance(problem, HMMProblem):
-        return _hmm_tables(problem)
-    if isinstance(problem, CRFProblem):
-        return _crf_tables(problem)
-    assert isinstance(problem, GraphCRFProblem)
-    status = _scores(problem.status, problem.spec.status_features)
-    pairs = _scores(problem.pairs, problem.spec.transition_features)
-    return map(from_logs, problem.scopes, [*status, *pairs])
+    raise TypeError(f"pgmpy has no translation of a {type(problem).__name__}.")
 
 
 def evidence_tables(problem: Discrete) -> Iterator[Table]:
@@ -64,6 +54,25 @@ def evidence_tables(problem: Discrete) -> Iterator[Table]:
             yield from_logs(measurement.parents, logs.reshape(shape))
 
 
+@model_tables.register
+def _network_tables(problem: NetworkProblem) -> Iterator[Table]:
+    return map(from_weights, problem.scopes, problem.spec.potentials)
+
+
+@model_tables.register
+def _dynamic_tables(problem: DynamicProblem) -> Iterator[Table]:
+    first, later = problem.spec.first.potentials, problem.spec.later.potentials
+    return map(from_weights, problem.scopes, [*first, *list(later) * (problem.steps - 1)])
+
+
+@model_tables.register
+def _graph_crf_tables(problem: GraphCRFProblem) -> Iterator[Table]:
+    status = _scores(problem.status, problem.spec.status_features)
+    pairs = _scores(problem.pairs, problem.spec.transition_features)
+    return map(from_logs, problem.scopes, [*status, *pairs])
+
+
+@model_tables.register
 def _hmm_tables(problem: HMMProblem) -> Iterator[Table]:
     hmm = problem.spec
     move = from_weights((0, 1), hmm.transitions)
@@ -73,6 +82,7 @@ def _hmm_tables(problem: HMMProblem) -> Iterator[Table]:
             yield from_logs([t], logs)
 
 
+@model_tables.register
 def _crf_tables(problem: CRFProblem) -> Iterator[Table]:
     crf, steps = problem.spec, len(problem.variables)
     status = np.zeros((steps, len(crf.labels)))

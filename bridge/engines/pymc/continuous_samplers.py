@@ -78,7 +78,7 @@ def nuts(
             metric = QuadPotentialFullAdapt(size, best.point, covariance, 10, update_window=10)
         else:
             metric = QuadPotentialDiagAdapt(size, best.point, best.sds**2, 10)
-        compiled = {"logp_dlogp_func": problem.maps.logp_and_gradient} if isinstance(problem, PyMCProblem) else {}
+        compiled = {"logp_dlogp_func": run.maps.logp_and_gradient} if run.maps else {}
         step = pm.NUTS(
             run.model.value_vars,
             model=run.model,
@@ -190,6 +190,7 @@ class _Run:
         self.clock.require(0, name)
         self.model, self.modes = density_model(problem, named=False), modes_of(problem, self.clock.limit / 4)
         self.starts = [start_at(problem, self.model, y) for y in starts_near(problem, self.modes, chains, self.rng)]
+        self.maps = problem.maps if isinstance(problem, PyMCProblem) else None
         self.draws: list[Floats] = []
 
     def scaled(self, draws: int, least: int) -> int:
@@ -198,8 +199,8 @@ class _Run:
 
     def rounds(self, step: Step, tune: int, chains: int | None = None) -> Rounds:
         """`pm.sample` forgets its tuning, so each round tunes again."""
-        problem, starts = self.problem, self.starts[:chains]
-        kept = [block.name for block in problem.maps.computed_blocks] if isinstance(problem, PyMCProblem) else None
+        starts = self.starts[:chains]
+        kept = [block.name for block in self.maps.computed_blocks] if self.maps else None
         return Rounds(
             self.model, step, starts, self.rng, name=self.name, tune=tune, retune=tune, recorded=kept, clock=self.clock
         )
@@ -214,7 +215,7 @@ class _Run:
             schedule.budget,
             schedule.advice,
             first=schedule.first,
-            keeps_posterior=isinstance(self.problem, PyMCProblem),
+            keeps_posterior=self.maps is not None,
             gives_up=len(self.modes) > 1,
             clock=self.clock,
             resolution=self.resolution,

@@ -148,7 +148,7 @@ class _Descent:
         self.count += 1
         if self.count == self.window or step == self.schedule.most:
             self._end_window()
-        if self.clock.left < 0:
+        if step % 16 == 0 and self.clock.left < 0:
             self.doubt = f"The fit was still moving in step {step:,}, when its time ran out. Raise `time_limit`."
             raise StopIteration
 

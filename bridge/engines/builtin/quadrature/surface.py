@@ -26,6 +26,9 @@ THRIFTY_WORK = 1e8
 #: No call of the density has more than this many times as many points as the largest before it.
 GROWTH = 16
 
+#: A call that takes this many seconds tells the density's pace.
+TELLING = 0.05
+
 
 def require_integrable(problem: Continuous) -> None:
     if len(problem.free) > MOST_VARIABLES:
@@ -101,11 +104,12 @@ class Surface:
         """A job that would pass the time limit is refused as soon as the density's pace is known."""
         parts = [np.zeros(0)]
         while len(x):
-            self.clock.require(self.pace * len(x) / 2, "Quadrature", 'Raise `time_limit`, or use method="nuts".')
+            self.clock.require(self.pace * len(x), "Quadrature", 'Raise `time_limit`, or use method="nuts".')
             count, timer = min(len(x), GROWTH * self.timed), Clock()
             parts.append(self.problem.log_densities(x[:count]))
-            if count > self.timed:  # the first call also builds the function, so it says nothing
-                self.timed, self.pace = count, timer.spent / count * (self.timed > 1)
+            if count > self.timed:  # the first call also builds the function, and a quick one is mostly overhead
+                self.pace = timer.spent / count if self.timed > 1 and timer.spent > TELLING else 0.0
+                self.timed = count
             x = x[count:]
         return np.concatenate(parts)
 
