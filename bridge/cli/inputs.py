@@ -77,7 +77,7 @@ class Reading:
             read = {title: body.profile(at, title) for title, at in kept.items() if title not in declared}
             refuse_faults(read.values())
         numbers = {title: column.cells for title, column in read.items() if column.kind == "numbers"}
-        cells = {title: numbers[title] if title in numbers else body.words(at) for title, at in kept.items()}
+        cells: Any = {title: numbers[title] if title in numbers else body.words(at) for title, at in kept.items()}
         return as_categorical(frame_from(cells, body.frame.index), [title for title in declared if title in kept])
 
     def cases(self, path: Path, model: "Spec", targets: Sequence[str] | None = None) -> "pd.DataFrame":

@@ -8,12 +8,10 @@ from bridge.core.checks import frozen
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError, ModelError
 from bridge.core.names import is_missing
-from bridge.inputs.cells import BLANK_MARKS, Notation, is_blank, read_numbers
+from bridge.inputs.cells import Notation, is_blank, read_numbers
 
 #: Kernels take this many steps at a time, so that their inner loops are long even when there are few states.
 BLOCK = 128
-
-BLANK_TEXTS = BLANK_MARKS
 
 
 def per_state(table: object, what: str) -> Floats:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bridge.core.errors import BridgeError, EvidenceError, FormatError
 from bridge.inputs.notices import FileNotice as FileNotice
-from bridge.inputs.notices import notice as notice
 
 #: The deepest nesting of lists, mappings or elements that a file may have.
 MOST_DEPTH = 100

@@ -266,7 +266,7 @@ def _column(
     if symbols is not None:
         return body.states(at, symbols, kind, None, keep_unknown) if symbols else body.numbers(at, title, keep_unknown)
     column = body.profile(at, title)
-    if column.kind == "numbers":
+    if column.kind == "numbers" and not (keep_unknown and column.doubt):
         if fault := column.slip or column.doubt:
             raise Fault(fault)
         return column.cells

@@ -4,6 +4,7 @@ Text is read as it would be in a file, so a DataFrame, its CSV and its workbook 
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -287,11 +288,11 @@ def _twins(words: Sequence[str], name: object) -> Iterable[str]:
     """Case can matter, as it does in the genotypes Aa and aa, so such words are kept apart. Letters need no note."""
     spellings: dict[str, list[str]] = {}
     for word in words if len(words) <= MOST_CATEGORIES else ():
-        spellings.setdefault(word.casefold().rstrip(".") or word, []).append(word)
+        spellings.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip(".") or word, []).append(word)
     if twins := [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and len(each[0]) > 1]:
         yield (
-            f"In the {called_so(name)}, {'; '.join(twins[:3])} differ only in letter case or a full stop, and are "
-            "read as different names. If they are one, spell them alike."
+            f"In the {called_so(name)}, {'; '.join(twins[:3])} differ only in letter case, width or a full stop, "
+            "and are read as different names. If they are one, spell them alike."
         )
 
 

@@ -11,7 +11,6 @@ from bridge.core.names import Name, Names, listing
 from bridge.core.variables import Variables
 from bridge.inputs.cases import BLANK, as_frame, as_numbers, as_positions
 from bridge.inputs.cells import Notation, place_of
-from bridge.inputs.cells import numbers_in as numbers_in
 from bridge.models.evidence import Measurement
 from bridge.models.spec import NetworkSpec
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bridge
-from bridge.formats.faults import FileNotice
+from bridge.inputs.notices import FileNotice
 from tests.sample_files import VERSION_2, written
 
 ODD = bridge.MarkovNetwork({"pain": ["None", "NA", "TRUE"], "天气": ["晴", "=1+1", "-"], "dose": [0, 1]})

@@ -6,7 +6,7 @@ import pytest
 import bridge
 from bridge.chapter import asia
 from bridge.core.quiet import quiet
-from bridge.formats.faults import FileNotice
+from bridge.inputs.notices import FileNotice
 from tests.real_files import DATA, needs_data
 from tests.sample_files import BIF, HUGIN, JAVABAYES, LAWNS, UAI, XDSL, XDSL_DERIVED, XMLBIF, written
 

@@ -4,7 +4,7 @@ import pytest
 
 import bridge
 from bridge.chapter import weather
-from bridge.formats.faults import FileNotice
+from bridge.inputs.notices import FileNotice
 from tests.real_files import DATA, needs_data
 from tests.sample_files import VERSION_1, VERSION_2, written
 

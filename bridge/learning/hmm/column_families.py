@@ -95,7 +95,7 @@ def _joined_columns(sequences: Sequence[object], titles: Sequence[Name]) -> List
         if rows.ndim > 2:
             raise EvidenceError(f"A sequence has a row for each step, but each step here has shape {rows.shape[1:]}.")
         return rows.reshape(len(rows), -1).T
-    first = next((row for row in rows if not is_blank(row)), None)
+    first: Any = next((row for row in rows if not is_blank(row)), None)
     return cells_of(rows, titles or range(len(first))).T if is_nested(first) else [rows]
 
 
