@@ -89,20 +89,18 @@ class Reading:
         aside = [*index, *(targets or ())]
         return read_cases(path, model, keep_unknown=targets is not None, aside=aside, dropped=dropped, **options)
 
-    def sequences(self, path: Path, model: "Spec | None", labels: str | None = None, as_typed: bool = False) -> "Panel":
-        """`as_typed` leaves it to a batch or a fit to judge the cells."""
+    def sequences(self, path: Path, model: "Spec | None", labels: str | None = None, **reading: Any) -> "Panel":
         from bridge.formats.sequence_files import Layout, read_sequences
 
-        return read_sequences(path, model, Layout(labels=labels, **self.options()), as_typed).sequences
+        return read_sequences(path, model, Layout(labels=labels, **self.options()), **reading)
 
 
 def as_categorical(frame: "pd.DataFrame", names: Sequence[str]) -> "pd.DataFrame":
     from bridge.core.names import Names
-    from bridge.inputs.cells import tidied
 
     titles, frame = Names(list(frame)), frame.copy(deep=False)
     for title in (titles[titles.position(name, "column")] for name in names):
-        frame[title] = frame[title].map(tidied, na_action="ignore").astype("category")
+        frame[title] = frame[title].astype("category")
     return frame
 
 
@@ -143,7 +141,7 @@ class Question:
             raise OptionError("With --cases, the file holds all evidence. Leave out -e, --evidence, --pin and --steps.")
         model, _ = self._loaded()
         if model.reads_sequences:
-            return Posed(model, self.reading.sequences(path, model, as_typed=True))
+            return Posed(model, self.reading.sequences(path, model, keep_unknown=True))
         return Posed(model, self.reading.cases(path, model, targets or []))
 
     def or_cases(self, cases: Path | None) -> tuple["Question", Path | None]:

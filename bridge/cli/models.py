@@ -59,14 +59,14 @@ def fit(
     if output is not None:
         writer_for(output)
         check_writable(output, data)
-    start = _template(template, reading.encoding)
-    rows, tags = _data_for(start, data, reading, labels, categorical or [])
+    start, kinds = _template(template, reading.encoding), _emissions(emissions or [])
+    rows, tags = _data_for(start, data, reading, labels, categorical or [], kinds)
     fitted = bridge.fit(
         _titled(start, rows),
         rows,
         tags,
         method=method,
-        emissions=_emissions(emissions or []),
+        emissions=kinds,
         seed=seed,
         restarts=restarts,
         max_iterations=max_iterations,
@@ -112,7 +112,12 @@ def _arrows(texts: Arrows) -> list[tuple[str, str]] | None:
 
 
 def _data_for(
-    template: "Spec | int | str", path: Path, reading: Reading, labels: str | None, categorical: list[str]
+    template: "Spec | int | str",
+    path: Path,
+    reading: Reading,
+    labels: str | None,
+    categorical: list[str],
+    kinds: object,
 ) -> tuple[object, object]:
     """The cases or sequences, and the labels of a CRF. Other sequences hold their own labels."""
     model = None if isinstance(template, int | str) else template
@@ -125,7 +130,8 @@ def _data_for(
     if model is not None and not model.reads_sequences:
         return reading.cases(path, model), None
     if (reads := getattr(model, "step_columns", None)) is None or reads.features is None:
-        panel: Any = reading.sequences(path, model, labels, as_typed=model is None)
+        kept = list(kinds) if isinstance(kinds, dict) else []
+        panel: Any = reading.sequences(path, model, labels, keep_unknown=model is None, kept=kept, as_words=categorical)
         return replace(panel, table=as_categorical(panel.table, categorical)), None
     if labels is None:
         raise OptionError("Say which column holds the labels, as in --labels tag, or --labels 1 for the second.")

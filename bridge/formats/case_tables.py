@@ -1,6 +1,5 @@
 """Cases from CSV, TSV and Excel: a row for each case, under a header that names the variables."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
@@ -10,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bridge.core.errors import EvidenceError, NotApplicable
+from bridge.core.errors import EvidenceError, FormatError, NotApplicable
 from bridge.core.names import Name, Names, listing
 from bridge.core.options import choice
 from bridge.core.variables import Variables
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, refuse_all
-from bridge.formats.tables import Body, Sheet, is_comment, titles_of, without_empty_end
+from bridge.formats.tables import Body, Sheet, is_comment, tell_notes, titles_of, without_empty_end
 from bridge.inputs.cells import looks_numeric, tidied
 from bridge.inputs.notices import notice
 from bridge.inputs.profiles import Profile
@@ -44,11 +43,11 @@ def load_cases(
         return cases.set_axis(cases.index.get_level_values(0)) if cases.index.nlevels > 1 else cases
     body, positions = raw_cases(path, blank_lines=blank_lines, decimal=decimal, encoding=encoding)
     columns = {at: body.profile(at, title) for title, at in positions.items()}
-    with naming(as_path(path)):
-        if numbers and (slips := [column.slip for column in columns.values() if column.slip]):
-            raise Fault(" ".join(slips))
-    for note in (note for column in columns.values() for note in (*column.notes, *filter(None, [column.slip]))):
-        notice(re.sub(r"use frame.astype.*", "rename it in the file.", note))  # the frame will no longer hold it
+    if slips := " ".join(column.slip for column in columns.values() if column.slip):
+        if numbers:
+            raise FormatError(f"{as_path(path)}: {slips}")
+        notice(slips)
+    tell_notes(columns.values())
     cells = {column.name: _cells(body, at, column, numbers) for at, column in columns.items()}
     return frame_from(cells, pd.RangeIndex(len(body.lines)))
 

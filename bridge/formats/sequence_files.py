@@ -1,10 +1,9 @@
 """Sequences from CSV, TSV and Excel. The file becomes a typed table, which is then read as a DataFrame would be."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,13 @@ from bridge.formats.case_tables import frame_from
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, refuse_all
 from bridge.formats.headers import WORDS, Header, header_of
-from bridge.formats.tables import Body, Sheet, without_empty_end
+from bridge.formats.tables import Body, Sheet, tell_notes, without_empty_end
 from bridge.inputs.cells import BLANK_MARKS
 from bridge.inputs.dates import holds_dates
 from bridge.inputs.long_tables import Arrangement, Uses, arranged, is_clock, joined_dates, title_of
 from bridge.inputs.notices import RowError, notice
 from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns
+from bridge.inputs.profiles import refuse_faults
 from bridge.models.sequences import SequenceSpec
 from bridge.models.spec import Evidence, Spec, checked_spec
 
@@ -60,7 +60,7 @@ def load_sequences(
     ",". What is not given is told from the file's layout; where that leaves two readings, the file is refused.
     """
     layout = Layout(columns, drop, labels, by, index, header, blank_lines, decimal, date_format, encoding)
-    panel = read_sequences(path, model, layout).sequences
+    panel = read_sequences(path, model, layout)
     if type(panel) is not LongTable:
         return list(panel)
     if not _listed(index) and panel.labels is not None and panel.labels.dtype.kind in "iuf":
@@ -93,15 +93,18 @@ class Layout:
     encoding: str | None = None
 
 
-class Loaded(NamedTuple):
-    """The sequences, and the titles of the columns that are observed, which are "" where the file has no header."""
+def read_sequences(
+    path: PathLike,
+    model: Spec | None,
+    layout: Layout,
+    keep_unknown: bool = False,
+    kept: Sequence[Name] = (),
+    as_words: Sequence[Name] = (),
+) -> Panel:
+    """With `keep_unknown`, a cell that the model cannot read stays as it was typed, for a batch or a fit to judge.
 
-    sequences: Panel
-    columns: list[str]
-
-
-def read_sequences(path: PathLike, model: Spec | None, layout: Layout, keep_unknown: bool = False) -> Loaded:
-    """With `keep_unknown`, a cell that the model cannot read stays as it was typed, for a batch or a fit to judge."""
+    The columns `kept` are observed, whatever they look like. So are those read `as_words`.
+    """
     reads, states = _reads(model), getattr(model, "known_states", None) or ()
     if layout.header not in (None, True, False):
         raise OptionError(f"`header` is True or False, not {layout.header!r}.")
@@ -131,19 +134,18 @@ def read_sequences(path: PathLike, model: Spec | None, layout: Layout, keep_unkn
             others = [at for at in free if not is_grouped or title_of(_cells(header, body, at)) != "sequence"]
             chosen = tagged_texts.feature_columns(header, body, others, reads.features, () if labels else states)
         is_timed = layout.index is not False and reads.features is None and not (is_text and not index)
-        uses = Uses(chosen, starts=starts, steps=() if is_timed else None, date_format=layout.date_format)
+        words = list(map(header.position, as_words))
+        uses = Uses(chosen, kept=[*map(header.position, kept), *words], starts=starts, date_format=layout.date_format)
+        uses = replace(uses, steps=() if is_timed else None)
         observed, rows, starts, keys, steps = _arranged(header, body, free, by, index, reads, uses)
         known = None if not labels else _labels(header, body, labels[0], states)[rows]
-        titles, listed = (
-            [str(header.titles[at]) if header else "" for at in observed],
-            None if keys is None else [*keys],
-        )
+        listed = None if keys is None else [*keys]
         if reads.features is not None:
             features = tagged_texts.steps_of(header, body, observed, reads.features)
-            return Loaded(Panel(_parted([features[row] for row in rows.tolist()], known, starts), listed), titles)
-        table = _observations(header, body, observed, reads, is_text, keep_unknown)
+            return Panel(_parted([features[row] for row in rows.tolist()], known, starts), listed)
+        table = _observations(header, body, observed, reads, observed if is_text else words, keep_unknown)
         table = table if keys is None else table.take(rows).reset_index(drop=True)
-        return Loaded(LongTable(table, starts, listed, steps, known), titles)
+        return LongTable(table, starts, listed, steps, known)
 
 
 def _reads(model: Spec | None) -> StepColumns:
@@ -234,47 +236,48 @@ def _arranged(
 
 
 def _observations(
-    header: Header, body: Body, observed: list[int], reads: StepColumns, is_text: bool, keep_unknown: bool
+    header: Header, body: Body, observed: list[int], reads: StepColumns, words: list[int], keep_unknown: bool
 ) -> pd.DataFrame:
     """The columns take the model's own names. One error names all that are bad."""
     titles = list(reads.names) or [
         header.titles[at] if header and header.titles[at] else n for n, at in enumerate(observed)
     ]
-    symbols: Sequence[Sequence[Name] | None] = reads.symbols or [None] * len(observed)
+    if not reads.symbols:
+        columns = _without_model(header, body, observed, words, keep_unknown)
+        return frame_from(dict(enumerate(columns)), pd.RangeIndex(len(body.lines))).set_axis(titles, axis=1)
+    symbols = reads.symbols
     if reads.by_name:
         positions = [Names(reads.names).position(header.titles[at]) for at in observed]
         if len(set(positions)) < len(positions):
             raise EvidenceError(f"Two columns name {reads.names[max(positions, key=positions.count)]!r}.")
         titles, symbols = [reads.names[v] for v in positions], [reads.symbols[v] for v in positions]
-    columns, faults = dict[Name, NDArray[Any]](), []
-    for n, (at, own) in enumerate(zip(observed, symbols, strict=True)):
+    columns, faults = [], []
+    for at, own in zip(observed, symbols, strict=True):
+        title = header.titles[at] if header else None
         kind = "symbol" if len(header.titles) == 1 else f"symbol of the column {header.titles[at]!r}"
         try:
-            is_words = own is None and is_text
-            columns[n] = body.words(at) if is_words else _column(header, body, at, own, kind, keep_unknown)
+            cells = body.states(at, own, kind, None, keep_unknown) if own else body.numbers(at, title, keep_unknown)
+            columns.append(cells)
         except Fault as fault:
             faults.append(fault)
     refuse_all(faults)
-    return frame_from(columns, pd.RangeIndex(len(body.lines))).set_axis(titles, axis=1)
+    return frame_from(dict(enumerate(columns)), pd.RangeIndex(len(body.lines))).set_axis(titles, axis=1)
 
 
-def _column(
-    header: Header, body: Body, at: int, symbols: Sequence[Name] | None, kind: str, keep_unknown: bool = False
-) -> NDArray[Any]:
-    """These `symbols`, or numbers where there are none. With None, the column's profile says what it holds."""
-    title = header.titles[at] if header else None
-    if symbols is not None:
-        return body.states(at, symbols, kind, None, keep_unknown) if symbols else body.numbers(at, title, keep_unknown)
-    column = body.profile(at, title)
-    if column.kind == "numbers" and not (keep_unknown and column.doubt):
-        if fault := column.slip or column.doubt:
-            raise Fault(fault)
-        return column.cells
-    if keep_unknown or column.kind != "words":
-        return body.words(at)
-    for note in column.notes:
-        notice(re.sub(r"use frame.astype.*", "rename it in the file.", note))
-    return column.cells
+def _without_model(
+    header: Header, body: Body, observed: list[int], words: list[int], is_for_fit: bool
+) -> list[NDArray[Any]]:
+    """Numbers or words, as the profile of each column says. A fit reads the words for itself, and makes the notes."""
+    found = {at: body.profile(at, header.titles[at] if header else None) for at in observed if at not in words}
+    if is_for_fit and any(column.slip for column in found.values()):
+        refuse_faults(found.values())
+    numbers = {at: column for at, column in found.items() if column.kind == "numbers"}
+    numbers = {at: column for at, column in numbers.items() if not (is_for_fit and column.doubt)}
+    if faults := [fault for column in numbers.values() if (fault := column.slip or column.doubt)]:
+        raise Fault(" ".join(faults))
+    read = numbers if is_for_fit else {at: each for at, each in found.items() if each.kind in ("numbers", "words")}
+    tell_notes(read.values())
+    return [read[at].cells if at in read else body.words(at) for at in observed]
 
 
 def _labels(header: Header, body: Body, at: int, states: Sequence[Name]) -> NDArray[Any]:

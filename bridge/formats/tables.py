@@ -1,7 +1,7 @@
 """The table in a CSV, TSV or Excel file: where its header is, and its cells. `inputs/` says what they mean."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -231,6 +231,12 @@ def without_empty_end(body: Body) -> Body:
             "data, give blank_lines='missing'."
         )
     return body.only(np.arange(len(body.empty)) < end)
+
+
+def tell_notes(columns: Iterable[Profile]) -> None:
+    """For a reader that returns the cells as they were read. Its frame no longer holds a mark that was blanked."""
+    for note in (note for column in columns for note in column.notes):
+        notice(re.sub(r"use frame.astype.*", "rename it in the file.", note))
 
 
 def titles_of(row: list[str]) -> list[str]:

@@ -114,4 +114,6 @@ def _with_merges_filled(cells: pd.DataFrame, markup: bytes) -> pd.DataFrame:
         left, top, right, bottom = range_boundaries(span.decode())
         if left == right <= values.shape[1] and top <= len(values):
             values[top:bottom, left - 1] = values[top - 1, left - 1]
+    if values.shape[1] > 1:  # a row in which every cell is merged upwards is part of the row above
+        values[cells.isna().all(axis=1)] = np.nan
     return pd.DataFrame(values, cells.index, dtype=object)

@@ -132,11 +132,11 @@ def refuse_faults(columns: Iterable[Profile]) -> None:
     """One error for all the columns that cannot be used, with the code that leaves them out."""
     faulty = [column for column in columns if column.fault]
     names = [column.name for column in faulty]
-    advice = [f"To leave {'them' if len(names) > 1 else 'it'} out, use frame.drop(columns={names})."]
+    advice = [f"Use frame.drop(columns={names}) to leave {'them' if len(names) > 1 else 'it'} out."]
     advice = [] if None in names else advice
     for column in (each for each in faulty if 0 < len(each.values) <= min(MOST_STATES, each.counts.sum() / 2)):
         values = "the values" if column.name is None else f"the values of {column.name!r}"
-        advice.append(f"If {values} really are the names of states, use {as_categories(column.name)}.")
+        advice.append(f"If {values} really are the names of states, use {as_categories(column.name)} to keep them.")
     if faulty:
         raise EvidenceError(" ".join([*(str(column.fault) for column in faulty), *advice]))
 
@@ -268,7 +268,7 @@ def _of_words(codes: Ints, cells: Cells, counts: Ints, labels: "pd.Index", name:
         count = sum(int(rows) for text, rows in zip(texts, counts, strict=True) if text in blanked)
         notes.append(
             f"In the {called_so(name)}, {count:,} cell(s) with {listing(blanked)} are read as blanks. If that is the "
-            f"name of a state, use {as_categories(name)}."
+            f"name of a state, use {as_categories(name)} to keep it."
         )
     if "NA" in kept and "NA" in texts:
         notes.append(f"In the {called_so(name)}, 'NA' is read as a code like the others. If it is missing, blank it.")

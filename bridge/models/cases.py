@@ -85,7 +85,7 @@ def _columns_of(names: Names, titles: Sequence[object]) -> dict[int, int]:
         which = "The column {} matches" if len(strangers) == 1 else "The columns {} match"
         raise UnknownName(
             f"{which.format(listing(strangers, len(strangers)))} no variable. {' '.join(hints)} "
-            f"To leave out what is not evidence, use frame.drop(columns={strangers})."
+            f"Use frame.drop(columns={strangers}) to leave out what is not evidence."
         )
     found: dict[int, int] = {}
     for at, title in enumerate(titles):

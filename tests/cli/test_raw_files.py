@@ -47,7 +47,7 @@ def orders(tmp_path):
 
 
 def test_one_refusal_names_every_bad_column_and_its_flags_can_be_pasted(shell, orders):
-    remedy = re.search(r"use (--drop .*)\.$", shell("fit network orders.csv", 2).err)[1]
+    remedy = re.search(r"Use (--drop .*) to leave", shell("fit network orders.csv", 2).err)[1]
     assert shlex.split(remedy)[1::2] == ["order id", "sent", "driver's note"]
     for flags in (remedy, remedy.replace("--drop", "--index")):
         shell(f"fit network orders.csv {flags} -o m.yaml")
@@ -60,6 +60,16 @@ def test_a_mark_can_be_made_a_state(shell, tmp_path, template):
     remedy = re.search(r"use\s+(--categorical\s+\w+)", shell(f"fit {template} a.csv").out)[1]
     shell(f"fit {template} a.csv {remedy} -o m.yaml")
     assert "[K, NA, Na]" in (tmp_path / "m.yaml").read_text()
+
+
+def test_an_hmm_is_refused_once_for_all_columns_and_takes_those_that_are_vouched_for(shell, orders):
+    sizes, hours = np.resize([*range(15), "15+"], 200), np.resize([3.5, 1.25, 8, 2], 200)
+    orders.assign(size=sizes, time=hours).to_csv("a.csv", index=False)
+    remedy = re.search(r"Use (--drop .*) to leave", shell("fit 1 a.csv --emissions time=gaussian", 2).err)[1]
+    assert shlex.split(remedy)[1::2] == ["order id", "driver's note", "size"]
+    shell(f"fit 1 a.csv {remedy.replace('--drop size', '--categorical size')} --emissions time=gaussian -o m.yaml")
+    families = bridge.load("m.yaml").emissions.families
+    assert (len(families["size"].symbols), families["time"].means[0]) == (16, pytest.approx(hours.mean()))
 
 
 @pytest.mark.parametrize("first", ["no", "", "unheard of"])
@@ -114,12 +124,14 @@ def test_advice_in_python_becomes_flags(python, flags):
 def test_ctrl_c_during_compilation(where, tmp_path, monkeypatch):
     """The first of these runs within a callback from C, which cannot pass an exception on."""
     owner, _, name = where.rpartition(".")
-    program = (
-        "import pkgutil, signal; from bridge.cli.main import main; "
-        "signal.signal(signal.SIGINT, signal.default_int_handler); "
-        f"setattr(pkgutil.resolve_name({owner!r}), {name!r}, lambda *a, **k: signal.raise_signal(signal.SIGINT));"
-        "main()"
-    )
+    program = f"""if True:
+        import pkgutil, signal
+        from bridge.cli.main import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        owner = pkgutil.resolve_name({owner!r})
+        real = getattr(owner, {name!r})
+        setattr(owner, {name!r}, lambda *given, **named: signal.raise_signal(signal.SIGINT) or real(*given, **named))
+        main()"""
     monkeypatch.setenv("BRIDGE_COMPILE", "always")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     ended = subprocess.run([sys.executable, "-c", program, "infer", "weather"], capture_output=True, text=True)

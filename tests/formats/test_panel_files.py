@@ -25,7 +25,7 @@ def test_a_panel_gives_the_same_model_from_a_file(tmp_path, suffix, arrange):
     frame = arrange(panel(20).assign(sky=["sun", "sun", "fog", None] * 20))
     expected = bridge.fit(2, frame, by="id", seed=0, restarts=0)
     path = saved(frame, tmp_path, suffix)
-    for data in (bridge.load_sequences(path, by="id"), read_sequences(path, None, Layout(by="id"), True).sequences):
+    for data in (bridge.load_sequences(path, by="id"), read_sequences(path, None, Layout(by="id"), True)):
         fitted = bridge.fit(2, data, seed=0, restarts=0)
         assert (fitted.model.columns, fitted.notes) == (("x", "sky"), expected.notes)
         assert fitted.log_likelihood == approx(expected.log_likelihood)
@@ -90,7 +90,7 @@ def test_a_workbooks_dates_need_no_format_and_ignore_one(tmp_path):
 
 def test_an_unseen_symbol_in_a_file_can_be_left_for_the_batch_to_mark(tmp_path):
     path = written(tmp_path, "a.csv", "who,seen\na,out\nb,hom\n")
-    batch = bridge.infer_many(WEATHER, read_sequences(path, WEATHER, Layout(by="who"), keep_unknown=True).sequences)
+    batch = bridge.infer_many(WEATHER, read_sequences(path, WEATHER, Layout(by="who"), keep_unknown=True))
     assert (batch.keys, batch.possible.tolist()) == (["a", "b"], [True, False])
 
 

@@ -50,6 +50,14 @@ def test_cells_merged_down_a_column_are_filled_and_a_merged_title_is_not(tmp_pat
     assert bridge.load_cases(path).to_dict("list") == EXPECTED | {"site": ["a", "a", "a"]}
 
 
+def test_a_header_that_is_merged_over_two_rows_is_one_row(tmp_path):
+    def merge(book):
+        book["s0"].merge_cells("A1:A2")
+        book["s0"].merge_cells("B1:B2")
+
+    assert bridge.load_cases(workbook(tmp_path, [TABLE[0], [], *TABLE[1:]], change=merge)).to_dict("list") == EXPECTED
+
+
 def test_not_available_is_missing_and_other_errors_are_refused(tmp_path):
     cases = bridge.load_cases(workbook(tmp_path, [*TABLE, ["#N/A", 1], ["a", "#N/A"]]))
     assert (cases["site"][3], cases["kg"][4]) == (None, None)

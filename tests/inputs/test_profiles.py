@@ -99,5 +99,5 @@ def test_one_refusal_names_every_bad_column_and_its_remedy_works():
     frame = pd.DataFrame({"id": range(50), "day": pd.date_range("2024", periods=50), "sex": ["f", "m"] * 25, "n": None})
     with pytest.raises(bridge.EvidenceError, match=r"'id'.*'day'.*'n'") as refusal:
         refuse_faults(profiles(frame))
-    remedy = str(refusal.value).partition("use ")[2].removesuffix(".")
+    remedy = str(refusal.value).partition("Use ")[2].partition(" to leave")[0]
     assert list(eval(remedy)) == ["sex"]
