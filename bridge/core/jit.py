@@ -26,13 +26,13 @@ from bridge.core.quiet import quiet
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: The work that all kernels together do in Python before it pays to import Numba and load what it has cached.
-LOADING = 200_000
+LOADING = 400_000
 
 #: What compiling costs, as work: to start the compiler, and for each byte of code in a kernel or called by it.
 STARTING, PER_BYTE = 700_000, 500
 
-#: A kernel is compiled when one job gives it this share of that cost, which is small since later runs gain too.
-JOB_SHARE = 1 / 3
+#: A kernel is compiled when one job gives it this share of that cost, which is less than all since later runs gain too.
+JOB_SHARE = 0.5
 
 #: Among small jobs the pause would be felt, so a stream of them must come to this many times the cost.
 STREAM_SHARE = 5
@@ -63,7 +63,7 @@ def stretches(most: int) -> Iterator[tuple[int, int]]:
     """Cut `range(most)` into growing pieces, so that a loop which may end at any turn can say what each call costs."""
     first = 0
     while first < most:
-        end = min(2 * first + 4, most)
+        end = min(2 * first + 8, most)
         yield first, end
         first = end
 

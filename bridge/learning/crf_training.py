@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
-from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from bridge.answers.fitted import Fitted
@@ -17,6 +16,7 @@ from bridge.core.names import listing
 from bridge.core.options import number, whole
 from bridge.core.progress import progress
 from bridge.emissions.categorical import distinct, twins
+from bridge.engines.builtin.kernels.feature_sums import product, transposed_product
 from bridge.engines.builtin.kernels.forward_backward import smoothed
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF
@@ -150,13 +150,10 @@ class LogLikelihood:
         self.template, self.size = template, len(template.labels)
         self.starts, self.steps = starts_of(list(map(len, inputs))), np.arange(len(gold))
         vocabulary = Vocabulary(template.weights, grows=True)
-        bounds, entries = vocabulary.encode(
+        self.sparse = vocabulary.encode(
             list(chain.from_iterable(inputs)) if template.reads_features else [[]] * len(gold)
         )
         self.names = list(vocabulary.columns)
-        self.sparse = csr_array(
-            (entries["value"].copy(), entries["column"].copy(), bounds), (len(gold), len(self.names))
-        )
         self.values = template.function_values(inputs) if template.has_functions else ()
         table = np.pad(template.table, [(0, len(self.names) - len(template.weights)), (0, 0)])
         functions = map(weights_of, (template.status_features, template.transition_features))
@@ -205,7 +202,7 @@ class LogLikelihood:
 
     def _trellis(self, vector: Floats) -> Trellis:
         table, transitions, status, pairs = self._unpacked(vector)
-        rows, moves = self.sparse @ table, transitions[None]
+        rows, moves = product(*self.sparse, table), transitions[None]
         if self.values:
             rows += weighted_sum(self.values[0], status)
             moves = moves + weighted_sum(self.values[1], pairs) if len(pairs) else moves
@@ -213,10 +210,11 @@ class LogLikelihood:
 
     def _totals(self, states: Floats, moves: Floats, power: int = 1) -> list[Floats]:
         """For each block: the sums of (feature value ** power), weighted by beliefs in states and counts of moves."""
-        sparse = self.sparse
-        if power != 1:  # SciPy's own power refuses 0
-            sparse = csr_array((sparse.data**power, sparse.indices, sparse.indptr), sparse.shape)
-        totals = [sparse.T @ states, moves.sum(axis=0)]
+        bounds, entries = self.sparse
+        if power != 1:
+            entries = entries.copy()
+            entries["value"] **= power
+        totals = [transposed_product(bounds, entries, states, len(self.names)), moves.sum(axis=0)]
         for b, (beliefs, block) in enumerate(zip((states, moves), self.blocks[2:], strict=True)):
             totals.append(np.tensordot(beliefs, self.values[b] ** power, beliefs.ndim) if len(block) else block)
         return totals

@@ -29,9 +29,11 @@ print(json.dumps([found, "numba" in sys.modules]))
 OFF_BY_ONE = """
 import json, sys
 import numpy as np
-from bridge.core.jit import compiled
+from bridge.core import jit
 
-@compiled(work=lambda values, more: float(sys.argv[1]))
+jit.LOADING = 10
+
+@jit.compiled(work=lambda values, more: float(sys.argv[1]))
 def total(values, more):
     result = 0.0
     for i in range(len(values) + more):
@@ -141,10 +143,9 @@ def test_an_index_out_of_bounds_surfaces_and_the_cache_keeps_checked_code_apart(
     def total(work, more, **environment):
         return launched(str(script), str(work), str(more), NUMBA_CACHE_DIR=str(tmp_path / "cache"), **environment)
 
-    worth_loading = 1.01 * jit.LOADING
-    assert total(worth_loading, 1) == ["IndexError", False]
+    assert total(100, 1) == ["IndexError", False]
     assert total(1e9, 0) == [4.0, True]
-    assert total(worth_loading, 0) == [4.0, True]
+    assert total(100, 0) == [4.0, True]
     assert total(1e9, 1, NUMBA_BOUNDSCHECK="1") == ["IndexError", True]
 
 

@@ -11,12 +11,10 @@ from bridge.core.jit import Kernel
 from bridge.engines.builtin import kernels
 from bridge.engines.builtin.kernels import contraction
 from bridge.engines.builtin.kernels.factors import pack
-from bridge.engines.builtin.sequence import chain
 from bridge.models.features import ENTRY
 
 MODULES = [
-    chain,
-    *(importlib.import_module(each.name) for each in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}.")),
+    importlib.import_module(each.name) for each in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}.")
 ]
 TWINS = {
     name: each
@@ -77,8 +75,8 @@ def divide(rng):
 
 
 def add_product(rng):
-    entries = np.array(list(zip(rng.integers(-1, 4, 9), weights(rng, 9), strict=True)), ENTRY)
-    return np.array([0, 4, 4, 9]), entries, rng.normal(size=(4, 2)), rng.normal(size=(3, 2))
+    entries = np.array(list(zip(rng.integers(-1, 3, 9), weights(rng, 9), strict=True)), ENTRY)
+    return np.array([0, 4, 4, 9]), entries, rng.normal(size=(3, 2)), rng.random() < 0.5, rng.normal(size=(3, 2))
 
 
 #: For each twin: its arguments, and the positions of those that it fills.
@@ -107,7 +105,7 @@ CASES = {
         ),
         [3, 4],
     ),
-    "_add_product": (add_product, [3]),
+    "_add_product": (add_product, [4]),
 }
 
 

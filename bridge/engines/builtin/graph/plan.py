@@ -6,7 +6,6 @@ counted, not timed, so the same model always gets the same order.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -54,6 +53,7 @@ class Plan(Displayed):
     factors: Factors
     tree: Tree
     layout: Layout
+    memory: int  # bytes, for one slice at a time
     cutset: tuple[int, ...] = ()
     runs: int = 1
     memory_limit: float = math.inf
@@ -77,11 +77,6 @@ class Plan(Displayed):
     def width(self) -> int:
         """The most variables in any message."""
         return int(np.diff(self.tree.clique_starts).max()) - 1
-
-    @cached_property
-    def memory(self) -> int:
-        """Bytes, for one slice at a time."""
-        return int(bytes_needed(self.factors, self.tree, self.layout))
 
     @property
     def work(self) -> float:
@@ -141,9 +136,9 @@ def plan_of(
     """Fit a tree to the limits. Where that fails, the plan is the plain one, and its `refusal` says why."""
     tree = found(tree)
     layout = layout_of(tree)
-    memory = limits.memory_allowed(bytes_needed(factors, tree, layout) / TABLE_SHARE)
-    seconds = limits.time_allowed()
-    plain = Plan(names, factors, tree, layout, (), runs, memory, seconds, last)
+    needed = bytes_needed(factors, tree, layout)
+    memory, seconds = limits.memory_allowed(needed / TABLE_SHARE), limits.time_allowed()
+    plain = Plan(names, factors, tree, layout, needed, (), runs, memory, seconds, last)
     if min(plain.memory, memory) > LEAN_MEMORY:
         lean = _fitted(replace(plain, memory_limit=LEAN_MEMORY, time_limit=min(seconds, 1.5 * plain.seconds)))
         if lean:
@@ -161,10 +156,15 @@ def _fitted(plan: Plan) -> Plan | None:
     return plan if plan.fits and plan.seconds <= plan.time_limit else None
 
 
+def _on_tree(plan: Plan, tree: Tree, segments: int = 1) -> Plan:
+    layout = layout_of(tree, segments)
+    return replace(plan, tree=tree, layout=layout, memory=bytes_needed(plan.factors, tree, layout))
+
+
 def _recomputing(plan: Plan) -> Plan:
     """With the fewest segments that fit, or else those that need the least memory."""
     tree = found(tree_of(plan.factors, plan.tree.sizes, plan.tree.order[postorder(plan.tree.parents)]))
-    options = [replace(plan, tree=tree, layout=layout_of(tree, int(1.5**step))) for step in range(1, 16)]
+    options = [_on_tree(plan, tree, int(1.5**step)) for step in range(1, 16)]
     return next((option for option in options if option.fits), min(options, key=lambda option: option.memory))
 
 
@@ -180,7 +180,7 @@ def _conditioning(plan: Plan) -> Plan:
     sizes[variable] = 1
     tree = found(tree_of(plan.factors, sizes, tree.order))
     tree = _improved(plan.factors, tree, plan.runs * plan.slices, MOST_EFFORT / 40)
-    return replace(plan, tree=tree, layout=layout_of(tree), cutset=(*plan.cutset, variable))
+    return replace(_on_tree(plan, tree), cutset=(*plan.cutset, variable))
 
 
 def best_tree(factors: Factors, sizes: Ints, runs: int = 1, last: Bools | None = None) -> Tree | None:

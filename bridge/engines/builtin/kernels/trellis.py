@@ -58,11 +58,15 @@ def exponentiate(logs: Floats) -> tuple[Floats, Floats]:
 
 
 def _exponentiate_in_numpy(logs: Floats, weights: Floats, shifts: Floats) -> None:
-    shifted = (logs - logs.max(axis=1, out=shifts)[:, None]).ravel()
-    weights[:] = np.where(shifted > SMALLEST_LOG, np.exp(shifted), 0.0)
+    np.subtract(logs, logs.max(axis=1, out=shifts)[:, None], out=weights.reshape(logs.shape))
+    kept = weights > SMALLEST_LOG
+    np.exp(weights, out=weights)
+    weights[~kept] = 0.0
 
 
-@compiled(work=lambda logs, *outputs: 10 + logs.size / 200, in_numpy=_exponentiate_in_numpy, allocates=False)
+@compiled(
+    work=lambda logs, *outputs: 10 + len(logs) / 20 + logs.size / 200, in_numpy=_exponentiate_in_numpy, allocates=False
+)
 def _exponentiate(logs: Floats, weights: Floats, shifts: Floats) -> None:
     count, width = logs.shape
     for r in range(count):

@@ -73,11 +73,11 @@ def _peaks(tree: Tree) -> tuple[int, int, float, int, float]:
     return axes, tables, offsets, block, spare
 
 
-def bytes_needed(factors: Factors, tree: Tree, layout: Layout) -> float:
+def bytes_needed(factors: Factors, tree: Tree, layout: Layout) -> int:
     """Of one workspace, with the marginals and beliefs that are read out of it."""
     axes, tables, offsets, _, spare = _peaks(tree)
     model = 4 * len(factors.log_tables) + 2 * factors.state_starts[-1] + 6 * len(tree.inputs)
-    return 8.0 * float(model + layout.entries + spare + offsets + tables * (axes + 4))
+    return 8 * int(model + layout.entries + spare + offsets + tables * (axes + 4))
 
 
 def workspace_for(factors: Factors, tree: Tree, layout: Layout) -> tuple[Workspace, float]:

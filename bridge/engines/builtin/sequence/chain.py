@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, log_of
-from bridge.core.jit import compiled
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Categorical
+from bridge.engines.builtin.kernels.feature_sums import product
 from bridge.engines.builtin.kernels.forward_backward import log_filtered
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.models.crf import CRF, CRFProblem
@@ -112,30 +111,3 @@ def pinned(rows: LogTables, row_of: Ints, pins: Ints) -> tuple[LogTables, Ints]:
     row_of = row_of.copy()
     row_of[steps] = len(rows.logs) + np.arange(len(steps))
     return LogTables(np.concatenate([rows.logs, extra])), row_of
-
-
-def product(starts: Ints, entries: NDArray[np.void], table: Floats) -> Floats:
-    """sparse @ table, for feature values [steps, features] as `Vocabulary.encode` gives them."""
-    out = np.zeros((len(starts) - 1, table.shape[1]))
-    _add_product(starts, entries, table, out)
-    return out
-
-
-def _add_product_in_numpy(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
-    known = entries["column"] >= 0
-    steps, entries = np.repeat(np.arange(len(out)), np.diff(starts))[known], entries[known]
-    np.add.at(out, steps, entries["value"][:, None] * table[entries["column"]])
-
-
-@compiled(
-    work=lambda starts, entries, table, out: 20 + len(entries) * table.shape[1] / 50,
-    in_numpy=_add_product_in_numpy,
-    allocates=False,
-)
-def _add_product(starts: Ints, entries: NDArray[np.void], table: Floats, out: Floats) -> None:
-    for t in range(len(starts) - 1):
-        for e in range(starts[t], starts[t + 1]):
-            column, value = entries[e]["column"], entries[e]["value"]
-            if column >= 0 and value != 0.0:
-                for k in range(table.shape[1]):
-                    out[t, k] += value * table[column, k]
