@@ -10,8 +10,7 @@ from bridge.core.display import Displayed
 from bridge.core.names import Name
 from bridge.core.variables import Variables
 from bridge.inputs.timeline import Selection, Timeline, Unrolled
-from bridge.models.dynamic import DynamicProblem
-from bridge.models.sequences import ChainProblem
+from bridge.models.sequences import ChainProblem, stepped
 from bridge.models.spec import Discrete
 
 if TYPE_CHECKING:
@@ -97,9 +96,9 @@ class StatesByStep(Mapping[Name, Name]):
 
 def best_of(problem: Discrete, positions: Ints, log_weight: float, targets: Sequence[int] | None = None) -> Best:
     """From the position of the state of each variable, or of each of the targets."""
+    variables, steps = problem.variables if targets is None else problem.variables.only(targets), stepped(problem)
+    if steps is not None and steps.spec.step_columns.by_name:
+        return Best(StatesByStep(variables, positions), log_weight, steps.labels)
     if isinstance(problem, ChainProblem) and targets is None:
         return Best(Unnamed(problem.spec.codes, positions), log_weight, problem.labels)
-    variables = problem.variables if targets is None else problem.variables.only(targets)
-    if isinstance(problem, DynamicProblem):
-        return Best(StatesByStep(variables, positions), log_weight, problem.labels)
     return Best(variables.named(positions), log_weight)

@@ -14,7 +14,7 @@ from bridge.core.arrays import Floats
 from bridge.core.display import Displayed
 from bridge.core.errors import OptionError
 from bridge.core.names import Name, Names
-from bridge.models.spec import Discrete, Problem
+from bridge.models.spec import Problem
 
 INDEPENDENT = "independent"
 
@@ -99,7 +99,7 @@ def _rarity_doubt(values: Floats, ess: float) -> str | None:
 
 def state_in(problem: Problem, row: Rows) -> LazyState:
     """What f sees. A position of -1 and a value of NaN are not set."""
-    states = problem.variables.states if isinstance(problem, Discrete) else ()
+    states = problem.with_states.states
 
     def value_of(v: int) -> object:
         value = row.item(v)

@@ -13,7 +13,7 @@ from bridge.inputs.panels import Observed, StepColumns
 from bridge.inputs.timeline import Timeline, Unrolled, is_pandas, labels_of_steps
 from bridge.models.bayesian import BayesianNetwork
 from bridge.models.sequences import SequenceSpec
-from bridge.models.spec import Discrete, Evidence, Spec
+from bridge.models.spec import Evidence, Spec
 
 
 def _assignments(texts: Sequence[str], names: Names, kind: str = "variable") -> dict[int, str]:
@@ -45,7 +45,7 @@ def intervened(model: Spec, texts: Sequence[str]) -> BayesianNetwork:
 
 def on_network(model: Spec, texts: Sequence[str]) -> dict[Name, object]:
     problem = model.given()
-    names, variables = problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ())
+    names, variables = problem.names, problem.with_states
     return {
         names[v]: _known(variables, v, text) if v < len(variables) else _number(text, f"the evidence on {names[v]!r}")
         for v, text in _assignments(texts, names).items()

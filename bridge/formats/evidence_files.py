@@ -19,7 +19,7 @@ from bridge.inputs.cells import marks_a_blank
 from bridge.inputs.panels import Observed, StepColumns
 from bridge.models.evidence import finding
 from bridge.models.sequences import SequenceSpec
-from bridge.models.spec import Discrete, Evidence, Spec, checked_spec
+from bridge.models.spec import Evidence, Spec, checked_spec
 
 if TYPE_CHECKING:
     from bridge.formats.tables import Sheet
@@ -47,14 +47,14 @@ def load_evidence(path: PathLike, model: Spec, *, encoding: str | None = None, *
             text = read_text(path, encoding)
             with located(text):
                 evidence = _from_document(_PARSERS[suffix_of(path)](text, _Bare if is_sequence else str), model)
-        elif not isinstance(problem := model.given(), Discrete):
+        elif not (problem := model.given()).with_states:
             raise Fault("Evidence on continuous variables is read from .yaml or .json, as `variable: value`.")
         elif is_table:
             from bridge.formats.tables import Sheet
 
-            evidence = _one_case(Sheet(path, encoding, layout.get("decimal")), problem.names, problem.variables)
+            evidence = _one_case(Sheet(path, encoding, layout.get("decimal")), problem.names, problem.with_states)
         else:
-            evidence = uai.read_evidence(read_text(path, encoding), problem.variables)
+            evidence = uai.read_evidence(read_text(path, encoding), problem.with_states)
         model.given(evidence)
         return evidence
 
@@ -76,7 +76,7 @@ def _from_document(data: object, model: Spec) -> Evidence:
     if isinstance(model, SequenceSpec):
         return _log(data, model.step_columns) if model.step_columns.by_name else _sequence(data, model)
     problem = model.given()
-    return _findings(data, problem.names, problem.variables if isinstance(problem, Discrete) else Variables((), ()))
+    return _findings(data, problem.names, problem.with_states)
 
 
 def _is_null(value: object, names: Sequence[Name] = ()) -> bool:

@@ -23,9 +23,7 @@ from bridge.formats.fields import (
     with_keys,
     write_family,
 )
-from bridge.models.bayesian import BayesianNetwork
 from bridge.models.crf import CRF
-from bridge.models.dynamic import DynamicNetwork
 from bridge.models.hmm import HMM
 from bridge.models.markov_chain import MarkovChain
 from bridge.models.spec import Spec
@@ -74,16 +72,7 @@ def _document(model: Spec) -> dict[str, object]:
     kind = next((parent.__name__ for parent in type(model).__mro__ if parent.__name__ in KINDS), None)
     if kind is None:
         raise Fault(f"A {type(model).__name__} is made of functions, which no file can hold.")
-    return {"version": _version_for(model), "kind": kind, **KINDS[kind].write(model)}
-
-
-def _version_for(model: Spec) -> int:
-    """The oldest version that holds this model, so that older releases open all that they can."""
-    if isinstance(model, BayesianNetwork):
-        return 2 if model.bins or model.measurements else 1
-    if isinstance(model, HMM):
-        return 1 if type(model.emissions).__name__ in _FAMILIES_OF_VERSION_1 else 2
-    return 2 if isinstance(model, DynamicNetwork) else 1
+    return {"version": KINDS[kind].version(model), "kind": kind, **KINDS[kind].write(model)}
 
 
 def _table(data: dict[str, Any], key: str, *axes: Axis) -> Any:
@@ -188,17 +177,26 @@ def _write_field(model: "GaussianField") -> dict[str, object]:
 
 
 class Kind(NamedTuple):
+    """`version` is the oldest that holds a model, so that older releases open all that they can."""
+
     read: Callable[[dict[str, Any]], Spec]
     write: Callable[[Any], dict[str, object]]
+    version: Callable[[Any], int] = lambda model: 1
 
 
 #: By the name of the spec's class.
 KINDS = {
-    "BayesianNetwork": Kind(network_fields.read_bayesian, network_fields.write_bayesian),
-    "DynamicNetwork": Kind(network_fields.read_dynamic, network_fields.write_dynamic),
+    "BayesianNetwork": Kind(
+        network_fields.read_bayesian,
+        network_fields.write_bayesian,
+        lambda model: 2 if model.bins or model.measurements else 1,
+    ),
+    "DynamicNetwork": Kind(network_fields.read_dynamic, network_fields.write_dynamic, lambda model: 2),
     "MarkovNetwork": Kind(network_fields.read_markov, network_fields.write_markov),
     "MarkovChain": Kind(_read_markov_chain, _write_markov_chain),
-    "HMM": Kind(_read_hmm, _write_hmm),
+    "HMM": Kind(
+        _read_hmm, _write_hmm, lambda model: 1 if type(model.emissions).__name__ in _FAMILIES_OF_VERSION_1 else 2
+    ),
     "CRF": Kind(_read_crf, _write_crf),
     "GaussianField": Kind(_read_field, _write_field),
 }

@@ -157,12 +157,15 @@ def read_evidence(text: str, variables: Variables) -> dict[Name, Name]:
     return evidence
 
 
+def _network(model: object, holder: str) -> BayesianNetwork | MarkovNetwork:
+    if not isinstance(model, BayesianNetwork | MarkovNetwork):
+        raise Fault(f"{holder} holds a Bayesian or Markov network, not a {type(model).__name__}. {USE_OURS}.")
+    return discrete_network(model, holder) if model.directed else model
+
+
 def numbered(model: object) -> BayesianNetwork | MarkovNetwork:
     """The same network, with positions for names."""
-    if not isinstance(model, BayesianNetwork | MarkovNetwork):
-        raise Fault(f"Only a network can be numbered, not a {type(model).__name__}.")
-    if isinstance(model, BayesianNetwork):
-        discrete_network(model, "A numbered network")
+    model = _network(model, "A numbered network")
     number = {name: v for v, name in enumerate(model.variables)}
     variables: dict[Name, range] = {number[name]: range(len(states)) for name, states in model.variables.items()}
     if isinstance(model, MarkovNetwork):
@@ -172,13 +175,9 @@ def numbered(model: object) -> BayesianNetwork | MarkovNetwork:
 
 
 def write(model: object) -> str:
-    if isinstance(model, BayesianNetwork):
-        discrete_network(model, "UAI")
-        kind, factors = "BAYES", [((*model.parents[name], name), table) for name, table in model.tables.items()]
-    elif isinstance(model, MarkovNetwork):
-        kind, factors = "MARKOV", [(tuple(scope), table) for scope, table in model.factors]
-    else:
-        raise Fault(f"UAI holds a Bayesian or Markov network, not a {type(model).__name__}. {USE_OURS}.")
+    model = _network(model, "UAI")
+    kind = "BAYES" if model.directed else "MARKOV"
+    factors = list(zip(model.scopes, model.potentials, strict=True))
     for names in (model.variables, *model.variables.values()):
         for position, name in enumerate(names):
             if str(name) != str(position):

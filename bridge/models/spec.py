@@ -71,6 +71,9 @@ class Problem(Derives, ABC):
     #: The evidence as the user gave it, in a tuple of one. Only `enumeration` reads it, to check all other readings.
     written: tuple[Evidence] | None = None
 
+    #: The continuous leaves of a network. Their names come last in `names`.
+    measurements: Sequence[Measurement] = ()
+
     @property
     def form(self) -> FormName:
         return self.spec.form
@@ -79,6 +82,11 @@ class Problem(Derives, ABC):
     @abstractmethod
     def names(self) -> Names:
         """The variables that an answer covers."""
+
+    @property
+    def with_states(self) -> Variables:
+        """The variables whose values are named states. They come first in `names`."""
+        return Variables((), ())
 
     def evidence_in_words(self) -> dict[Name, str]:
         """For each variable that has evidence, a text such as "rain = yes"."""
@@ -89,17 +97,20 @@ class Discrete(Problem):
     """A problem over discrete variables, which are numbered as in `variables`.
 
     `findings` is what the evidence says of those variables directly. `scopes` lists the variables of each of the
-    model's tables over them. `measurements` are the continuous leaves, whose names follow the others in `names`.
+    model's tables over them.
     """
 
     variables: Variables
     scopes: Sequence[Sequence[int]]
     findings: Sequence[Finding]
-    measurements: Sequence[Measurement] = ()
 
     @property
     def names(self) -> Names:
         return self.variables.names
+
+    @property
+    def with_states(self) -> Variables:
+        return self.variables
 
     def evidence_in_words(self) -> dict[Name, str]:
         found = {self.names[each.variable]: each.text for each in self.findings}
@@ -158,9 +169,9 @@ class NetworkSpec(Spec):
         return NetworkProblem(self, self.numbered, self.scopes, findings, measured)
 
 
-def discrete(problem: Problem) -> Discrete:
+def discrete(problem: Problem, advice: str = "") -> Discrete:
     if not isinstance(problem, Discrete):
-        raise NotApplicable("This needs a model with discrete variables.")
+        raise NotApplicable(f"This needs a model with discrete variables. {advice}".rstrip())
     return problem
 
 

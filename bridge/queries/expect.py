@@ -24,7 +24,7 @@ from bridge.engines.builtin.forms import form_of
 from bridge.engines.builtin.graph.network_draws import draw_measurements
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
-from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
+from bridge.models.spec import Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
 
 INDEPENDENT_DRAWS = 10_000
@@ -78,8 +78,8 @@ def _rows_in(problem: Problem, draws: Mapping[str, Rows], limits: Limits) -> Row
 def _values(problem: Problem, f: Function, draws: Rows, rng: np.random.Generator) -> Floats:
     """f at each of `draws[chain, draw]`, called once for each distinct one. Measurements are drawn here."""
     rows = np.ascontiguousarray(draws.reshape(-1, draws.shape[-1]))
-    if isinstance(problem, Discrete) and problem.measurements:
-        rows = np.ascontiguousarray(np.column_stack([rows, *draw_measurements(problem, rows, rng)]))
+    if problem.measurements:
+        rows = np.ascontiguousarray(np.column_stack([rows, *draw_measurements(discrete(problem), rows, rng)]))
     _, firsts, copies = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
     values = np.array([checked_value(f(state_in(problem, rows[first]))) for first in firsts])
     return values[copies].reshape(draws.shape[:-1])

@@ -84,7 +84,7 @@ def run(method: Method, problem: Problem, **options: object) -> Answer:
     if given:
         refuse_unknown(given, accepted.union(COMMON_OPTIONS) - {"starts"}, f"The method {method.name}")
     targets, passed = given.get("targets"), keywords_for(runner, given)
-    measured = isinstance(problem, Discrete) and problem.measurements
+    measured = problem.measurements
     if measured and "targets" in passed:
         passed["targets"] = discrete_targets(discrete(problem), passed["targets"])
     if "starts" in accepted and isinstance(problem, Discrete):

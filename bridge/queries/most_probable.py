@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from bridge.answers.best import Best
-from bridge.core.errors import ImpossibleEvidence, NotApplicable
+from bridge.core.errors import ImpossibleEvidence
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name
 from bridge.core.options import whole
 from bridge.engines import builtin
 from bridge.engines.builtin.forms import form_of
-from bridge.models.spec import Discrete, Evidence, Problem, Spec, positions_of
+from bridge.models.spec import Evidence, Problem, Spec, discrete, positions_of
 from bridge.queries.infer import clash_in, explaining_clashes, problem_of
 
 
@@ -47,11 +47,8 @@ def explanations(
     time_limit: float | None = None,
 ) -> list[Best]:
     """The `count` most probable joint states or paths, best first. There are fewer if fewer are possible."""
-    count, problem = whole("count", count, 1), problem_of(model, evidence)
-    if not isinstance(problem, Discrete):
-        raise NotApplicable(
-            "This needs discrete variables. For a continuous model, most_probable gives the joint mode."
-        )
+    count = whole("count", count, 1)
+    problem = discrete(problem_of(model, evidence), "For a continuous model, most_probable gives the joint mode.")
     limits, asked = (
         Limits.checked(memory_limit, time_limit),
         None if targets is None else positions_of(problem, targets),

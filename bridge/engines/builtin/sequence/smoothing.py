@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -15,9 +16,7 @@ from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.options import whole
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths, filtered, heaviest_paths, log_totals, smoothed
 from bridge.engines.builtin.sequence.chain import require_room, trellis_of, why_impossible
-from bridge.models.crf import CRF
 from bridge.models.hmm import HMM, HMMProblem, Observed
-from bridge.models.markov_chain import MarkovChain
 from bridge.models.sequences import ChainProblem, ChainSpec
 from bridge.models.spec import Evidence
 
@@ -83,13 +82,14 @@ def sample_sequences(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Sequences:
     """Whole paths given the evidence, with what it leaves missing drawn too. `steps` may reach beyond it."""
-    if isinstance(model, CRF) and steps is not None:
-        raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
-    if isinstance(model, HMM | MarkovChain) and (steps is not None or evidence is None):
-        hmm = model if isinstance(model, HMM) else model.hmm
-        problem: ChainProblem = _extended(hmm, evidence, checked_steps(steps, count, limits))
-    else:
+    if model.directed and (steps is not None or evidence is None):
+        steps = checked_steps(steps, count, limits)
+        past = cast(HMMProblem, model.given([None] * steps if evidence is None else evidence))
+        problem: ChainProblem = _extended(past, steps)
+    elif steps is None:
         problem = model.given(evidence)
+    else:
+        raise OptionError("A CRF draws labels for its input, so it takes no `steps`.")
     require_room(problem, limits, draws=count)
     paths = drawn_paths(trellis_of(problem), count, rng)
     if paths is None:
@@ -109,12 +109,11 @@ def checked_steps(steps: int | None, count: int, limits: Limits) -> int:
     return steps
 
 
-def _extended(hmm: HMM, evidence: Evidence, steps: int) -> HMMProblem:
+def _extended(past: HMMProblem, steps: int) -> HMMProblem:
     """The evidence, followed by missing steps."""
-    if evidence is None:
-        return hmm.given([None] * steps)
-    past = hmm.given(evidence)
-    more = steps - len(past.values)
+    hmm, more = past.spec, steps - len(past.values)
+    if more == 0:
+        return past
     if more < 0:
         raise OptionError(f"`steps` is {steps}, but the evidence already has {len(past.values)}.")
     rest, names = [None] * more, (*hmm.states, None)
