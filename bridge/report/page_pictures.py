@@ -99,7 +99,8 @@ def _summary(answer: SampledAnswer, blamed: Event) -> Table:
 def _caption(plot: Plot, result: Comparison) -> str:
     kinds, exact = {METHODS[method].kind for method in result.answers}, result.reference
     if plot is plots.errors:
-        zero = "the exact answer" if exact else f"{lineups(result)[0].baseline}, the most trusted of these methods"
+        baseline = lineups(result)[0].baseline
+        zero = "the exact answer" if exact else f"{baseline}, whose own verdict is {result.verdicts[baseline].status}"
         bars = " A sampler's bar should cross the line about 19 times in 20." * bool(exact and "sampler" in kinds)
         return f"The same estimates, magnified. The line at zero is {zero}.{bars}"
     level = " An approximation's error is a level line, since more work does not shrink it."

@@ -3,8 +3,11 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bridge.core.names import Name, is_missing
 from bridge.core.quiet import using_pytensor
+from bridge.models.spec import Evidence
 from bridge.report.sheet import joined
 
 if TYPE_CHECKING:
@@ -50,13 +53,20 @@ def _plate(dims: Any) -> str:
     return " × ".join(f"{length:,}" if name is None else f"{name} ({length:,})" for name, length in sides)
 
 
-def observed_data(model: "pm.Model") -> list[str]:
-    """For each observed variable, a text such as "y = [28, 8, -3, 7 and 4 more]"."""
+def given_in(evidence: Any) -> dict[Name, object]:
+    """The evidence as it was written. A problem may no longer name the variables that it fixes."""
+    return {} if evidence is None else {name: value for name, value in evidence.items() if not is_missing(value)}
+
+
+def observed_data(model: "pm.Model", evidence: Evidence) -> list[str]:
+    """For each observed variable and each one with evidence, a text such as "y = [28, 8, -3, 7 and 4 more]"."""
     with using_pytensor():
         from pymc.model_graph import fast_eval
 
-        data = {each.name: np.asarray(fast_eval(model.rvs_to_values[each])) for each in model.observed_RVs}
-    return [
-        f"{name} = [{joined((f'{x:.4g}' for x in values.flat), 4)}]" if values.ndim else f"{name} = {values:g}"
-        for name, values in data.items()
-    ]
+        data = {each.name: fast_eval(model.rvs_to_values[each]) for each in model.observed_RVs}
+    return [f"{name} = {_in_short(np.asarray(values))}" for name, values in (data | given_in(evidence)).items()]
+
+
+def _in_short(values: NDArray[Any]) -> str:
+    texts = [f"{x:.6g}" if isinstance(x, float) else x for x in values.ravel().tolist()]
+    return f"[{joined(texts, 4)}]" if values.ndim else str(texts[0])

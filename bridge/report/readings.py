@@ -139,12 +139,12 @@ class Lineup:
 
 
 def most_trusted(result: Comparison) -> Answer | None:
-    """The exact answer, or else the one that the verdicts held others against, or else that with the best verdict."""
+    """The exact answer, or else the one that the verdicts held others against, or else the best sampler's."""
     used = {verdict.against for verdict in result.verdicts.values()}
 
-    def distrust(method: str) -> tuple[bool, int, float]:
+    def distrust(method: str) -> tuple[float, ...]:
         status, ess = result.verdicts[method].status, getattr(result.answers[method], "ess", 0)
-        return method not in used or status == "disagrees", TRUST.index(status), -ess
+        return status == "disagrees", method not in used, status not in USABLE, not ess, TRUST.index(status), -ess
 
     if result.reference is not None or not result.answers:
         return result.reference

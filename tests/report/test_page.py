@@ -151,6 +151,12 @@ def test_a_wrong_best_state_is_the_first_caution():
     assert "most probable state" in cautions(result)[0] and cautions(result)[1:] == cautions(awkward.comparison())
 
 
+def test_an_exact_answer_that_stands_alone_says_so():
+    result = bridge.compare(*weather(), ["exact"])
+    assert headline(result) == "You can use the answer of exact."
+    assert cautions(result) == ["No second engine's exact answer confirms exact."]
+
+
 def test_a_sampler_that_passes_can_be_used(visit, unsolved_report):
     page = visit(unsolved_report)
     assert unsolved().reference is None and unsolved().verdicts["gibbs"].status == "passes"

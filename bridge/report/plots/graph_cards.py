@@ -20,7 +20,7 @@ from bridge.report.plots import drawings
 from bridge.report.plots.cards import GAP, PLATE_FOOT, PLATE_SIDE, WEAK, draw_card, draw_edge, draw_plate
 from bridge.report.plots.drawings import Drawing
 from bridge.report.plots.sources import posterior_of
-from bridge.report.pymc_models import pymc_model_in
+from bridge.report.pymc_models import given_in, pymc_model_in
 from bridge.report.readings import USABLE, all_readings
 from bridge.report.style import WIDTH, figure_of, inches, label, panel
 from bridge.report.views.of_answers import heading_of
@@ -64,7 +64,8 @@ def _drawing(
         return drawings.of_pymc(written, [], [], around, most), None  # a model that we cannot answer still has a graph
     shown = [] if answer is None else all_readings(answer), worst if around is None else around, most
     if written is not None:
-        return drawings.of_pymc(written, list(problem.evidence_in_words()), *shown), answer
+        given = given_in(source.evidence if isinstance(source, Comparison) else evidence)
+        return drawings.of_pymc(written, list(given), *shown), answer
     steps = stepped(problem)
     return drawings.of_network(problem, *shown) if steps is None else drawings.of_steps(steps, *shown), answer
 

@@ -145,7 +145,8 @@ def _in_brief(read: Readings) -> Table | None:
 
 
 def _leading(states: Sequence[Name], row: Floats) -> Cell:
-    return prose(", ".join(f"{states[s]}: {row[s]:.4f}" for s in np.argsort(-row, kind="stable")[:4]))
+    leading = np.argsort(-row, kind="stable")[:4]
+    return prose(", ".join(f"{states[s]}: {probability(row[s], 4).text}" for s in leading))
 
 
 def grid(corner: str, names: Iterable[Name], columns: Sequence[Name], values: Floats) -> Table:

@@ -60,9 +60,9 @@ def evidence_in(result: Comparison, most: int) -> str:
             return f"a log of {counted(count, 'step')}, from {problem.describe(0)}"
         more = f" and {counted(count - most, 'more step')}" if count > most else ""
         return ", ".join(text or "?" for text in seen) + more if any(seen) else counted(count, "step")
-    given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
     if (written := pymc_model_in(result.model)) is not None:
-        given = observed_data(written)
+        return joined(observed_data(written, result.evidence), most) or "none"
+    given = ["the CRF's input"] if isinstance(result.model, GraphCRF) else []
     return joined([*given, *result.problem.evidence_in_words().values()], most) or "none"
 
 
@@ -122,15 +122,18 @@ def headline(result: Comparison) -> str:
 
 
 def cautions(result: Comparison) -> list[str]:
-    """A sentence on each other kind of verdict."""
-    groups = [(_with_status(result, status), sayings) for status, sayings in SAYINGS.items()]
-    said = [sayings[len(methods) > 1].format(_and(methods)) for methods, sayings in groups if methods]
-    disputed = result.best_state is not None and result.best_state.status == "disagrees"
-    return ["The most probable state failed its check: do not use it."] * disputed + said
-
-
-def _with_status(result: Comparison, status: str) -> list[str]:
-    return [method for method, verdict in result.verdicts.items() if verdict.status == status]
+    """A sentence on each other kind of verdict, the gravest first."""
+    said = []
+    if result.best_state is not None and result.best_state.status == "disagrees":
+        said.append("The most probable state failed its check: do not use it.")
+    for status, sayings in SAYINGS.items():
+        methods = [method for method, verdict in result.verdicts.items() if verdict.status == status]
+        if status == "unchecked" and result.reference is not None and result.reference.method in methods:
+            methods.remove(result.reference.method)
+            said.append(f"No second engine's exact answer confirms {result.reference.method}.")
+        if methods:
+            said.append(sayings[len(methods) > 1].format(_and(methods)))
+    return said
 
 
 def _and(names: list[str]) -> str:
