@@ -14,6 +14,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import optimize
+from scipy.special import xlogy
 
 from bridge.core.arrays import Floats, starts_of
 from bridge.core.limits import DEFAULT_LIMITS
@@ -27,11 +28,17 @@ from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import Score
 from bridge.models.bayesian import BayesianNetwork
 
-#: Cuts where the odds change, for each number. Other cuts leave no bin with more than this share of the cases.
-MOST_TELLING_CUTS, WIDEST = 6, 0.11
+#: A number is first cut finely: where the odds change, and so that no bin has more than this share of the cases.
+MOST_TELLING_CUTS, WIDEST = 6, 0.05
 
 #: A bin is halved only if it has more cases than this.
 FEW_CASES = 15
+
+#: Neighbouring bins are joined again while that costs less log likelihood than this, in all or for each case.
+SMALL_LOSS, SMALL_LOSS_PER_CASE = 0.1, 3e-5
+
+#: They stay apart if their shares of the classes differ by this much log likelihood.
+PLAIN_GAIN = 10.0
 
 
 def fit_for_class(table: pd.DataFrame, bins: Bins, flags: Mapping[int, int]) -> FittedNetwork:
@@ -69,14 +76,11 @@ class ClassRecipe(NamedTuple):
         return network_of(settled.columns, parents, _tables(settled, parents, odds))
 
     def _learnt(self, sample: Sample) -> tuple[Sample, Parents, Odds]:
-        sample.cut({v: _cuts(sample, v) for v in sample.grids})
-        settled = sample.settled()
-        features = [
-            Feature(np.where(settled.blank[v], -1, settled.states[v]), len(column.states), column.centres)
-            for v, column in enumerate(settled.columns[:-1])
-        ]
-        odds = class_odds(features, settled.states[-1], settled.sizes[-1])
-        return settled, self._parents(settled, odds), odds
+        sample.cut({v: _fine_cuts(sample, v) for v in sample.grids})
+        odds = class_odds(_features(sample), sample.states[-1], sample.sizes[-1])
+        for v in sample.grids:
+            odds = _coarsened(sample, v, odds)
+        return sample.settled(), self._parents(sample, odds), odds
 
     def _parents(self, sample: Sample, odds: Odds) -> Parents:
         """A forest that holds the pairs of the odds, and then the pairs that depend most on each other."""
@@ -90,12 +94,50 @@ class ClassRecipe(NamedTuple):
         return [*([target, other[v]] if v in other else [target] for v in range(target)), []]
 
 
-def _cuts(sample: Sample, v: int) -> list[int]:
+def _features(sample: Sample) -> list[Feature]:
+    return [
+        Feature(np.where(sample.blank[v], -1, sample.states[v]), len(column.states), column.centres)
+        for v, column in enumerate(sample.settled().columns[:-1])
+    ]
+
+
+def _fine_cuts(sample: Sample, v: int) -> list[int]:
     grid, target = sample.grids[v], len(sample.sizes) - 1
     telling = telling_cuts(grid, [sample.relation(v, [], [target])], MOST_TELLING_CUTS)
     cuts = [*grid.spikes, *(cut for _, cut in telling)]
     widest = min(0.7, max(WIDEST, FEW_CASES / len(sample)))
     return cuts + [cut for _, cut in halving_cuts(sample.histograms[v], cuts, widest)]
+
+
+def _coarsened(sample: Sample, v: int, odds: Odds) -> Odds:
+    """Join the bins of a number between which the odds hardly change, and give the odds for the bins that are left."""
+    cuts, size = sample.cuts[v], sample.sizes[v]
+    effects = [np.zeros((size, 1))]
+    for scope in (scope for scope in odds if v in scope):
+        others = normalized(_seen_counts(sample, [u for u in scope if u != v]) + 1e-3) if scope != (v,) else np.ones(1)
+        effects.append((np.moveaxis(odds[scope], scope.index(v), 0) * np.sqrt(others)[:, None]).reshape(size, -1))
+    counts = _seen_counts(sample, [v, len(sample.sizes) - 1]) + 1e-3
+    small = max(SMALL_LOSS, SMALL_LOSS_PER_CASE * len(sample))
+    kept, cases = list(range(1, size)), counts.sum(axis=1)
+    while len(kept) > 1:
+        classes, sums = (np.add.reduceat(each, [0, *kept]) for each in (counts, cases[:, None] * np.hstack(effects)))
+        totals, joined = classes.sum(axis=1), classes[1:] + classes[:-1]
+        doubts = 1 - (normalized(joined) ** 2).sum(axis=1)  # where the class is sure, its odds matter little
+        gaps = (np.diff(sums / totals[:, None], axis=0) ** 2).sum(axis=1)
+        losses = gaps * doubts / (1 / totals[1:] + 1 / totals[:-1]) / 2
+        losses[np.isin(np.take(cuts, np.subtract(kept, 1)), sample.grids[v].spikes)] = np.inf
+        apart = sum(xlogy(each, normalized(each) / normalized(joined)) for each in (classes[1:], classes[:-1]))
+        losses[np.sum(apart, axis=1) > PLAIN_GAIN] = np.inf
+        if losses.min() > small:
+            break
+        del kept[losses.argmin()]
+    sample.cut({v: [cuts[at - 1] for at in kept]})
+    means = normalized(np.add.reduceat(np.diag(cases), [0, *kept]))  # [new bin, old bin]
+    return odds | {
+        scope: np.moveaxis(np.tensordot(means, table, (1, scope.index(v))), 0, scope.index(v))
+        for scope, table in odds.items()
+        if v in scope
+    }
 
 
 def _tables(sample: Sample, parents: Parents, odds: Odds) -> list[Floats]:

@@ -22,13 +22,13 @@ LINE, CURVE, STEPS, LEVELS, PAIR = range(5)
 FIRST_VARIANCES = np.array([0.3, 0.1, 0.03, 0.3, 0.05])
 
 #: A part's variance leans on that of its kind, as if that had been seen in this many parameters.
-POOLING = 1.0
+POOLING = 3.0
 
 #: Updates of the variances, before the pairs are chosen and again after.
-UPDATES = 5
+UPDATES = 4
 
-#: Pairs are sought among this many of the strongest features. One is kept if it adds this much to the log evidence.
-MOST_PAIRED, PAIR_EVIDENCE = 40, 2.0
+#: Pairs are sought among this many of the strongest features. 
+MOST_PAIRED = 40
 
 #: The directions in which a feature's states may differ within a pair.
 PAIR_DIRECTIONS = 6
@@ -94,7 +94,7 @@ def _covariances(feature: Feature) -> dict[int, Floats]:
     lines -= (lines @ shares)[:, None]
     lines /= np.sqrt(np.maximum(lines**2 @ shares, 1e-300))[:, None]
     apart = np.abs(ranks[:, None] - ranks)
-    return {LINE: lines.T @ lines / 2, CURVE: 2 * np.exp(-((apart / 0.4) ** 2)), STEPS: np.exp(-apart / 0.2)}
+    return {LINE: lines.T @ lines / 2, CURVE: 2 * np.exp(-((apart / 0.6) ** 2)), STEPS: np.exp(-apart / 0.2)}
 
 
 def _parts_of(j: int, feature: Feature) -> list[Part]:
@@ -194,7 +194,10 @@ class _Regression:
 
 
 def _telling_pairs(features: Sequence[Feature], regression: _Regression) -> list[Part]:
-    """The forest of pairs whose products best explain what the regression gets wrong."""
+    """The forest of pairs whose products best explain what the regression gets wrong.
+
+    A pair must raise the evidence by a larger factor than there are pairs to choose from.
+    """
     odds = regression.odds()
     strengths = {j: each.shares @ odds[j,].var(axis=1) for j, each in enumerate(features) if (j,) in odds}
     chosen = sorted(
@@ -214,8 +217,9 @@ def _telling_pairs(features: Sequence[Feature], regression: _Regression) -> list
         slopes, ratios = design.T * first @ design, variances[:, None, None] * (design.T**2 * second @ design**2)
         gains = (variances[:, None, None] * slopes**2 / (1 + ratios) - np.log1p(ratios)) / 2
         evidence += np.add.reduceat(np.add.reduceat(gains, starts, axis=1), starts, axis=2)
+    chance = np.log(len(chosen) * (len(chosen) - 1) / 2)
     best, linked, pairs = evidence.max(axis=0), DisjointSet(chosen), []
     for a, b in sorted(combinations(range(len(chosen)), 2), key=lambda pair: -best[pair]):
-        if best[a, b] > PAIR_EVIDENCE and linked.merge(j := chosen[a], k := chosen[b]):
+        if best[a, b] > chance and linked.merge(j := chosen[a], k := chosen[b]):
             pairs.append(Part((j, k), PAIR, np.kron(bases[j], bases[k])))
     return pairs

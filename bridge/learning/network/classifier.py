@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -69,6 +69,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise EvidenceError(
                 f"The class is blank in row {features.index[pd.isna(labels).argmax()]}. Drop such rows."
             )
+        assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         classes = pd.Series(pd.Categorical.from_codes(codes, self.classes_), features.index)
