@@ -27,7 +27,7 @@ POOLING = 3.0
 #: Updates of the variances, before the pairs are chosen and again after.
 UPDATES = 4
 
-#: Pairs are sought among this many of the strongest features. 
+#: Pairs are sought among this many of the strongest features.
 MOST_PAIRED = 40
 
 #: The directions in which a feature's states may differ within a pair.

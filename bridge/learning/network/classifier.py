@@ -28,6 +28,10 @@ from bridge.models.cases import BLANK, Cases
 FEWEST_BLANKS, BLANK_LEVEL = 3, 0.01
 
 
+class _BlankClass(EvidenceError, ValueError):
+    """scikit-learn expects a ValueError."""
+
+
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
     """A Bayesian network whose bins, arrows and tables are chosen to predict the class. Features may be blank.
 
@@ -66,9 +70,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 f"The class is called {self.target_!r}, and so is a feature. Drop or rename that column."
             )
         if pd.isna(labels).any():
-            raise EvidenceError(
-                f"The class is blank in row {features.index[pd.isna(labels).argmax()]}. Drop such rows."
-            )
+            raise _BlankClass(f"The class is blank in row {features.index[pd.isna(labels).argmax()]}. Drop such rows.")
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)

@@ -34,12 +34,15 @@ def normalized(weights: Floats) -> Floats:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def leaning(counts: Floats) -> Floats:
-    """The pseudo-counts for a table of counts, whose axes are the parents and then the variable."""
+def leaning(counts: Floats, unrepeated: Floats | None = None) -> Floats:
+    """The pseudo-counts for a table of counts, whose axes are the parents and then the variable.
+
+    The repeats in a resample would pass for real differences between rows, so it also gives its `unrepeated` counts.
+    """
     if counts.ndim == 1:
         return np.full(counts.shape, JEFFREYS)
-    rows = counts.reshape(-1, counts.shape[-1])
-    overall = normalized(rows.sum(axis=0) + JEFFREYS)
+    rows = (counts if unrepeated is None else unrepeated).reshape(-1, counts.shape[-1])
+    overall = normalized(counts.reshape(rows.shape).sum(axis=0) + JEFFREYS)
     if counts.ndim == 2:
         return _towards(rows, np.broadcast_to(overall, rows.shape), LIGHT)
     return _towards(rows, _without_interactions(counts, overall), STRENGTHS).reshape(counts.shape)
@@ -87,9 +90,10 @@ def _towards(rows: Floats, centres: Floats, strengths: Floats) -> Floats:
     priors = strengths[..., None] * centres[seen]
     logs = (gammaln(priors + rows[seen]) - gammaln(priors)).sum(axis=-1)
     logs += gammaln(strengths) - gammaln(strengths + totals[seen])
-    likelihoods, common = np.exp(logs - logs.max(axis=0)).T, np.ones(len(strengths))
+    likelihoods = np.exp(logs - logs.max(axis=0)).T
+    common = usual = normalized(np.sqrt(strengths[:, 0]))  # rows too thin to show their strength lean hard
     for _ in range(5):
-        common = normalized(likelihoods * common).sum(axis=0) + 1 / len(strengths)
+        common = usual + common * (1 / (likelihoods @ common) @ likelihoods)
     beliefs = np.tile(common, (len(rows), 1))
     beliefs[seen] *= likelihoods
     beliefs /= strengths.T + totals[:, None]  # the mixture of the posterior means is then the mean under one strength

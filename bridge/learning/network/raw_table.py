@@ -16,7 +16,7 @@ from bridge.inputs.cases import as_frame
 from bridge.learning.network.binning import Bins, Column, network_of, read_columns
 from bridge.learning.network.counting import NetworkEM
 from bridge.learning.network.intervals import FittedNetwork, Refits
-from bridge.learning.network.leaning import leaning, normalized
+from bridge.learning.network.leaning import normalized
 from bridge.learning.network.recipe import Draft, Recipe
 from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import members
@@ -63,7 +63,7 @@ def fit_table(
     settled, tables = sample.settled(), None
     if priors is None:
         counts = settled.counts(draft.parents)
-        priors = {column.name: leaning(each) for column, each in zip(columns, counts, strict=True)}
+        priors = {column.name: each for column, each in zip(columns, settled.leanings(draft.parents), strict=True)}
         tables = [normalized(each + prior) for each, prior in zip(counts, priors.values(), strict=True)]
     left = replace(limits, time=max(limits.time_allowed() - (time.monotonic() - started), limits.time_allowed() / 4))
     problem = NetworkEM(network_of(settled.columns, draft.parents, tables), sample.cases(frame.index), (), priors, left)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.core.arrays import Floats
 from bridge.core.limits import Limits
 from bridge.learning.network.binning import network_of
-from bridge.learning.network.leaning import JEFFREYS, leaning, normalized
+from bridge.learning.network.leaning import JEFFREYS, normalized
 from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import Score
 from bridge.learning.network.structure_search import Rules, Search
@@ -30,9 +29,8 @@ WIDEST, FEW_CASES = 0.3, 100
 ROOM, ROOM_WITHOUT_LEANING = 1.0, 0.1
 
 # Resampling shows the noise of a fit, but not the bias from an arrow left out or a bin too wide. So the refits behind
-# an interval pay less for each parameter, and have finer bins. The price must exceed 1, which is what a parameter
-# gains on a resample by chance.
-BOLD_PRICE, BOLD_WIDEST, BOLD_ROOM = 1.25, 0.2, 8.0
+# an interval keep doubtful arrows, and have finer bins.
+BOLD_WIDEST, BOLD_ROOM = 0.14, 16.0
 
 
 class Draft(NamedTuple):
@@ -63,13 +61,14 @@ class Recipe:
         for left in reversed(range(rounds)):
             sample.cut_to_search(parents)
             if self.parents is None:
-                score = Score(sample.states, sample.sizes, shares, BOLD_PRICE if bold else None)
+                score = Score(sample.states, sample.sizes, shares)
                 search = Search(score, self.rules, rng, deadline, order)
-                search.climb()
+                search.climb(patience=2)
                 if restarts and not left:
                     for centre in np.resize(rng.permutation(len(shares)), restarts).tolist():
                         search.restart(centre)
                     search.climb()
+                search.widen(_widest_tables(sample, bold), bold)
                 dropped = search.thin(inferred)
                 parents, order = search.parents, search.order
             assert parents is not None
@@ -92,8 +91,21 @@ class Recipe:
     def network(self, resample: Sample, rng: np.random.Generator) -> BayesianNetwork:
         """A whole fit to a resample. Each pseudo-count gets a random weight, as each case has."""
         draft = self.learn(resample, rng, rounds=1, restarts=0, bold=True)
-        tables, given = list[Floats](), self.pseudo_counts
-        for v, counts in enumerate(draft.sample.counts(draft.parents)):
-            priors = leaning(counts) if given is None else np.full(counts.shape, given[v] or JEFFREYS)
-            tables.append(normalized(counts + rng.gamma(priors) + 1e-12 * priors))  # a tiny gamma can be exactly 0
+        counts = resample.counts(draft.parents)
+        if self.pseudo_counts is None:
+            priors = resample.leanings(draft.parents)
+        else:
+            priors = [
+                np.full(each.shape, given or JEFFREYS) for each, given in zip(counts, self.pseudo_counts, strict=True)
+            ]
+        # The gamma draw for a tiny pseudo-count can be exactly 0.
+        tables = [
+            normalized(each + rng.gamma(prior) + 1e-12 * prior) for each, prior in zip(counts, priors, strict=True)
+        ]
         return network_of(draft.sample.settled().columns, draft.parents, tables)
+
+
+def _widest_tables(sample: Sample, bold: bool) -> list[float]:
+    """The entries up to which each table may be widened. Among numbers, that would mostly make up for coarse bins."""
+    for_numbers, for_others = (ROOM / 4, BOLD_ROOM / 2) if bold else (0.0, ROOM)
+    return [len(sample) * (for_numbers if v in sample.grids else for_others) for v in range(len(sample.sizes))]

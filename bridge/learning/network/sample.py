@@ -19,6 +19,9 @@ Parents = Sequence[Sequence[int]]
 #: Every bin multiplies the parameters that an arrow must pay for, so the search sees few. The network may have more.
 MOST_CUTS_TO_SEARCH, MOST_CUTS = 4, 8
 
+#: A relation with more joint states than this could hardly pay for a cut.
+MOST_RELATED = 60
+
 #: Even a number that tells nothing gets two bins: no bin may hold more than this share of the cases.
 HALF = 0.7
 
@@ -26,11 +29,12 @@ HALF = 0.7
 class Sample:
     """`cells[variable, case]` is a state, or for a number whose bins are learnt the cell of its grid.
 
-    `states` is the same under the present `cuts`. Where `blank` is set, both hold a draw.
+    `states` is the same under the present `cuts`. Where `blank` is set, both hold a draw. A resample
+    lists its `distinct` cases.
     """
 
-    def __init__(self, columns: Sequence[Column], cells: Ints, blank: Bools) -> None:
-        self.columns, self.cells, self.blank = columns, cells, blank
+    def __init__(self, columns: Sequence[Column], cells: Ints, blank: Bools, distinct: Ints | None = None) -> None:
+        self.columns, self.cells, self.blank, self.distinct = columns, cells, blank, distinct
         self.grids = {v: column.grid for v, column in enumerate(columns) if column.grid is not None}
         self.states, self.sizes = cells.copy(), [len(column.states) for column in columns]
         self.cuts: dict[int, list[int]] = {}
@@ -54,8 +58,9 @@ class Sample:
 
     def resampled(self, rng: np.random.Generator) -> "Sample":
         """As many cases, drawn with replacement, and not yet cut."""
-        cases = rng.integers(len(self), size=len(self))
-        return Sample(self.columns, self.cells.take(cases, axis=1), self.blank.take(cases, axis=1))
+        cases = np.sort(rng.integers(len(self), size=len(self)))
+        distinct = np.flatnonzero(np.diff(cases, prepend=-1))
+        return Sample(self.columns, self.cells.take(cases, axis=1), self.blank.take(cases, axis=1), distinct)
 
     def settled(self) -> "Sample":
         """The same cases, with the present bins for good."""
@@ -133,6 +138,14 @@ class Sample:
     def counts(self, parents: Parents) -> list[Floats]:
         return [counted(self.states, self.sizes, [*sources, v]) for v, sources in enumerate(parents)]
 
+    def leanings(self, parents: Parents) -> list[Floats]:
+        """The pseudo-counts of each table."""
+        once = None if self.distinct is None else self.states.take(self.distinct, axis=1)
+        return [
+            leaning(counts, None if once is None else counted(once, self.sizes, [*parents[v], v]))
+            for v, counts in enumerate(self.counts(parents))
+        ]
+
     def refill(self, parents: Parents, sweeps: int, rng: np.random.Generator) -> None:
         """Draw each blank again, given its case's other cells and tables counted from the last filling.
 
@@ -141,7 +154,7 @@ class Sample:
         scopes, priors = [[*sources, v] for v, sources in enumerate(parents)], None
         for sweep in range(sweeps):
             counts = self.counts(parents)
-            priors = list(map(leaning, counts)) if priors is None or sweep == sweeps // 2 else priors
+            priors = self.leanings(parents) if priors is None or sweep == sweeps // 2 else priors
             logs = [np.log(normalized(each + prior)) for each, prior in zip(counts, priors, strict=True)]
             for v in np.flatnonzero(self.blank.any(axis=1)).tolist():
                 cases = np.flatnonzero(self.blank[v])
@@ -172,7 +185,7 @@ class Sample:
         return [
             self.relation(v, fixed, told)
             for fixed, told in pairs
-            if math.prod(self.sizes[u] for u in (*fixed, *told)) <= max(len(self) // 4, self.sizes[told[0]])
+            if math.prod(self.sizes[u] for u in (*fixed, *told)) <= max(MOST_RELATED, self.sizes[told[0]])
         ]
 
     def relation(self, v: int, fixed: Sequence[int], told: Sequence[int]) -> Ints:

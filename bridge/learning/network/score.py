@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import rel_entr, xlogy
 
 from bridge.core.arrays import Floats, Ints, starts_of
 
@@ -58,12 +58,11 @@ class Score:
 
     Like BIC it is the log likelihood less a penalty for the table's size, and has nothing to tune. It finds more of
     the weak arrows. `columns` is [variable, case] without blanks. `shares` says how much of each was observed and not
-    filled in: filled cells add noise but no information, so the penalty grows with them. `price`, if given, is the
-    penalty for each parameter in place of qNML's.
+    filled in: filled cells add noise but no information, so the penalty grows with them.
     """
 
-    def __init__(self, columns: Ints, sizes: Sequence[int], shares: Floats, price: float | None = None) -> None:
-        self.tally, self.sizes, self.shares, self.price = Tally(columns, sizes), sizes, shares, price
+    def __init__(self, columns: Ints, sizes: Sequence[int], shares: Floats) -> None:
+        self.tally, self.sizes, self.shares = Tally(columns, sizes), sizes, shares
         self.cases, self.n_log_n = columns.shape[1], n_log_n(columns.shape[1])
         self.fits: dict[int, Floats] = {}
         self.penalties: dict[tuple[int, int, float], Floats] = {}
@@ -88,6 +87,16 @@ class Score:
         scores[scope] = -np.inf
         return scores
 
+    def common_gains(self, variable: int, parents: int) -> Floats:
+        """About the gain in log likelihood from each further parent, if its effect is the same in every row.
+
+        Such an effect has few parameters however many rows there are, as in the test of Mantel and Haenszel.
+        """
+        counts = self._counts([variable, *members(parents)]).reshape(self.sizes[variable], -1, self.tally.starts[-1])
+        rows = counts[..., : self.sizes[0]].sum(axis=2)
+        seen, expected = counts.sum(axis=1), rows / np.maximum(rows.sum(axis=0), 1) @ counts.sum(axis=0)
+        return np.add.reduceat(rel_entr(seen, expected).sum(axis=0), self.tally.starts[:-1])
+
     def _counts(self, scope: Sequence[int]) -> Ints:
         return self.tally.counts(*joint_states(self.tally.columns, self.sizes, scope))
 
@@ -99,10 +108,7 @@ class Score:
     def _penalties(self, variable: int, rows: int, share: float) -> Floats:
         size, grown = self.sizes[variable], rows * np.array(self.sizes, dtype=np.float64)
         grown[variable] = rows
-        if self.price is None:
-            penalties = _regret(self.cases, grown * size) - _regret(self.cases, grown)
-        else:
-            penalties = self.price * grown * (size - 1)
+        penalties = _regret(self.cases, grown * size) - _regret(self.cases, grown)
         # The penalty levels off once a table has more entries than there are cases, and no longer deters overfitting.
         too_large = grown * size > (MOST_ENTRIES if rows == 1 else min(self.cases, MOST_ENTRIES))
         too_large[variable] = False

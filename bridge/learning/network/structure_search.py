@@ -8,6 +8,7 @@ and Ramsey (2022). Unlike a search that changes one arrow at a time, it seldom s
 import math
 import time
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ TIE = 1e-6
 
 #: A climb ends after this many passes over the arrows without a gain. Those passes wander among equal graphs.
 PATIENCE = 3
+
+#: A bold search adds an arrow that gains this much log likelihood for each parameter. On a resample, chance gains 1.
+HINT = 1.25
 
 
 class Rules(NamedTuple):
@@ -77,6 +81,28 @@ class Search:
         if gain + sum(self.families[v].score - turned[v].score for v in self.variables) < -TIE:
             self.order, self.families = order, families
 
+    def widen(self, most_entries: Sequence[float], boldly: bool) -> None:
+        """Add arrows whose effect is much the same in every row, from earlier variables, up to these sizes of table.
+
+        The score misses those once a table is large, since it charges for an effect of their own in each row.
+        """
+        price, bar = (HINT, 0.0) if boldly else (math.log(self.score.cases) / 2, math.log(len(self.order)))
+        sizes, allowed = np.array(self.score.sizes), np.zeros(len(self.order), dtype=bool)
+        for v in self.order:
+            score, parents = self.families[v]
+            shares = np.minimum(self.score.shares, self.score.shares[v])
+            for added in count():
+                open_to = allowed & (sizes * _entries([v, *members(parents)], sizes) <= most_entries[v])
+                open_to[list(members(parents | self.rules.forbidden[v]))] = False
+                if not open_to.any():
+                    break
+                gains = self.score.common_gains(v, parents) * shares - price * (sizes - 1) * (sizes[v] - 1)
+                best = int(np.where(open_to, gains, -np.inf).argmax())
+                if gains[best] <= bar + added:
+                    break
+                parents |= 1 << best
+            self.families[v], allowed[v] = Choice(score, parents), True
+
     def thin(self, most_entries: float) -> int:
         """Drop weak arrows until exact inference needs no more table entries than this. Returns how many."""
         sizes, dropped = self.score.sizes, 0
@@ -87,10 +113,14 @@ class Search:
             arrows = [(u, v) for u, v in arrows if self.families[v].parents.bit_count() > 1]
             if not arrows:
                 break
-            without = [(v, self._family(v, self.families[v].parents ^ 1 << u)) for u, v in arrows]
-            v, self.families[v] = min(without, key=lambda each: self.families[each[0]].score - each[1].score)
+            u, v = min(arrows, key=lambda arrow: self._loss(*arrow))
+            self.families[v] = self._family(v, self.families[v].parents ^ 1 << u)
             dropped += 1
         return dropped
+
+    def _loss(self, parent: int, child: int) -> float:
+        parents = self.families[child].parents
+        return self._family(child, parents).score - self._family(child, parents ^ 1 << parent).score
 
     def _free_parents(self, variable: int, among: int = -1) -> list[int]:
         return list(members(self.families[variable].parents & among & ~self.rules.required[variable]))
