@@ -24,6 +24,7 @@ from bridge.learning.network.counting import NetworkEM
 from bridge.learning.network.cuts import halving_cuts, telling_cuts
 from bridge.learning.network.intervals import FittedNetwork, Refits
 from bridge.learning.network.leaning import counted, leaning, normalized
+from bridge.learning.network.raw_table import refuse_large_search
 from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import Score
 from bridge.models.bayesian import BayesianNetwork
@@ -44,6 +45,7 @@ PLAIN_GAIN = 10.0
 def fit_for_class(table: pd.DataFrame, bins: Bins, flags: Mapping[int, int]) -> FittedNetwork:
     """The class is the last column, and has no blanks. `flags` is as in `ClassRecipe`."""
     started, (columns, codes, notes) = time.perf_counter(), read_columns(table, bins)
+    refuse_large_search(columns, len(table), DEFAULT_LIMITS)
     recipe, sample = ClassRecipe(flags), Sample.of(columns, codes, np.random.default_rng(0))
     network = recipe.network(sample)
     problem = NetworkEM(network, sample.cases(table.index), (), 0.0, DEFAULT_LIMITS)
@@ -177,7 +179,7 @@ def _tables(sample: Sample, parents: Parents, odds: Odds) -> list[Floats]:
             joint = with_class[other.get(v, -1)][..., None] * tables[v]
             with_class[v] = joint.sum(axis=1)
             pairs.append(joint.sum(axis=0).ravel())
-        return log_z - shares @ (scaled * units), (np.concatenate(pairs) - shares) * units
+        return log_z - float(shares @ (scaled * units)), (np.concatenate(pairs) - shares) * units
 
     options = {"gtol": 0.1 / np.sqrt(len(sample)), "maxiter": 200}
     best = optimize.minimize(loss, np.concatenate(start) / units, jac=True, method="L-BFGS-B", options=options)

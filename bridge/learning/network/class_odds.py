@@ -221,5 +221,5 @@ def _telling_pairs(features: Sequence[Feature], regression: _Regression) -> list
     best, linked, pairs = evidence.max(axis=0), DisjointSet(chosen), []
     for a, b in sorted(combinations(range(len(chosen)), 2), key=lambda pair: -best[pair]):
         if best[a, b] > chance and linked.merge(j := chosen[a], k := chosen[b]):
-            pairs.append(Part((j, k), PAIR, np.kron(bases[j], bases[k])))
+            pairs.append(Part((j, k), PAIR, np.kron(bases[j], bases[k]).astype(np.float64)))
     return pairs

@@ -26,6 +26,9 @@ MOST_SPIKES = 2
 #: A cut pays this much log likelihood for each parameter that it adds to a relation, after the first.
 PRICE = 2.0
 
+#: No cut leaves a smaller share of the cases than this between itself and another.
+SLIVER = 0.01
+
 
 class Grid(NamedTuple):
     """Cut c lies between the values `lows[c - 1]` and `highs[c - 1]`. The cuts in `spikes` are always made."""
@@ -83,6 +86,8 @@ def telling_cuts(grid: Grid, relations: Sequence[Ints], most: int) -> list[tuple
     np.cumsum(np.hstack(parts), axis=0, out=below[1:])
     starts = np.cumsum([0, *(part.shape[1] for part in parts[:-1])])
     table, chance = n_log_n(1 << int(below[-1].max()).bit_length()), math.log(grid.size * len(relations))
+    cases = below[:, : starts[1]].sum(axis=1)
+    sliver = SLIVER * cases[-1]
 
     def by_relation(terms: Floats) -> Floats:
         sums = np.add.reduceat(terms, starts, axis=-1)
@@ -94,6 +99,10 @@ def telling_cuts(grid: Grid, relations: Sequence[Ints], most: int) -> list[tuple
         left, whole = below[low + 1 : high] - below[low], below[high] - below[low]
         gains = by_relation(table.take(left) + table.take(whole - left) - table.take(whole))
         totals = np.maximum(gains - PRICE * (by_relation(np.sign(whole)) - 1).clip(0) - 1, 0).sum(axis=1)
+        if low > 0:
+            totals[cases[low + 1 : high] - cases[low] < sliver] = 0
+        if high < grid.size:
+            totals[cases[high] - cases[low + 1 : high] < sliver] = 0
         return chance - float(totals.max()), low + 1 + int(totals.argmax()), low, high
 
     splits, found = [best_split(*each) for each in pairwise([0, *grid.spikes, grid.size])], list[tuple[float, int]]()

@@ -21,7 +21,7 @@ STRENGTHS = np.array([0.25, 1.0, 4.0, 16.0, 64.0])
 LIGHT = STRENGTHS[:3]
 
 #: The parents' effects are adjusted in turn, until none changes by more than this share.
-SETTLED, MOST_PASSES = 0.01, 20
+SETTLED, MOST_PASSES = 0.02, 15
 
 
 def counted(columns: Ints, sizes: Sequence[int], scope: Sequence[int]) -> Floats:
@@ -57,7 +57,7 @@ def _without_interactions(counts: Floats, overall: Floats) -> Floats:
     places = [(states[:, None] * size + np.arange(size)).ravel() for states in seen]
 
     def margin(axis: int, table: Floats) -> Floats:
-        return np.bincount(places[axis], table.ravel(), shape[axis] * size).reshape(-1, size)
+        return np.bincount(places[axis], table.ravel(), shape[axis] * size).astype(np.float64).reshape(-1, size)
 
     margins = [margin(axis, rows) for axis in range(len(shape))]
     priors, effects = [leaning(each) for each in margins], [np.ones(each.shape) for each in margins]

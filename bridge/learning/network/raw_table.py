@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bridge.core import checks
+from bridge.core.arrays import Floats
 from bridge.core.errors import ModelError, OptionError
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.core.names import Name, Names
@@ -28,6 +30,12 @@ ROUNDS, ROUNDS_WITH_BINS, ROUNDS_WITH_BLANKS = 1, 2, 5
 
 #: A rough model of the search's cost, for each column, row and state of any column.
 SECONDS_PER_COUNT = 2e-9
+
+
+class _SearchedEM(NetworkEM):
+    def notes(self, row_counts: Sequence[Floats]) -> Iterator[str]:
+        """Unseen rows need no note, since the user did not choose them and each leans on the others."""
+        return super().notes([each + 1 for each in row_counts])
 
 
 def fit_table(
@@ -54,7 +62,8 @@ def fit_table(
         raise OptionError("`parents` gives every arrow and skips the search, so leave out `required` and `forbidden`.")
     given = None if parents is None else _checked_parents(columns, parents, limits)
     if given is None:
-        _refuse_large_search(columns, rules, len(frame), limits)
+        _refuse_large_tables(columns, [list(members(each)) for each in rules.required], limits, _states(columns))
+        refuse_large_search(columns, len(frame), limits)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
     sample, restarts = Sample.of(columns, codes, rng), len(columns) if restarts is None else whole("restarts", restarts)
     recipe = Recipe(given, rules, None if priors is None else [0.0] * len(columns), limits)
@@ -66,7 +75,8 @@ def fit_table(
         priors = {column.name: each for column, each in zip(columns, settled.leanings(draft.parents), strict=True)}
         tables = [normalized(each + prior) for each, prior in zip(counts, priors.values(), strict=True)]
     left = replace(limits, time=max(limits.time_allowed() - (time.monotonic() - started), limits.time_allowed() / 4))
-    problem = NetworkEM(network_of(settled.columns, draft.parents, tables), sample.cases(frame.index), (), priors, left)
+    em = NetworkEM if given or recipe.pseudo_counts else _SearchedEM
+    problem = em(network_of(settled.columns, draft.parents, tables), sample.cases(frame.index), (), priors, left)
     fitted = problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
     notes += [*_search_notes(draft), *fitted.notes]
     return replace(fitted, notes=tuple(notes), refits=_refits(recipe, sample, problem), limits=limits)
@@ -88,7 +98,7 @@ def _refits(recipe: Recipe, sample: Sample, problem: NetworkEM) -> Refits | None
     return Refits(replace(recipe, pseudo_counts=[float(each.max()) for each in priors]), sample)
 
 
-def _search_notes(draft: Draft) -> Iterable[str]:
+def _search_notes(draft: Draft) -> Iterator[str]:
     if draft.dropped:
         yield f"{draft.dropped:,} weak arrow(s) in the densest parts were left out, to keep exact inference quick."
     if draft.hurried:
@@ -107,7 +117,7 @@ def _checked_rules(columns: Sequence[Column], required: object, forbidden: objec
     names = Names([column.name for column in columns])
     wanted, unwanted = [0] * len(names), [0] * len(names)
     for option, given, sets in (("required", required, wanted), ("forbidden", forbidden, unwanted)):
-        pairs = list(given) if isinstance(given, Iterable) else [given]
+        pairs: list[Any] = list(given) if isinstance(given, Iterable) else [given]
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
             raise OptionError(f"Give `{option}` as a list of (parent, child) pairs, such as [('age', 'risk')].")
         for parent, child in pairs:
@@ -131,9 +141,13 @@ def _refuse_large_tables(columns: Sequence[Column], parents: Parents, limits: Li
         limits.require_memory(10 * width * entries, f"The counts of {columns[v].name!r}", "Give it fewer parents.")
 
 
-def _refuse_large_search(columns: Sequence[Column], rules: Rules, rows: int, limits: Limits) -> None:
-    states = sum(len(column.states) if column.grid is None else 5 for column in columns)
-    _refuse_large_tables(columns, [list(members(each)) for each in rules.required], limits, states)
+def _states(columns: Sequence[Column]) -> int:
+    """About how many states the search sees in all."""
+    return sum(len(column.states) if column.grid is None else 5 for column in columns)
+
+
+def refuse_large_search(columns: Sequence[Column], rows: int, limits: Limits) -> None:
+    states = _states(columns)
     advice = "Use fewer columns or rows, give `parents`, or raise"
     limits.require_memory(4.0 * rows * states, f"The counts of {rows:,} cases", f"{advice} memory_limit.")
     what = f"A search among {len(columns):,} columns of {rows:,} rows needs"

@@ -20,7 +20,7 @@ from bridge.models.bayesian import BayesianNetwork
 MOST_INFERRED = 4e6
 
 #: EM solves each case with a blank in every iteration. All of them may need this many entries, or each a few.
-MOST_INFERRED_BY_EM, FEW_INFERRED = 1e8, 2e3
+MOST_INFERRED_BY_EM, FEW_INFERRED = 1e8, 1e4
 
 #: No bin holds more than this share of the cases, if the tables can afford that. Under FEW_CASES, it is twice as much.
 WIDEST, FEW_CASES = 0.3, 100
@@ -53,28 +53,20 @@ class Recipe:
 
     def learn(self, sample: Sample, rng: np.random.Generator, rounds: int, restarts: int, bold: bool = False) -> Draft:
         """Each round chooses bins for the last round's arrows, searches, and fills the blanks in afresh."""
-        parents, order, dropped, shares = self.parents, list[int](), 0, sample.shares
+        parents, order, dropped = self.parents, list[int](), 0
         deadline = time.monotonic() + self.limits.time_allowed() / 2  # the rest is for EM
-        incomplete = np.count_nonzero(sample.blank.any(axis=0))
+        incomplete, sweeps = int(sample.blank.any(axis=0).sum()), math.ceil(10 * (1 - sample.shares.min()))
         inferred = min(MOST_INFERRED, max(FEW_INFERRED, MOST_INFERRED_BY_EM / max(incomplete, 1)))
-        sweeps = math.ceil(10 * (1 - shares.min()))
         for left in reversed(range(rounds)):
             sample.cut_to_search(parents)
             if self.parents is None:
-                score = Score(sample.states, sample.sizes, shares)
-                search = Search(score, self.rules, rng, deadline, order)
-                search.climb(patience=2)
-                if restarts and not left:
-                    for centre in np.resize(rng.permutation(len(shares)), restarts).tolist():
-                        search.restart(centre)
-                    search.climb()
+                search = Search(Score(sample.states, sample.sizes, sample.shares), self.rules, rng, deadline, order)
+                search.run(0 if left else restarts)
                 search.widen(_widest_tables(sample, bold), bold)
-                dropped = search.thin(inferred)
-                parents, order = search.parents, search.order
-            assert parents is not None
+                dropped, parents, order = search.thin(inferred), search.parents, search.order
             if not left or time.monotonic() > deadline:
                 break
-            sample.refill(parents, sweeps, rng)
+            sample.refill(parents or [], sweeps, rng)
         assert parents is not None
         widest = (BOLD_WIDEST if bold else WIDEST) * (1 + (len(sample) < FEW_CASES))
         room = ROOM_WITHOUT_LEANING if self.pseudo_counts else BOLD_ROOM if bold else ROOM

@@ -22,8 +22,8 @@ MOST_CUTS_TO_SEARCH, MOST_CUTS = 4, 8
 #: A relation with more joint states than this could hardly pay for a cut.
 MOST_RELATED = 60
 
-#: Even a number that tells nothing gets two bins: no bin may hold more than this share of the cases.
-HALF = 0.7
+#: Halving bins until none has more than this share of the cases leaves two of them, or four.
+HALF, QUARTER = 0.7, 0.3
 
 
 class Sample:
@@ -43,7 +43,7 @@ class Sample:
     @classmethod
     def of(cls, columns: Sequence[Column], codes: Ints, rng: np.random.Generator) -> "Sample":
         """From the codes [variable, case] of a table, with each blank filled from a random case."""
-        cells, blank = codes.astype(np.int32), codes < 0
+        cells, blank = codes.copy(), codes < 0
         for v in np.flatnonzero(blank.any(axis=1)):
             cells[v, blank[v]] = rng.choice(cells[v, ~blank[v]] if not blank[v].all() else [0], blank[v].sum())
         return cls(columns, cells, blank)
@@ -83,8 +83,9 @@ class Sample:
         """A few bins for each number, by its neighbours in a graph or else by all the other variables."""
         if not self.grids:
             return
+        if not self.cuts:
+            self.cut({v: self.halved(v, grid.spikes, QUARTER) for v, grid in self.grids.items()})
         if parents is None:
-            self.cut({v: self.halved(v, grid.spikes, 0.3) for v, grid in self.grids.items()})
             tally = Tally(self.states, list(self.sizes))
         cuts = {}
         for v, grid in self.grids.items():
@@ -151,10 +152,9 @@ class Sample:
 
         This is stochastic EM, with a sweep of Gibbs sampling as its E step, so it needs no exact inference.
         """
-        scopes, priors = [[*sources, v] for v, sources in enumerate(parents)], None
+        scopes, priors = [[*sources, v] for v, sources in enumerate(parents)], list[Floats]()
         for sweep in range(sweeps):
-            counts = self.counts(parents)
-            priors = self.leanings(parents) if priors is None or sweep == sweeps // 2 else priors
+            counts, priors = self.counts(parents), priors if sweep % 4 else self.leanings(parents)
             logs = [np.log(normalized(each + prior)) for each, prior in zip(counts, priors, strict=True)]
             for v in np.flatnonzero(self.blank.any(axis=1)).tolist():
                 cases = np.flatnonzero(self.blank[v])

@@ -39,12 +39,14 @@ class Tally:
         self.columns, self.sizes, self.cases, self.starts = columns, sizes, columns.shape[1], starts_of(sizes)
         kind = np.uint16 if self.cases < 2**16 else np.uint32  # narrow counts are added up several at a time
         self.ones, self.steps = np.ones(self.cases, kind), np.arange(self.cases + 1, dtype=np.int32)
-        self.indicators = np.zeros((self.cases, self.starts[-1]), kind)
-        self.indicators.ravel()[columns + self.starts[:-1, None] + self.steps[:-1] * self.starts[-1]] = 1
+        width = -(-self.starts[-1] // 16) * 16  # whole vector registers
+        self.indicators = np.zeros((self.cases, width), kind)
+        self.indicators.ravel()[columns + self.starts[:-1, None] + np.arange(self.cases) * width] = 1
 
     def counts(self, groups: Ints, count: int) -> Ints:
         """[group, flat state of any variable], in one pass over the cases."""
-        return sparse.csc_array((self.ones, groups, self.steps), shape=(count, self.cases)) @ self.indicators
+        membership = sparse.csc_array((self.ones, groups, self.steps), shape=(count, self.cases))
+        return (membership @ self.indicators)[:, : self.starts[-1]]
 
 
 @lru_cache(maxsize=1)
@@ -78,12 +80,11 @@ class Score:
                 self.fits[parents] = self._fit(counts.reshape(self.sizes[variable], rows, -1).sum(axis=0))
         elif parents not in self.fits:
             self.fits[parents] = self._fit(self._counts(scope))
-        fits = self.fits[family] - self.fits[parents]
-        fits[variable] = self.fits[family][variable] - self.fits[parents][-1]
-        key = variable, rows, min(self.shares[v] for v in (variable, *scope))
+        key = self.sizes[variable], rows, min(self.shares[v] for v in (variable, *scope))
         if key not in self.penalties:
             self.penalties[key] = self._penalties(*key)
-        scores = fits[:-1] - self.penalties[key]
+        scores = self.fits[family] - self.fits[parents] - self.penalties[key]
+        scores, scores[variable] = scores[:-1], scores[-1]
         scores[scope] = -np.inf
         return scores
 
@@ -105,14 +106,14 @@ class Score:
         alone = self.n_log_n[counts[:, : self.sizes[0]].sum(axis=1)].sum()
         return np.append(np.add.reduceat(self.n_log_n.take(counts).sum(axis=0), self.tally.starts[:-1]), alone)
 
-    def _penalties(self, variable: int, rows: int, share: float) -> Floats:
-        size, grown = self.sizes[variable], rows * np.array(self.sizes, dtype=np.float64)
-        grown[variable] = rows
+    def _penalties(self, size: int, rows: int, share: float) -> Floats:
+        """For a table of so many rows with each further parent, and last with none."""
+        grown = rows * np.array([*self.sizes, 1.0])
         penalties = _regret(self.cases, grown * size) - _regret(self.cases, grown)
         # The penalty levels off once a table has more entries than there are cases, and no longer deters overfitting.
         too_large = grown * size > (MOST_ENTRIES if rows == 1 else min(self.cases, MOST_ENTRIES))
-        too_large[variable] = False
-        return np.where(too_large, np.inf, penalties / np.minimum(self.shares, share))
+        too_large[-1] = False
+        return np.where(too_large, np.inf, penalties / np.minimum([*self.shares, 1], share))
 
 
 def _regret(cases: int, states: Floats) -> Floats:

@@ -21,7 +21,7 @@ Arrow = tuple[int, int]
 TIE = 1e-6
 
 #: A climb ends after this many passes over the arrows without a gain. Those passes wander among equal graphs.
-PATIENCE = 3
+PATIENCE = 2
 
 #: A bold search adds an arrow that gains this much log likelihood for each parameter. On a resample, chance gains 1.
 HINT = 1.25
@@ -59,7 +59,15 @@ class Search:
     def parents(self) -> list[list[int]]:
         return [list(members(self.families[v].parents)) for v in self.variables]
 
-    def climb(self, among: int = -1, patience: int = PATIENCE) -> None:
+    def run(self, restarts: int) -> None:
+        """Climb, then restart so often round one variable after another, and climb again."""
+        self._climb()
+        if restarts:
+            for centre in np.resize(self.rng.permutation(len(self.order)), restarts).tolist():
+                self._restart(centre)
+            self._climb()
+
+    def _climb(self, among: int = -1, patience: int = PATIENCE) -> None:
         """Try to turn each arrow within a set of variables, until that gains nothing."""
         idle = 0
         while idle < patience:
@@ -67,17 +75,19 @@ class Search:
             gain = sum(self._turn(*arrows[k]) for k in self.rng.permutation(len(arrows)).tolist())
             idle = 0 if gain > TIE else idle + 1
 
-    def restart(self, centre: int) -> None:
+    def _restart(self, centre: int) -> None:
         """Turn two arrows of one variable whatever that costs, climb among its neighbours, and keep the better."""
+        if time.monotonic() > self.deadline:
+            return
         order, families = self.order, self.families
         children = [v for v in self.variables if families[v].parents >> centre & 1]
         arrows = [(u, centre) for u in members(families[centre].parents)] + [(centre, v) for v in children]
         near = 0
         for v in (centre, *children):
             near |= families[v].parents | 1 << v
-        gain = sum(self._turn(*arrows[k], math.inf) for k in self.rng.permutation(len(arrows))[:2].tolist())
+        gain = sum(self._turn(*arrows[k], most_loss=math.inf) for k in self.rng.permutation(len(arrows))[:2].tolist())
         turned = self.families
-        self.climb(near, patience=1)
+        self._climb(near, patience=1)
         if gain + sum(self.families[v].score - turned[v].score for v in self.variables) < -TIE:
             self.order, self.families = order, families
 
@@ -86,19 +96,19 @@ class Search:
 
         The score misses those once a table is large, since it charges for an effect of their own in each row.
         """
-        price, bar = (HINT, 0.0) if boldly else (math.log(self.score.cases) / 2, math.log(len(self.order)))
+        price = HINT if boldly else max(HINT, math.log(self.score.cases) / 2)
         sizes, allowed = np.array(self.score.sizes), np.zeros(len(self.order), dtype=bool)
         for v in self.order:
             score, parents = self.families[v]
             shares = np.minimum(self.score.shares, self.score.shares[v])
             for added in count():
-                open_to = allowed & (sizes * _entries([v, *members(parents)], sizes) <= most_entries[v])
+                open_to = allowed & (sizes * _entries([v, *members(parents)], self.score.sizes) <= most_entries[v])
                 open_to[list(members(parents | self.rules.forbidden[v]))] = False
                 if not open_to.any():
                     break
                 gains = self.score.common_gains(v, parents) * shares - price * (sizes - 1) * (sizes[v] - 1)
                 best = int(np.where(open_to, gains, -np.inf).argmax())
-                if gains[best] <= bar + added:
+                if gains[best] <= added:  # each further arrow must gain more, since it is the best of many
                     break
                 parents |= 1 << best
             self.families[v], allowed[v] = Choice(score, parents), True
@@ -125,7 +135,7 @@ class Search:
     def _free_parents(self, variable: int, among: int = -1) -> list[int]:
         return list(members(self.families[variable].parents & among & ~self.rules.required[variable]))
 
-    def _turn(self, parent: int, child: int, most_loss: float = TIE) -> float:
+    def _turn(self, parent: int, child: int, *, most_loss: float = TIE) -> float:
         """Move the child, with its ancestors, before the parent. Returns the gain, which is 0 if it was undone."""
         if not self.families[child].parents >> parent & 1 or time.monotonic() > self.deadline:
             return 0.0
