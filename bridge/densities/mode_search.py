@@ -68,7 +68,8 @@ class Mode(NamedTuple):
 
     def standardized(self, y: Floats) -> Floats:
         """z for each of `y[point, :]`."""
-        return np.linalg.solve(self.root, (y - self.point).T).T if self.root.ndim == 2 else (y - self.point) / self.root
+        offsets = y - self.point
+        return np.asarray(np.linalg.solve(self.root, offsets.T).T if self.root.ndim == 2 else offsets / self.root)
 
     def distances(self, y: Floats) -> Floats:
         return np.linalg.norm(self.standardized(y), axis=1)

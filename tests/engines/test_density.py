@@ -187,7 +187,7 @@ def test_evidence_fixes_arguments():
         bridge.infer(model, {"y": 10})
 
 
-def test_beyond_three_variables_samplers_go_unchecked():
+def test_beyond_three_variables_samplers_pass():
     model = bridge.Density(lambda *x: -sum(each**2 for each in x), dict.fromkeys("wxyz", LINE))
     verdicts = bridge.compare(model, methods=["exact", "single-site"], draws=1000, seed=0).verdicts
     assert [verdict.status for verdict in verdicts.values()] == ["skipped", "passes"]

@@ -110,7 +110,7 @@ def _dynamic_network(network: DynamicNetwork, problem: Discrete, evidence: Any) 
         if (v := network.names.find(title)) is not None:
             name, cells = network.names[v], column.to_numpy()
             columns[name] = _encoded(network.tables[name], cells)[:, 0] if network.variables[name] is float else cells
-    tables, known, measured, at = list[Term](), {}, {}, problem.names.position
+    tables, known, measured, at = list[Term](), dict[int, Floats](), {}, problem.names.position
     for t, (name, states) in product(range(len(log)), network.variables.items()):
         v, cell = at((name, t)), columns[name][t] if name in columns else np.nan
         given = [at((earlier, t - 1)) for earlier in network.previous[name] if t]
@@ -135,7 +135,7 @@ def _hmm(hmm: HMM, problem: Discrete, observations: Any, pins: Any) -> Reading:
     for t, seen in enumerate(_encoded(hmm.emissions, _steps(observations, problem))):
         tables.append(((t - 1, t), log_moves) if t else ([0], log_of(hmm.start)))
         tables.append(([t], _log_densities(hmm.emissions, seen)))
-    known = {}
+    known: dict[int, Floats] = {}
     for step, state in (
         pins.items()
         if isinstance(pins, Mapping)

@@ -87,7 +87,8 @@ def nuts(
             max_treedepth=8,
             **compiled,
         )
-    first, budget = run.scaled(NUTS_FIRST, NUTS_LEAST), NUTS_MOST
+    # Among many variables, a short round leaves some R-hat too high by chance, and another round must tune again.
+    first, budget = run.scaled(NUTS_FIRST, NUTS_LEAST * (2 if size > MOST_DENSE else 1)), NUTS_MOST
     if draws is None and max_draws is None:
         timer = Clock()
         trial = run.rounds(step, NUTS_TUNE // 2, chains=1).sample(50)

@@ -28,7 +28,7 @@ def lattices(surface: Surface) -> Iterator[tuple[Floats, Floats]]:
     for spacing, depth in LEVELS:
         rim, seen, points, logs, top = np.zeros((1, size), np.int64), {(0,) * size}, [], [], -np.inf
         while len(rim):
-            t, spent = spacing * rim, spent + len(rim)
+            t, spent = spacing * rim.astype(np.float64), spent + len(rim)
             if spent > MOST_NODES or np.abs(t).max() > REACH:
                 return
             x, heights = surface.at(t)

@@ -57,6 +57,7 @@ class Surface:
         self.problem, self.jacobian = problem, jacobian
         self.clock, self.timed, self.pace = Clock(limits.time_allowed()), 1, 0.0
         self.budget = min(MOST_POINTS, (THRIFTY_WORK if thrifty else MOST_WORK) / problem.work)
+        self.expected = self.budget / 2 if thrifty else 0.0  # the points that are still likely to come
         self.is_costly = thrifty and self.budget < (ORDER * (len(FIRST_CUTS) - 1)) ** len(problem.free)
         with np.errstate(all="ignore"):
             self.modes = self._modes()
@@ -104,13 +105,15 @@ class Surface:
         """A job that would pass the time limit is refused as soon as the density's pace is known."""
         parts = [np.zeros(0)]
         while len(x):
-            self.clock.require(self.pace * len(x), "Quadrature", 'Raise `time_limit`, or use method="nuts".')
+            self.clock.require(
+                self.pace * max(len(x), self.expected), "Quadrature", 'Raise `time_limit`, or use method="nuts".'
+            )
             count, timer = min(len(x), GROWTH * self.timed), Clock()
             parts.append(self.problem.log_densities(x[:count]))
             if count > self.timed:  # the first call also builds the function, and a quick one is mostly overhead
                 self.pace = timer.spent / count if self.timed > 1 and timer.spent > TELLING else 0.0
                 self.timed = count
-            x = x[count:]
+            x, self.expected = x[count:], self.expected - count
         return np.concatenate(parts)
 
     def _modes(self) -> Modes:
