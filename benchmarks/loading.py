@@ -34,12 +34,14 @@ def _data() -> Table:
     cases, numbers = bridge.sample(network, 100_000, seed=0), pd.DataFrame({"x": rng.normal(size=steps)})
     symbols = pd.DataFrame({"seen": rng.choice(["out", "home"], steps)})
     days = numbers.round(3).assign(date=pd.date_range("1970", periods=steps, freq="h"))
+    measured = pd.DataFrame(rng.normal(size=cases.shape).round(4), columns=cases.columns)
     jobs = {
         "100,000 cases of 37 variables": (cases, partial(bridge.load_cases, model=network)),
         "the same, a fifth blank": (
             cases.mask(rng.random(cases.shape) < 0.2),
             partial(bridge.load_cases, model=network),
         ),
+        "100,000 rows of 37 numbers, with no model": (measured, partial(bridge.load_cases, numbers=True)),
         "500,000 symbols": (symbols, partial(bridge.load_sequences, model=hmm)),
         "500,000 numbers": (numbers, bridge.load_sequences),
         "500,000 numbers with their dates, parsed": (days, bridge.load_sequences),
@@ -50,7 +52,9 @@ def _data() -> Table:
             frame.to_csv(path, index=False)
             theirs, _ = timed(partial(pd.read_csv, path, parse_dates=["date"] if "date" in frame else None), 1)
             ours, found = timed(partial(read, path), 1)
-            if isinstance(found, pd.DataFrame):
+            if frame is measured:
+                np.testing.assert_array_equal(found, frame)
+            elif isinstance(found, pd.DataFrame):
                 assert found.fillna("").equals(frame.astype(object).fillna(""))
             elif frame is symbols:
                 assert found == [symbols["seen"].tolist()]

@@ -56,7 +56,7 @@ class TextGrid:
     def cells(self, first: int, count: int | None = None, columns: Sequence[int] | None = None) -> pd.DataFrame:
         """Rows from `first` on as text, under their lines, with NaN for a blank cell."""
         types = dict.fromkeys(range(self._width) if columns is None else columns, "object")
-        cells = self._parsed(first, types, nrows=None if count is None else count + 1)
+        cells = self._parsed(first, count, types)
         return cells.apply(_unquoted, args=(self.separator,)) if self._is_quoted and len(cells) else cells
 
     def packed(self, first: int) -> tuple[pd.DataFrame, str | None]:
@@ -73,21 +73,27 @@ class TextGrid:
         mark = self._decimal or mark_shown(cell for at in long for cell in top[at]) or "."
         long = [] if self.separator == ";" and not (self._decimal or mark_shown(top[long[0]] if long else ())) else long
         types = {at: "object" if len({*cells}) == TOP else "category" for at, cells in top.items()}
-        frame = self._parsed(first, types | dict.fromkeys(long), decimal=mark)
+        frame = self._parsed(first, None, types | dict.fromkeys(long), decimal=mark)
         if others := [at for at in long if not _are_measurements(frame[at].to_numpy())]:
             frame[others] = self.cells(first, columns=others)
         return frame, mark if len(others) < len(long) else None
 
-    def _parsed(self, first: int, types: Mapping[int, str | None], **options: Any) -> pd.DataFrame:
-        """A column with no type is tried as numbers."""
+    def _start_of(self, row: int) -> int:
+        if row >= len(self.lines):
+            return len(self._content)
         start = 0
-        for _ in range(self.lines[first] - 1 if first < len(self.lines) else self._content.count(b"\n")):
+        for _ in range(self.lines[row] - 1):
             start = self._content.index(b"\n", start) + 1
+        return start
+
+    def _parsed(self, first: int, count: int | None, types: Mapping[int, str | None], **options: Any) -> pd.DataFrame:
+        """A column with no type is tried as numbers."""
+        rows = memoryview(self._content)[self._start_of(first) : count and self._start_of(first + count)]
         # A first row of our own holds pandas to this width, and keeps it from reading categories as numbers.
         own = self.separator.join("?" for _ in range(self._width)).encode()
         with quiet():  # pandas warns of a column that turns out not to be numbers
             frame = pd.read_csv(
-                io.BytesIO(b"\n".join([own, memoryview(self._content)[start:]])),
+                io.BytesIO(b"\n".join([own, rows])),
                 sep=self.separator,
                 quoting=csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL,
                 header=None,

@@ -73,7 +73,7 @@ def distinct(column: "pd.Series") -> tuple[Ints, Cells]:
 
 def numbers_in(column: "pd.Series | pd.Index") -> Floats:
     """A numeric column as it is written, with NaN for a blank."""
-    width = column.dtype.itemsize if column.dtype.kind == "f" else 8
+    width = getattr(column.dtype, "itemsize", 8) if column.dtype.kind == "f" else 8
     return as_written(column.to_numpy(dtype=f"f{width}", na_value=np.nan))
 
 

@@ -266,7 +266,10 @@ class _Table:
 
     def _refuse_units(self, column: pd.Index, is_left_out: bool, is_timed: bool) -> None:
         """A column names units if its values recur, and it has the title of an id or each value has one run of rows."""
-        codes, values = column.factorize()
+        try:
+            codes, values = column.factorize()
+        except TypeError:  # lists in cells, which whoever reads the column will refuse
+            return
         changes = np.flatnonzero(np.diff(codes)) + 1
         if not 1 < len(values) < len(codes) or codes.min() < 0:
             return

@@ -23,6 +23,7 @@ from bridge.inputs.profiles import profile, profiles, refuse_faults
         ([f"{age:02}" for age in range(8, 70)], range(8, 70)),
         (["2", "2.0", "2.5"], [2, 2, 2.5]),
         (np.array([1.2, 3], np.float32), [1.2, 3]),
+        (pd.Series(pd.arrays.SparseArray([1.5, np.nan])), [1.5, np.nan]),
     ],
 )
 def test_numbers_however_they_are_written(cells, expected):
@@ -48,6 +49,12 @@ def test_numbers_however_they_are_written(cells, expected):
 def test_no_word_is_lost_or_merged(words):
     found = profile([words[0]] * 300 + words * 3, "x")
     assert (found.kind, found.values, found.fault) == ("words", words, None)
+
+
+@pytest.mark.parametrize("template", [2, "network"])
+def test_lists_in_cells_are_refused(template):
+    with pytest.raises(bridge.EvidenceError, match="'x' holds a set, list or mapping"):
+        bridge.fit(template, pd.DataFrame({"heat": [1.5, 2.5], "x": [[1], [2]]}))
 
 
 def test_typed_words():
