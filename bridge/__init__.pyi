@@ -37,10 +37,10 @@ from .engines.pgmpy import to_pgmpy as to_pgmpy
 from .engines.pymc.user_models import from_pymc as from_pymc
 from .formats.case_tables import load_cases as load_cases
 from .formats.evidence_files import load_evidence as load_evidence
-from .formats.faults import FileNotice as FileNotice
 from .formats.files import load as load
 from .formats.results import save as save
 from .formats.sequence_files import load_sequences as load_sequences
+from .inputs.notices import FileNotice as FileNotice
 from .learning.fit import fit as fit
 from .learning.hmm.bayesian_fits import BayesianFit as BayesianFit
 from .learning.network.classifier import NetworkClassifier as NetworkClassifier

@@ -26,10 +26,10 @@ def spelling(typed: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, or the NA of pandas."""
-    return (
-        value is None or type(value).__name__ == "NAType" or (isinstance(value, float | np.floating) and value != value)
-    )
+    """None, NaN, or the NA and NaT of pandas."""
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def listing(names: Iterable[object], most: int | None = None) -> str:

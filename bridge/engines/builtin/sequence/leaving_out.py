@@ -24,9 +24,10 @@ def impacts(problem: ChainProblem, target: int, limits: Limits) -> Impacts:
     require_room(problem, limits)
     trellis = trellis_of(problem)
     rows = trellis.rows.logs[trellis.row_of]
-    require_limits(*rows.shape, rows.shape[1], limits)
-    pins = np.zeros((*rows.shape, rows.shape[1]))
-    pins[target] = log_of(np.eye(rows.shape[1]))
+    size = rows.shape[1]
+    require_limits(len(rows), size, size, limits)
+    pins = np.zeros((len(rows), size, size))
+    pins[target] = log_of(np.eye(size))
     passes, steps = Surroundings(trellis, pins + rows[:, None]), np.flatnonzero(rows.any(axis=1))
     return Impacts([problem.names[t] for t in steps.tolist()], passes.with_all, passes.swapping(steps, pins))
 
