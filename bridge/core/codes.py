@@ -17,9 +17,6 @@ Listed = Any
 #: From this length on, NumPy is quicker than looking up names one by one.
 _LONG = 200
 
-#: Names are listed in pieces that stay in the cache.
-_PIECE = 8192
-
 
 class Codes(dict[object, int]):
     """Maps each name to its position, and a missing value to the number of names."""
@@ -43,12 +40,7 @@ class Codes(dict[object, int]):
         return np.array(self.listed, dtype=np.int64 if whole else object)
 
     def named(self, positions: Ints) -> list[Name]:
-        if len(positions) <= _PIECE:
-            return self.array.take(positions).tolist()
-        names = []
-        for start in range(0, len(positions), _PIECE):
-            names += self.array.take(positions[start : start + _PIECE]).tolist()
-        return names
+        return self.array.take(positions).tolist()
 
     def encode(self, sequence: Listed, kind: str, advise: Callable[[object, int], str | None] | None = None) -> Ints:
         """The code of each entry. `kind` reads as "symbol"; `advise(value, step)` may give a better hint."""

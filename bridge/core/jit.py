@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property, partial, update_wrapper
+from operator import attrgetter
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, overload
@@ -117,8 +118,8 @@ class Kernel:
         self.work_done = 0.0
         self.run: Callable[..., Any] = self._decide
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.run(*arguments)
+    # A method would put a frame of Python's before every call, which is felt on short sequences.
+    __call__: Any = property(attrgetter("run"))
 
     def __reduce__(self) -> str:
         return self.function.__qualname__

@@ -150,7 +150,7 @@ class CRF(ChainSpec):
                 "This CRF has no labels. Give some, or train it: bridge.fit(crf, sequences, labels).model."
             )
         features = self._vocabulary.encode(steps) if self.reads_features else None
-        if features is not None and self.weights and not self.has_functions:
+        if features is not None and self._vocabulary.met_foreign and self.weights and not self.has_functions:
             self._vocabulary.require_familiar(steps, features[1])
         return CRFProblem(self, starts, features, self.function_values(inputs) if self.has_functions else None, index)
 

@@ -3,7 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -48,7 +48,9 @@ class Vocabulary:
 
     def __init__(self, names: Iterable[str], grows: bool = False) -> None:
         self.columns, self.grows = {name: column for column, name in enumerate(names)}, grows
-        self.room = MOST_REMEMBERED
+        self.room, self.met_foreign = MOST_REMEMBERED, False
+        #: The number of features under each key.
+        self._keys = Counter(key for key in map(_key_of, self.columns) if key is not None)
         self._by_name, self._by_key = _Memory(self, self._entry), _Memory(self, self._values_under)
         for name, column in self.columns.items():
             key, colon, value = name.partition(":")
@@ -77,12 +79,13 @@ class Vocabulary:
     def require_familiar(self, steps: Sequence[Any], entries: NDArray[np.void]) -> None:
         """Refuse steps, encoded as `entries`, that are described in other terms than the vocabulary's.
 
-        A new value under a known key, such as "word:zebra", is familiar, since new words are to be expected.
+        A new value under a known key, such as "word:zebra", is familiar, since new words are to be expected. So
+        there is nothing to refuse until the vocabulary has `met_foreign` features.
         """
         if 2 * np.count_nonzero(entries["column"] >= 0) > len(entries):
             return
         names = [_feature(item)[0] for step in steps for item in _pairs(step, "")]
-        foreign = [name for name in names if name not in self.columns and _key_of(name) not in self._keys]
+        foreign = list(filter(self._is_foreign, names))
         if not names or 2 * len(foreign) < len(names):
             return
         used = set(map(_key_of, names))
@@ -98,13 +101,11 @@ class Vocabulary:
             "Describe each step with the same features as in training."
         )
 
-    @cached_property
-    def _keys(self) -> Counter[str | None]:
-        """The number of features under each key."""
-        return Counter(key for key in map(_key_of, self.columns) if key is not None)
+    def _is_foreign(self, name: str) -> bool:
+        return name not in self.columns and _key_of(name) not in self._keys
 
     def _values_under(self, key: object) -> "_Memory":
-        knows_every_word = type(key) is str and ":" not in key and not self.grows
+        knows_every_word = type(key) is str and key in self._keys and not self.grows
         return _Memory(self, partial(self._entry_under, key), knows_every_word)
 
     def _entry_under(self, key: object, value: object) -> str:
@@ -113,6 +114,8 @@ class Vocabulary:
     def _entry(self, item: object) -> str:
         name, value = _feature(item)
         column = self.columns.setdefault(name, len(self.columns)) if self.grows else self.columns.get(name, -1)
+        if column < 0 and self._is_foreign(name):
+            self.met_foreign = True
         return _pack(column, value)
 
 

@@ -72,10 +72,9 @@ def drawn_paths(trellis: Trellis, count: int, rng: np.random.Generator) -> Ints 
 def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     """The state at each step, and each sequence's log weight."""
     log_start, moves, rows, row_of, starts, move_of = trellis
-    size, longest = len(log_start), len(row_of) if len(starts) == 2 else np.diff(starts).max()
-    origins = np.empty((longest, size), dtype=np.uint16 if size <= 2**16 else np.uint32)
-    path, log_weights = np.empty(len(row_of), dtype=origins.dtype), np.empty(len(starts) - 1)
-    viterbi(size, len(row_of), log_start, moves.logs, move_of, rows.logs, row_of, starts, origins, path, log_weights)
+    size = len(log_start)
+    path, log_weights = np.empty(len(row_of), np.uint16 if size <= 2**16 else np.uint32), np.empty(len(starts) - 1)
+    viterbi(size, len(row_of), log_start, moves.logs, move_of, rows.logs, row_of, starts, path, log_weights)
     return path, log_weights
 
 

@@ -41,15 +41,17 @@ def _viterbi(
     log_rows: Floats,
     row_of: Ints,
     starts: Ints,
-    origins: NDArray[np.integer],
     path: NDArray[np.integer],
     log_weights: Floats,
 ) -> None:
     """Fill `path` [steps] and each sequence's log weight, which is -inf if it is impossible.
 
-    `origins` is room for [the longest sequence, K] states. Indices are unsigned, which saves a test for negative ones.
+    Indices are unsigned, which saves a test for negative ones.
     """
-    size, varying = len(states), len(moves) > 1
+    size, varying, longest = len(states), len(moves) > 1, 0
+    for n in range(len(log_weights)):
+        longest = max(longest, starts[n + 1] - starts[n])
+    origins = np.empty((longest, size), path.dtype)
     # With both in one array, the compiler sees that they do not overlap, and keeps a few scores in registers.
     room, came = np.empty(2 * size), np.zeros(size, dtype=np.int64)
     scores, reach = room[:size], room[size:]
