@@ -233,8 +233,7 @@ def test_an_empty_sentence_in_a_batch_has_an_empty_path(sentences):
     assert answers.log_z == approx([bridge.infer(VECTORS, x).log_z if x else 0 for x in sentences])
     assert list(map(len, answers)) == list(map(len, sentences))
     assert len(paths.to_frame()) == len(paths.to_numpy()) == len(answers.to_frame()) == sum(map(len, sentences))
-    with pytest.raises(bridge.EvidenceError, match=f"In sequence {len(sentences)}:"):
-        bridge.most_probable_many(VECTORS, [*sentences, [{"v": None}]])
+    assert list(bridge.most_probable_many(VECTORS, [*sentences, [["é"]], [{"v": None}]]))[-1] is None
 
 
 @pytest.mark.parametrize("labels", [["DET", "det"], ["noun", "noun "]])
