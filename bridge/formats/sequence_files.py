@@ -24,7 +24,7 @@ from bridge.inputs.dates import holds_dates
 from bridge.inputs.long_tables import Arrangement, Uses, arranged, is_clock, joined_dates, title_of
 from bridge.inputs.notices import RowError, notice
 from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns
-from bridge.inputs.profiles import refuse_faults
+from bridge.inputs.profiles import note_on_twins, refuse_faults
 from bridge.models.sequences import SequenceSpec
 from bridge.models.spec import Evidence, Spec, checked_spec
 
@@ -284,8 +284,8 @@ def _labels(header: Header, body: Body, at: int, states: Sequence[Name]) -> NDAr
     """Labels are names, whatever they look like."""
     if states:
         return body.states(at, states, "state or label")
-    column, words = body.profile(at, header.titles[at]), body.words(at)
-    for note in (note for note in column.notes if "letter case" in note):
+    words = body.words(at)
+    for note in note_on_twins(sorted(set(words) - {None}), header.titles[at]):
         notice(note)
     return np.where(pd.Index(words, object).isin(BLANK_MARKS - {"?", "*"}), np.array(None), words)
 

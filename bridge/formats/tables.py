@@ -236,7 +236,7 @@ def without_empty_end(body: Body) -> Body:
 def tell_notes(columns: Iterable[Profile]) -> None:
     """For a reader that returns the cells as they were read. Its frame no longer holds a mark that was blanked."""
     for note in (note for column in columns for note in column.notes):
-        notice(re.sub(r"use frame.astype.*", "rename it in the file.", note))
+        notice(re.sub(r"use frame.astype.*", "give it another name in the file.", note))
 
 
 def titles_of(row: list[str]) -> list[str]:

@@ -40,8 +40,8 @@ FEW_VALUES = 10
 #: More categories than this make tables that no data set fills.
 MOST_STATES = 1000
 
-#: More different words than this are a text, in which `The` and `the` are both meant.
-MOST_CATEGORIES = 200
+#: More different words than this may be a text, in which `The` and `the` are both meant.
+MOST_CATEGORIES = 60
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z](Id|ID)$|^Unnamed: \d+$")
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*(%|[^\W\d]{1,5}|°\w?)")
@@ -272,7 +272,13 @@ def _of_words(codes: Ints, cells: Cells, counts: Ints, labels: "pd.Index", name:
         )
     if "NA" in kept and "NA" in texts:
         notes.append(f"In the {called_so(name)}, 'NA' is read as a code like the others. If it is missing, blank it.")
-    notes.extend(_twins(words, name))
+    if len(words) <= MOST_CATEGORIES and (usual := _usual_spellings(texts, counts)):
+        texts, pairs = [usual.get(text, text) for text in texts], [f"{a!r} as {b!r}" for a, b in sorted(usual.items())]
+        notes.append(
+            f"In the {called_so(name)}, letter case is passed over, to read {', '.join(pairs)}. If it matters, use "
+            f"{as_categories(name)} to keep it."
+        )
+    notes.extend(note_on_twins(sorted(set(texts) - BLANK_MARKS), name))
     found = _named(name, "words", codes, texts, sorted(set(texts) - {"", *blanked}), notes=notes)
     return replace(found, slip=_error_among(found, labels), doubt=_doubt_of_units(words, name))
 
@@ -284,10 +290,24 @@ def _marks_that_are_words(words: Sequence[str]) -> set[str]:
     return kept | {"NA"} if are_codes and any(len(word) == 2 for word in words) else kept
 
 
-def _twins(words: Sequence[str], name: object) -> Iterable[str]:
-    """Case can matter, as it does in the genotypes Aa and aa, so such words are kept apart. Letters need no note."""
+def _usual_spellings(texts: Sequence[str], counts: Ints) -> dict[str, str]:
+    """rain, Rain and RAIN take the commonest of those spellings. Case matters in codes such as Aa or AAbb."""
+    spellings: dict[str, Counter[str]] = {}
+    for text, count in zip(texts, counts.tolist(), strict=True):
+        if len(text) > 2 and text not in BLANK_MARKS and not re.fullmatch(r"(?i)(?:(\w)\1)+", text):
+            spellings.setdefault(text.casefold(), Counter())[text] += count
+    usual = {}
+    for seen in spellings.values():
+        if all(text in (text.lower(), text.upper(), text.capitalize(), text.title()) for text in seen):
+            commonest = max(seen, key=lambda text: (seen[text], text))
+            usual |= {text: commonest for text in seen if text != commonest}
+    return usual
+
+
+def note_on_twins(words: Sequence[str], name: object) -> Iterable[str]:
+    """A note on words that look alike and were kept apart. Single letters need none."""
     spellings: dict[str, list[str]] = {}
-    for word in words if len(words) <= MOST_CATEGORIES else ():
+    for word in words if len(words) <= 3 * MOST_CATEGORIES else ():
         spellings.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip(".") or word, []).append(word)
     if twins := [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1 and len(each[0]) > 1]:
         yield (

@@ -214,8 +214,8 @@ def test_numbers_parted_by_spaces_are_columns(tmp_path, text):
 
 
 def test_names_without_a_model(tmp_path):
-    with pytest.warns(FileNotice, match="'Rain' and 'rain' differ only in letter case"):
-        assert load(tmp_path, "day,sky\n1,rain\n2,Rain\n3,sun\n4,\n") == [["rain", "Rain", "sun", None]]
+    with pytest.warns(FileNotice, match="read 'Rain' as 'rain'"):
+        assert load(tmp_path, "day,sky\n1,rain\n2,Rain\n3,sun\n4,\n") == [["rain", "rain", "sun", None]]
     with pytest.warns(FileNotice, match="1 cell.* with '#N/A' are read as blanks"):
         assert load(tmp_path, "day,sky\n1,\u00e9\n2,e\u0301\n3,#N/A\n") == [["\u00e9", "\u00e9", None]]
     with pytest.warns(FileNotice, match="'DET' and 'det'"):

@@ -12,6 +12,7 @@ from scipy.stats import norm
 
 import bridge
 from bridge.cli.main import run
+from bridge.core.names import Names
 
 ROWS = 240
 HEAT = np.random.default_rng(0).normal(60, 5, ROWS).round(3)
@@ -26,7 +27,8 @@ def cycled(*cells):
 INPUTS = {
     "words": (cycled("sun", " rain", None, "rain "), ["rain", "sun"]),
     "marks": (cycled("sun", "?", "rain", "<NA>", "NA"), ["rain", "sun"]),
-    "letter case": (cycled("rain", "Rain", "sun"), ["Rain", "rain", "sun"]),
+    "letter case": (cycled("rain", "Rain", "sun"), ["rain", "sun"]),
+    "genotypes": (cycled("AA", "Aa", "aa"), ["AA", "Aa", "aa"]),
     "regions": (cycled("NA", "EU", "APAC"), ["APAC", "EU", "NA"]),
     "stars": (cycled("*", "**", "***"), ["*", "**", "***"]),
     "long codes": (cycled("12345678901234567", "12345678901234568"), ["12345678901234567", "12345678901234568"]),
@@ -148,7 +150,7 @@ def test_every_model_reads_the_same_table_from_every_door(table, capsys, tmp_pat
     elif expected == NUMBERS:
         weight = norm.logpdf([float(cell.strip("$").replace(",", ".")) for cell in frame["x"].dropna()], 40, 20).sum()
     else:
-        weight = -np.log(len(expected)) * sum(str(cell).strip() in expected for cell in frame["x"])
+        weight = -np.log(len(expected)) * sum(Names(expected).find(cell) is not None for cell in frame["x"])
     for model in models_of(expected):
         load = bridge.load_sequences if model.reads_sequences else bridge.load_cases
         bridge.save(model, tmp_path / "model.yaml")

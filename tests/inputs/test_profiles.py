@@ -44,6 +44,7 @@ def test_numbers_however_they_are_written(cells, expected):
         ["10%", "20%"],
         ["None", "mild"],
         ["AA", "Aa", "aa"],
+        ["AABB", "Aabb", "aabb"],
     ],
 )
 def test_no_word_is_lost_or_merged(words):
@@ -55,6 +56,17 @@ def test_no_word_is_lost_or_merged(words):
 def test_lists_in_cells_are_refused(template):
     with pytest.raises(bridge.EvidenceError, match="'x' holds a set, list or mapping"):
         bridge.fit(template, pd.DataFrame({"heat": [1.5, 2.5], "x": [[1], [2]]}))
+
+
+def test_a_word_takes_its_commonest_letter_case_with_a_note():
+    found = profile(["Good", "GOOD", "bad", "Good", "good"], "x")
+    assert found.cells.tolist() == ["Good", "Good", "bad", "Good", "Good"]
+    assert "'GOOD' as 'Good', 'good' as 'Good'" in found.notes[0]
+
+
+@pytest.mark.parametrize("text", ["to be or not to be?!", "3151166"])
+def test_the_letters_of_a_bare_text_are_its_symbols(text):
+    assert set(bridge.fit(1, list(text), restarts=0).model.emissions.symbols) == set(text)
 
 
 def test_typed_words():

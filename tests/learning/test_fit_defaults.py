@@ -140,8 +140,8 @@ def test_symbols_that_come_from_the_data():
     composed, decomposed = (unicodedata.normalize(form, "grêle") for form in ("NFC", "NFD"))
     data = ["rain", "Rain", "sun", "NA", composed, decomposed, "", "sun"] * 3
     fitted = fit(2, data, seed=0, restarts=0)
-    assert fitted.model.emissions.symbols == ("Rain", composed, "rain", "sun") and fitted.observations == 18
-    assert any("'Rain' and 'rain' differ only in letter case" in note for note in fitted.notes)
+    assert fitted.model.emissions.symbols == (composed, "rain", "sun") and fitted.observations == 18
+    assert any("read 'Rain' as 'rain'" in note for note in fitted.notes)
     assert bridge.log_likelihood(fitted.model, data) == approx(fitted.log_likelihood)
     with pytest.raises(bridge.EvidenceError, match="'DET', 'det' differ only in case"):
         fit(3, [["the", "a", "cat"]], [["DET", "det", "NOUN"]])

@@ -13,7 +13,7 @@ from bridge.emissions import FAMILIES, Categorical, Emissions, Gaussian, Mixed
 from bridge.emissions.categorical import distinct
 from bridge.emissions.mixed import cells_of
 from bridge.inputs.cells import BLANK_MARKS, is_blank
-from bridge.inputs.profiles import Profile, profile, refuse_faults
+from bridge.inputs.profiles import MOST_CATEGORIES, Profile, profile, refuse_faults
 from bridge.models.hmm import joined
 from bridge.models.sequences import is_nested, listed, naming_the_sequence
 
@@ -107,6 +107,8 @@ def _bare_symbols(cells: Listed, column: Profile, kind: object) -> list[Name]:
     if column.kind == "words" or (column.is_whole and len(column.values) <= FEW_SYMBOLS):
         if kind is None and len(column.values) > FEW_SYMBOLS and (column.counts.max() == 1 or column.doubt):
             refuse_faults([column])
+        if column.kind == "words" and len(column.values) <= MOST_CATEGORIES:
+            return distinct([*column.values, *(cell for cell in set(cells) if str(cell).isspace())], "symbol")
         return [each for each in distinct(cells, "symbol") if each not in BLANK_MARKS or each in column.names]
     return []
 
