@@ -111,7 +111,7 @@ class MixedSample(Sample):
         if flaw := missed_mode(found.density, self.draws, r_hat) or continuous_flaw(found.density, self.draws, ess):
             return flaw
         x = self.x[:: max(len(self.x) // SEARCHED, 1)]
-        expected = found.averaged(x, np.full(len(x), 1 / len(x))).clip(0, 1)
+        expected = found.averaged(x).clip(0, 1)
         missed = z_scores(0.0 * expected, expected, min(ess, len(x))) * (self.states.frequencies == 0)
         if missed.max() <= critical_value(len(missed)):
             return None

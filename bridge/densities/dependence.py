@@ -33,9 +33,9 @@ with using_pytensor():
         AdvancedSubtensor,
         IncSubtensor,
         Subtensor,
-        indices_from_subtensor,
     )
 
+    from bridge.densities.indexing import indices_of
     from bridge.densities.numpy_graphs import INTERPRETED
 
 NONE, WIDEST = np.iinfo(np.int64).max, 24
@@ -144,7 +144,7 @@ def _sets_a_length(node: Apply, moved: list[bool]) -> bool:
         moving & {index.start, index.stop, index.step}
         if isinstance(index, slice)
         else index in moving and getattr(index.type, "dtype", "bool") == "bool"
-        for index in _indices(node, node.inputs[1:])
+        for index in indices_of(node, node.inputs[1:])
     )
 
 
@@ -192,11 +192,11 @@ def _arranged(node: Apply, sets: list[Ints], others: list[Any]) -> Ints:
 
 def _gathered(node: Apply, sets: list[Ints], values: list[Any]) -> Ints | None:
     """An element of `array[..., index, ...]` reads its own element of the index, and all that this could pick."""
-    indices, sets_of = _indices(node, values[1:]), dict(zip(node.inputs[1:], sets[1:], strict=True))
+    indices, sets_of = indices_of(node, values[1:]), dict(zip(node.inputs[1:], sets[1:], strict=True))
     if any(np.asarray(index).dtype == bool for index in indices):
         return None
     parts, reachable, shape = [], sets[0], sets[0].shape[:-1]
-    for place, symbol in enumerate(_indices(node, node.inputs[1:])):
+    for place, symbol in enumerate(indices_of(node, node.inputs[1:])):
         if isinstance(symbol, TensorVariable) and sets_of[symbol].shape[-1]:
             axis, index = sum(each is not None for each in indices[:place]), np.asarray(indices[place])
             numbers = np.arange(index.size)
@@ -205,11 +205,6 @@ def _gathered(node: Apply, sets: list[Ints], values: list[Any]) -> Ints | None:
             parts.append(_flat(sets_of[symbol])[used])
             reachable = _over(reachable, axis, keepdims=True)
     return _either([*parts, np.broadcast_to(reachable, (*shape, reachable.shape[-1]))[indices]])
-
-
-def _indices(node: Apply, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    """What stands between the brackets. Before PyTensor 3, each input of an advanced index is one entry."""
-    return tuple(indices_from_subtensor(inputs, getattr(node.op, "idx_list", None)))
 
 
 def _flat(sets: Ints) -> Ints:

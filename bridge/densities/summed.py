@@ -23,9 +23,10 @@ with using_pytensor():
     import pymc as pm
     import pytensor.tensor as pt
     from pytensor.graph import Apply, Op
-    from pytensor.graph.replace import _vectorize_node, vectorize_graph
+    from pytensor.graph.replace import _vectorize_node
     from pytensor.tensor import TensorVariable
 
+    from bridge.densities.indexing import vectorized
     from bridge.densities.numpy_graphs import guarded, on_points
 
 #: The most numbers that the terms may take along their sweeps, at one point.
@@ -109,7 +110,7 @@ class MovingTables:
                 elements = np.r_[joint.spans[name]]
                 values = joint.low[elements] + sweep.positions(np.arange(sweep.count), elements)
                 swept[symbol] = pt.constant(values.reshape(sweep.count, *shape))
-        values = vectorize_graph(term.expression.astype("float64"), swept) if swept else term.expression
+        values = vectorized(term.expression.astype("float64"), swept)
         size = len(term.sets)
         if values.ndim == term.expression.ndim:  # it reads no more than the shape of a discrete variable
             return pt.broadcast_to(values.reshape((size,)), (sweep.count, size)).reshape((sweep.count * size,))

@@ -52,19 +52,20 @@ def _from_chains(found: "Summed", answer: Answer, rng: np.random.Generator, limi
     problem, columns = found.problem, found.density.elements(draws_in(answer.trace))
     x = np.stack([columns[str(name)] for name in found.density.free_names], axis=-1)
     points = x.reshape(-1, x.shape[-1])
-    z = found.draws(points, rng, limits).reshape(*x.shape[:2], -1)
-    add_discrete_draws(problem, answer.trace, x, z)
+    found.require_room(len(points), limits)
     batches = np.array_split(points, min(BATCHES, len(points)))
-    means = np.array([found.averaged(batch, np.full(len(batch), 1 / len(batch))) for batch in batches])
+    means, parts = zip(*(found.drawn(batch, rng) for batch in batches), strict=True)
+    z = np.concatenate(parts).reshape(*x.shape[:2], -1)
+    add_discrete_draws(problem, answer.trace, x, z)
     probabilities = np.average(means, axis=0, weights=list(map(len, batches)))
-    errors = means.std(axis=0) / np.sqrt(max(len(means) - 1, 1))
+    errors = np.std(means, axis=0) / np.sqrt(max(len(means) - 1, 1))
     return Probabilities(problem.variables, probabilities, errors, with_computed(problem, answer.marginals, x, z))
 
 
 def _from_fit(found: "Summed", answer: Answer, rng: np.random.Generator, limits: Limits) -> Probabilities:
     assert isinstance(answer, GaussianFit) and answer.points is not None
     problem, x = found.problem, answer.points if answer.elbo is not None else found.possible(answer.points)
-    moments = answer.marginals
-    z = found.draws(x, rng, limits) if problem.computed_names else x[:, :0]
-    probabilities = found.averaged(x, np.full(len(x), 1 / len(x)))
-    return Probabilities(problem.variables, probabilities, None, with_computed(problem, moments, x[None], z[None]))
+    found.require_room(len(x), limits)
+    probabilities, z = found.drawn(x, rng)
+    moments = with_computed(problem, answer.marginals, x[None], z[None])
+    return Probabilities(problem.variables, probabilities, None, moments)

@@ -124,7 +124,7 @@ class MixedProblem(Problem):
     spec: MixedModel
     joint: "Joint"
     continuous: Frame
-    known: Mapping[str, int]
+    known: Mapping[Name, int]
 
     def __getstate__(self) -> dict[str, object]:
         """Cached functions cannot be pickled, so a copy works them out again."""
@@ -134,6 +134,9 @@ class MixedProblem(Problem):
     def names(self) -> Names:
         """The discrete elements, those of `continuous`, and then the Deterministics that read a discrete variable."""
         return Names([*self.joint.elements, *self.continuous.names, *self.computed_names])
+
+    def evidence_in_words(self) -> dict[Name, str]:
+        return {name: f"{name} = {value}" for name, value in self.known.items()} | self.continuous.evidence_in_words()
 
     @property
     def computed_names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import bridge
 from bridge.core.quiet import quiet
@@ -35,3 +36,35 @@ def test_evidence_must_meet_the_constraint_of_a_transform():
         bridge.infer(model, {"cuts": [2, 1], "shares": [0.25, 0.75]})
     with pytest.raises(bridge.ImpossibleEvidence, match=r"shares = .* 'simplex'"):
         bridge.infer(model, {"cuts": [1, 2], "shares": [0.5, 0.75]})
+
+
+@pytest.mark.parametrize("highest", [1000, 50_000])
+def test_a_wide_count_observed_through_narrow_noise(highest):
+    with quiet(), pm.Model() as model:
+        pm.Normal("y", pm.DiscreteUniform("z", 0, highest), 1, observed=400.3)
+    weights = stats.norm.pdf(400.3, np.arange(1001)) / (highest + 1)
+    answer = bridge.infer(model)
+    assert (answer["z"][400], answer.log_z) == pytest.approx((weights[400] / weights.sum(), np.log(weights.sum())))
+
+
+def test_a_bernoulli_with_100_000_observations():
+    tosses = np.arange(100_000) < 50_050
+    with quiet(), pm.Model() as model:
+        pm.Bernoulli("y", 0.5 + np.float64(0.001) * pm.Bernoulli("z", 0.5), observed=tosses)
+        pm.Normal("apart", observed=np.full(100_000, 3.0))
+    logs = stats.bernoulli.logpmf(tosses[:, None], [0.5, 0.501]).sum(axis=0) + np.log(0.5)
+    answer = bridge.infer(model)
+    assert answer["z"][1] == pytest.approx(special.softmax(logs)[1])
+    assert answer.log_z == pytest.approx(special.logsumexp(logs) + 100_000 * stats.norm.logpdf(3))
+
+
+@pytest.mark.parametrize("fault", [np.negative, np.transpose])
+def test_the_network_is_checked_against_pymc(fault, monkeypatch):
+    right = bridge.MarkovNetwork.from_energies
+    faulty = staticmethod(lambda variables, energies: right(variables, [(s, fault(e)) for s, e in energies]))
+    monkeypatch.setattr(bridge.MarkovNetwork, "from_energies", faulty)
+    with quiet(), pm.Model() as model:
+        z = pm.Bernoulli("z", 0.5, shape=2)
+        pm.Normal("y", z[0] - 2 * z[1], observed=0.3)
+    with pytest.raises(bridge.ModelError, match="where PyMC gives"):
+        bridge.from_pymc(model)

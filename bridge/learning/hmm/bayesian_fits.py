@@ -129,7 +129,7 @@ class _Posterior:
 
         self.rng = np.random.default_rng(None if seed is None else whole("seed", seed))
         guess, sequences = template_and_sequences(template, data, labels, emissions, self.rng, limits)
-        named = isinstance(template, HMM)
+        named, self.notes = isinstance(template, HMM), sequences.notes
         self.problem = BaumWelch(guess, sequences, fixed, pseudo_counts(guess, priors), limits, named=named)
         self.priors = Priors(self.problem, priors)
         if not self.problem.parameters:
@@ -172,7 +172,7 @@ class _Posterior:
             observations=self.problem.observations,
             method=method,
             doubt=doubt,
-            notes=notes + self.em.notes,
+            notes=(*self.notes, *notes, *self.em.notes),
             trace=as_trace(series, traces),
             summary=pd.DataFrame(columns, pd.Index(names, name="parameter")),
             em=self.em,

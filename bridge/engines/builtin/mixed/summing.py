@@ -24,7 +24,7 @@ from bridge.models.mixed import MixedProblem
 SUMS, SECONDS_PER_VALUE = 10_000, 1e-8
 
 #: The most numbers in the tables of one batch of points.
-BATCH = 2**19
+BATCH = 2**17
 
 #: Nodes of quadrature with this share of the weight in all are left out of the discrete marginals.
 NEGLIGIBLE = 1e-12
@@ -41,28 +41,33 @@ class Summed:
         self.sum = table_sum(problem.variables.names, self.tables.sizes, self.tables.scopes)
         with jit.repeated(SUMS):  # so that no method's time limit is spent on compiling
             self.sum(self.tables.at(problem.joint.origin[None, : problem.joint.offset]))
+        self.dtype = np.min_scalar_type(-2 * int(np.abs([problem.joint.low, problem.joint.high]).max()) - 1)
         self.seconds = self.sum.seconds + SECONDS_PER_VALUE * sum(self.tables.counts)
         self.density = problem.marginalized(self.tables.summed_model(self.sum, self.sum.seconds / SECONDS_PER_WORK))
 
-    def averaged(self, x: Floats, weights: Floats) -> Floats:
-        """The flat marginals of the discrete elements given each point, times its weight, and added up."""
-        count = self.problem.variables.starts[-1]
-        return sum((weights[span] @ self.sum(logs)[1][:, :count] for span, logs in self._batches(x)), np.zeros(count))
+    def averaged(self, x: Floats, weights: Floats | None = None) -> Floats:
+        """The flat marginals of the discrete elements given each point, averaged with these weights or equal ones."""
+        weights = np.full(len(x), 1 / len(x)) if weights is None else weights
+        return np.sum([weights[span] @ self._conditionals(logs) for span, logs in self._batches(x)], axis=0)
+
+    def drawn(self, x: Floats, rng: np.random.Generator) -> tuple[Floats, Any]:
+        """That average, and the values z[point, element] of the discrete elements, drawn exactly given each point."""
+        z, totals = np.empty((len(x), len(self.tables.sizes)), self.dtype), np.zeros(self.problem.variables.starts[-1])
+        for span, logs in self._batches(x):
+            z[span] = self.problem.joint.low + self.sum.draw(logs, rng)
+            totals += self._conditionals(logs).sum(axis=0)
+        return totals / len(x), z
 
     def possible(self, x: Floats) -> Floats:
         """Those of the points at which some joint state has weight."""
         return x[np.concatenate([self.sum(logs)[0] > -np.inf for _, logs in self._batches(x)])]
 
-    def draws(self, x: Floats, rng: np.random.Generator, limits: Limits) -> Any:
-        """[point, element]: the values of the discrete elements, drawn exactly given each point."""
-        joint = self.problem.joint
-        dtype = np.min_scalar_type(-2 * int(np.abs([joint.low, joint.high]).max()) - 1)
-        needed = 2.0 * len(x) * len(joint.elements) * dtype.itemsize
-        limits.require_memory(needed, f"{len(x):,} draws of the discrete variables", "Take fewer.")
-        z = np.empty((len(x), len(joint.elements)), dtype)
-        for span, logs in self._batches(x):
-            z[span] = joint.low + self.sum.draw(logs, rng)
-        return z
+    def require_room(self, draws: int, limits: Limits) -> None:
+        needed = 2.0 * draws * len(self.tables.sizes) * self.dtype.itemsize
+        limits.require_memory(needed, f"{draws:,} draws of the discrete variables", "Take fewer.")
+
+    def _conditionals(self, logs: Floats) -> Floats:
+        return self.sum(logs)[1][:, : self.problem.variables.starts[-1]]
 
     def _batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         step = max(BATCH // max(self.tables.matrix.shape), 1)
@@ -102,7 +107,7 @@ def by_quadrature(
     drawn = x[rng.choice(len(x), AUDITED, p=weights)]
     parts = {field.name: getattr(answer, field.name) for field in fields(answer)}
     parts |= {"marginals": marginals, "nodes": None, "notes": (*answer.notes, *notes)}
-    return MixedQuadrature(**parts, probabilities=marginals.probabilities, x=drawn, z=found.draws(drawn, rng, limits))
+    return MixedQuadrature(**parts, probabilities=marginals.probabilities, x=drawn, z=found.drawn(drawn, rng)[1])
 
 
 def for_a_verdict(
