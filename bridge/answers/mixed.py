@@ -39,7 +39,7 @@ def with_computed(problem: MixedProblem, moments: Marginals, x: Floats, z: Draws
     assert isinstance(moments, Moments)
     if not problem.computed_names:
         return moments
-    values = problem.computed(x.reshape(-1, x.shape[-1]), z.reshape(-1, z.shape[-1]))
+    values = problem.computed(x, z).reshape(-1, len(problem.computed_names))
     for v in np.flatnonzero(~np.isfinite(values).all(axis=0))[:1]:
         name = problem.computed_names[v]
         raise NotApplicable(f"{name} is undefined in part of the posterior. Take it out of the model.")
@@ -56,7 +56,7 @@ def add_discrete_draws(problem: MixedProblem, trace: Any, x: Floats, z: Draws) -
     import xarray as xr
 
     joint, posterior = problem.joint, trace["posterior"]
-    computed = problem.computed(x.reshape(-1, x.shape[-1]), z.reshape(-1, z.shape[-1])).reshape(*x.shape[:2], -1)
+    computed = problem.computed(x, z)
     for blocks, columns in ((joint.discrete, z), (joint.computed, computed)):
         ends = np.cumsum([len(block.elements) for block in blocks], dtype=np.int64)
         for (name, shape, _), values in zip(blocks, np.split(columns, ends, axis=-1), strict=False):

@@ -70,7 +70,7 @@ class MovingTables:
         self.matrix = sparse.hstack([self._placing(*each) for each in sweeps], format="csr")
         with using_pytensor():
             try:
-                parts = [self._along(term, sweep) for term, (sweep, _, _) in zip(terms, sweeps, strict=True)]
+                parts = [self._along(term, *sweep[:2]) for term, sweep in zip(terms, sweeps, strict=True)]
                 self.values = pt.concatenate(guarded(parts))
                 self._evaluate = on_points([joint.symbols[block.name] for block in joint.continuous], [self.values])
                 self.at(joint.origin[None, : joint.offset])
@@ -94,6 +94,7 @@ class MovingTables:
 
     def _placing(self, sweep: Sweep, scopes: list[Scope], scope_of: Ints) -> sparse.csr_array:
         """[entry, value] for one term: each of its elements adds to the table of its scope."""
+        scope_of = scope_of[:1] if len(scopes) == 1 else scope_of
         lengths = np.array([len(rows) for rows in sweep.rows])
         firsts, own = np.array([self._firsts[scope] for scope in scopes]), lengths[scope_of]
         places = np.repeat(np.arange(len(scope_of)), own)
@@ -102,17 +103,17 @@ class MovingTables:
         where = firsts[scope_of[places]] + within, rows * len(scope_of) + places
         return sparse.csr_array((np.ones(len(places)), where), shape=(self._entries, sweep.count * len(scope_of)))
 
-    def _along(self, term: Term, sweep: Sweep) -> TensorVariable:
-        """A term's values at each joint state of its sweep, flat."""
+    def _along(self, term: Term, sweep: Sweep, scopes: list[Scope]) -> TensorVariable:
+        """A term's values at each joint state of its sweep, flat. If it has one scope, its elements are added up."""
         joint, swept = self.joint, {}
         for (name, shape, _), symbol in zip(joint.discrete, joint.traced, strict=True):
             if reads_any(term.expression, [symbol]):
                 elements = np.r_[joint.spans[name]]
                 values = joint.low[elements] + sweep.positions(np.arange(sweep.count), elements)
                 swept[symbol] = pt.constant(values.reshape(sweep.count, *shape))
-        values = vectorized(term.expression.astype("float64"), swept)
-        size = len(term.sets)
-        if values.ndim == term.expression.ndim:  # it reads no more than the shape of a discrete variable
+        expression, size = (term.expression.sum(), 1) if len(scopes) == 1 else (term.expression, len(term.sets))
+        values = vectorized(expression.astype("float64"), swept)
+        if values.ndim == expression.ndim:  # it reads no more than the shape of a discrete variable
             return pt.broadcast_to(values.reshape((size,)), (sweep.count, size)).reshape((sweep.count * size,))
         return values.reshape((sweep.count * size,))
 

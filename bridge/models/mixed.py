@@ -168,12 +168,13 @@ class MixedProblem(Problem):
         return np.hstack([self.continuous.maps.full(x), z])
 
     def computed(self, x: Floats, z: Any) -> Floats:
-        """[point, ...] each, to the values of the `computed_names`."""
+        """[..., computed name], from x and z with the same leading axes."""
+        leading, x, z = x.shape[:-1], x.reshape(-1, x.shape[-1]), z.reshape(-1, z.shape[-1])
         if not self.joint.computed:
-            return np.zeros((len(x), 0))
+            return np.zeros((*leading, 0))
         step = max(BATCH // len(self.joint.origin), 1)
         parts = (self.points(x[first : first + step], z[first : first + step]) for first in range(0, len(x), step))
-        return np.vstack([side_by_side(self.joint.compute(part)) for part in parts])
+        return np.vstack([side_by_side(self.joint.compute(part)) for part in parts]).reshape(*leading, -1)
 
     def marginalized(self, frame: "pm.Model") -> Marginalized:
         """The problem of a frame of the joint whose potential is the sum."""

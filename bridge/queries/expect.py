@@ -24,6 +24,7 @@ from bridge.engines.builtin.forms import form_of
 from bridge.engines.builtin.graph.network_draws import draw_measurements
 from bridge.engines.methods import METHODS
 from bridge.models.continuous import Continuous
+from bridge.models.mixed import MixedProblem
 from bridge.models.spec import Evidence, Problem, Spec, discrete
 from bridge.queries.infer import COMMON_OPTIONS, checked_options, explaining_clashes, problem_of, run
 
@@ -62,6 +63,9 @@ def expect(model: Spec, f: Function, evidence: Evidence = None, method: str = "e
 
 def _rows_in(problem: Problem, draws: Mapping[str, Rows], limits: Limits) -> Rows:
     """[chain, draw, variable] from a sampler's trace, with the observed variables filled in."""
+    if isinstance(problem, MixedProblem):
+        x, z = problem.draws_in(draws)
+        return np.concatenate([z, problem.continuous.filled(x), problem.computed(x, z)], axis=-1)
     if isinstance(problem, Continuous):
         columns = problem.elements(draws)
         return problem.filled(np.stack([columns[str(name)] for name in problem.free_names], axis=-1))

@@ -81,9 +81,11 @@ def test_states_that_single_moves_cannot_reach_are_missed_modes():
     assert (verdict.status, "No draw has z[0] = 0" in verdict.reason) == ("unconverged", True)
 
 
-def tempered(monkeypatch):
+def tilted(monkeypatch):
     total = TableSum.__call__
-    monkeypatch.setattr(TableSum, "__call__", lambda self, logs: total(self, 1.6 * logs))
+    monkeypatch.setattr(
+        TableSum, "__call__", lambda self, logs: total(self, logs + 0.4 * (np.arange(logs.shape[1]) % 2))
+    )
 
 
 def misaveraged(monkeypatch):
@@ -91,7 +93,7 @@ def misaveraged(monkeypatch):
     monkeypatch.setattr(Summed, "_conditionals", lambda self, logs: conditionals(self, logs)[:, ::-1])
 
 
-@pytest.mark.parametrize(("plant", "extra"), [(tempered, 0), (misaveraged, 3)])
+@pytest.mark.parametrize(("plant", "extra"), [(tilted, 0), (misaveraged, 3)])
 def test_a_fault_in_the_sum_is_not_trusted(plant, extra, monkeypatch):
     plant(monkeypatch)
     verdicts = bridge.compare(mixture(extra), None, ["exact", "nuts"], seed=0, chains=2, draws=900).verdicts

@@ -70,7 +70,7 @@ class Summed:
         return self.sum(logs)[1][:, : self.problem.variables.starts[-1]]
 
     def _batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
-        step = max(BATCH // max(self.tables.matrix.shape), 1)
+        step = max(BATCH // max(self.tables.matrix.shape[0], sum(self.tables.counts)), 1)
         for span in (slice(first, first + step) for first in range(0, len(x), step)):
             yield span, self.tables.at(self.density.maps.full(x[span]))
 
