@@ -1,4 +1,4 @@
-"""Rewrites of PyTensor's indexing, which let a term run on many joint states at once. Import this inside `quiet()`."""
+"""Rewrites of indexing and switches, which let a term run on many joint states at once. Import this inside `quiet()`."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,13 @@ from pymc.pytensorf import constant_fold
 from pytensor.graph import Apply, Constant, FunctionGraph, node_rewriter
 from pytensor.graph.replace import vectorize_graph
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor, indices_from_subtensor
 
 from bridge.densities.numpy_graphs import INTERPRETED, rewritten, stabilized
+
+#: Work is moved into the branches of a switch only where that saves it for at least this many joint states.
+MANY_STATES = 8
 
 
 def indices_of(node: Apply, inputs: Sequence[Any]) -> tuple[Any, ...]:
@@ -27,7 +31,8 @@ def vectorized(expression: TensorVariable, batched: dict[TensorVariable, TensorV
     PyTensor's `vectorize_graph` refuses a batched index beside a colon, and loops in Python over any other.
     """
     plain = rewritten(stabilized(expression), _without_colons, once=True)
-    return rewritten(stabilized(vectorize_graph(plain, batched)), _as_one_gather, once=True)
+    gathered = rewritten(stabilized(vectorize_graph(plain, batched)), _as_one_gather, once=True)
+    return rewritten(gathered, _switch_last)
 
 
 def _is_colon(index: Any) -> bool:
@@ -67,3 +72,29 @@ def _as_one_gather(graph: FunctionGraph, node: Apply) -> list[TensorVariable] | 
     numbers = pt.constant(np.arange(math.prod(shape)).reshape(shape))
     picked = node.op(numbers, *indices).eval(mode=INTERPRETED)
     return [array.reshape((math.prod(shape),))[picked.ravel()].reshape(picked.shape)]
+
+
+@node_rewriter([Elemwise])
+def _switch_last(graph: FunctionGraph, node: Apply) -> list[TensorVariable] | None:
+    """f(switch(c, a, b)) is switch(c, f(a), f(b)), so a change point takes f at two rates and not at every state."""
+    wide = [each for each in node.inputs if each.ndim and not each.type.broadcastable[0]]
+    if not wide or not all(map(_picks_by_state, wide)):
+        return None
+    condition = wide[0].owner.inputs[0]
+    if not all(np.array_equal(each.owner.inputs[0].data, condition.data) for each in wide):
+        return None
+    branches = [
+        node.op(*(each.owner.inputs[side].astype(each.dtype) if each in wide else each for each in node.inputs))
+        for side in (1, 2)
+    ]
+    return [pt.switch(condition, *branches)]
+
+
+def _picks_by_state(variable: TensorVariable) -> bool:
+    """Whether it is a switch on a constant with many rows, between values of one row or other such switches."""
+    if variable.owner is None or variable.owner.op != pt.switch:
+        return False
+    condition, *branches = variable.owner.inputs
+    if not isinstance(condition, Constant) or len(condition.data) < MANY_STATES:
+        return False
+    return all(each.type.broadcastable[0] or _picks_by_state(each) for each in branches)

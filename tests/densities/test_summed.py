@@ -93,6 +93,13 @@ def counts_within_counts():
     pm.Binomial("seen", k, pm.Beta("catch", 2, 2), observed=[1, 2])
 
 
+def two_change_points():
+    first, second, steps = pm.DiscreteUniform("first", 0, 3), pm.DiscreteUniform("second", 1, 4), np.arange(4)
+    early = steps < first
+    mu = pm.math.switch(early, pm.Normal("a") * steps, pm.math.switch(steps < second, pm.Normal("b"), 0))
+    pm.Normal("y", mu, pm.math.switch(early, pm.HalfNormal("sd"), 1), observed=Y)
+
+
 def chain_in_a_loop():
     moves, mu = pm.Dirichlet("moves", np.ones((2, 2))), pm.Normal("mu", [-1, 1])
     states = [pm.Categorical("s0", [0.5, 0.5])]
@@ -117,6 +124,7 @@ def chain_with_a_zero():
         priors_that_read_the_states,
         states_without_weight,
         counts_within_counts,
+        two_change_points,
         chain_in_a_loop,
         chain_with_a_zero,
     ],

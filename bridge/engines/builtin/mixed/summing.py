@@ -21,7 +21,7 @@ from bridge.engines.builtin.quadrature.surface import require_integrable
 from bridge.models.mixed import MixedProblem
 
 #: The fewest sums that a useful run of any method takes, and the seconds that one value of a term costs.
-SUMS, SECONDS_PER_VALUE = 10_000, 1e-8
+SUMS, SECONDS_PER_VALUE = 10_000, 5e-9
 
 #: The most numbers in the tables of one batch of points.
 BATCH = 2**17

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.core.arrays import Floats, Ints
+from bridge.core.arrays import Floats, Ints, starts_of
 from bridge.core.errors import TooLarge
 from bridge.core.names import Names
 from bridge.engines.builtin.graph.plan import SECONDS_PER_WORK, best_tree, plan_of
@@ -48,7 +48,28 @@ def table_sum(names: Names, sizes: Ints, scopes: Sequence[Sequence[int]]) -> Tab
     in_a_row = all(len(scope) == 2 and scope[1] == scope[0] + 1 for scope in linking)
     if in_a_row and sizes.min() == sizes.max() <= MOST_STATES:
         return _OnTrellis(len(sizes), int(sizes[0]), [scope[1] for scope in linking])
-    return _OnTree(names, sizes, scopes[:-1])
+    return _OnTree(names, sizes, scopes[:-1]) if linking else _Apart(sizes)
+
+
+class _Apart(TableSum):
+    """Each variable on its own, where none is linked to another."""
+
+    def __init__(self, sizes: Ints) -> None:
+        self.sizes, self.firsts = sizes, starts_of(sizes)[:-1]
+        self.seconds, self.memory = 10.0 * sizes.sum() * SECONDS_PER_WORK, 40.0 * sizes.sum()
+
+    def draw(self, logs: Floats, rng: np.random.Generator) -> Ints:
+        """The state that is best once Gumbel noise is added."""
+        noisy = logs[:, :-1] + rng.gumbel(size=logs[:, :-1].shape)
+        is_best = noisy == np.maximum.reduceat(noisy, self.firsts, axis=1).repeat(self.sizes, axis=1)
+        return np.maximum.reduceat(is_best * np.arange(noisy.shape[1]), self.firsts, axis=1) - self.firsts
+
+    def _fill(self, logs: Floats, shares: Floats) -> Floats:
+        tops = np.maximum.reduceat(logs, self.firsts, axis=1)
+        np.exp(logs - np.where(tops > -np.inf, tops, 0).repeat(self.sizes, axis=1), out=shares)
+        totals = np.maximum(np.add.reduceat(shares, self.firsts, axis=1), 1)  # which only a total of 0 is below
+        shares /= totals.repeat(self.sizes, axis=1)
+        return np.asarray((tops + np.log(totals)).sum(axis=1))
 
 
 class _OnTree(TableSum):
