@@ -1,4 +1,4 @@
-"""Rewrites of indexing and switches, which let a term run on many joint states at once. Import this inside `quiet()`."""
+"""Rewrites that let a term run on many joint states at once. Import this module inside `quiet()`."""
 
 import math
 from collections.abc import Sequence

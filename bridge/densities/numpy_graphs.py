@@ -61,7 +61,7 @@ def _side_by_side(
     inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
 ) -> Callable[[Floats], list[Floats]]:
     points = pt.dmatrix()
-    function = _interpreted(points, vectorize_graph(list(outputs), _pieces(points, inputs)))
+    function = _interpreted(points, vectorize_graph(_copy(list(outputs)), _pieces(points, inputs)))
 
     def evaluate(batch: Floats) -> list[Floats]:
         results = zip(function(batch), outputs, strict=True)  # one that ignores the inputs has no first axis
@@ -94,14 +94,19 @@ def _interpreted(points: TensorVariable, outputs: list[TensorVariable]) -> Calla
     return pytensor.function([points], plain, mode=INTERPRETED, trust_input=True, on_unused_input="ignore")
 
 
+def _copy(expressions: Any) -> Any:
+    """Before PyTensor 3, compiling a vectorized scan rewrites its inner graph in place, which loses its gradient."""
+    return clone_replace(expressions, **({"clone_inner_graphs": True} if pytensor.__version__.startswith("2") else {}))
+
+
 def rewritten(expressions: Any, rule: Any, once: bool = False) -> Any:
     """A copy with a rule applied to each node and, unless `once`, to the nodes that it makes."""
-    return rewrite_graph(clone_replace(expressions), include=(), custom_rewrite=in2out(rule, ignore_newtrees=once))
+    return rewrite_graph(_copy(expressions), include=(), custom_rewrite=in2out(rule, ignore_newtrees=once))
 
 
 def stabilized(expressions: Any) -> Any:
     """The same values, safe from overflow where PyTensor knows how, as in log(exp(a) + exp(b))."""
-    return rewrite_graph(clone_replace(expressions), include=("canonicalize", "stabilize"))
+    return rewrite_graph(_copy(expressions), include=("canonicalize", "stabilize"))
 
 
 def guarded(expressions: Any) -> Any:

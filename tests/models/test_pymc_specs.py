@@ -68,3 +68,14 @@ def test_the_network_is_checked_against_pymc(fault, monkeypatch):
         pm.Normal("y", z[0] - 2 * z[1], observed=0.3)
     with pytest.raises(bridge.ModelError, match="where PyMC gives"):
         bridge.from_pymc(model)
+
+
+def test_evaluating_a_scan_on_many_points_leaves_its_gradient():
+    y = np.array([1.0, 2.0, 4.0])
+    with quiet(), pm.Model() as model:
+        rate = pm.Normal("rate")
+        levels = pytensor.scan(lambda seen, level, a: level + a * (seen - level), [y], [np.zeros(())], [rate])[0]
+        pm.Normal("y", levels, observed=y)
+    problem, points = bridge.from_pymc(model).given(), np.array([[0.3 - 1e-6], [0.3 + 1e-6]])
+    slope = np.diff(problem.log_densities(points)) / 2e-6
+    assert problem.unconstrained_density(np.array([[0.3]]))[1][0] == pytest.approx(slope, rel=1e-5)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bridge.core import jit
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.core.errors import ModelError
 from bridge.core.quiet import using_pytensor
@@ -62,6 +63,8 @@ class LogPosterior:
                 origin, units = point[part], (visits * information[part]) ** -0.5
             self.frames[part] = _Frame(origin, np.flatnonzero(moving), units[moving])
         self.size = sum(len(frame.units) for frame in self.frames.values())
+        with jit.repeated(10_000):  # compiling in the middle of a run would change its rounding, and so its draws
+            self(np.zeros(self.size))
 
     def parts(self, point: Floats) -> Parts:
         """The parameters at a point."""
