@@ -56,7 +56,7 @@ def named_columns(titles: Sequence[Name], columns: Sequence[object]) -> list[int
         raise EvidenceError(
             f"The model reads the columns {listing(columns)}, but the data lacks {listing(absent)}. "
             f"Its columns are {listing(titles)}; rename the right one, or choose the columns in order with .to_numpy() "
-            "(-c on the command line)."
+            "or columns=."
         )
     return [position for position in found if position is not None]
 
