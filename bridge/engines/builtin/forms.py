@@ -263,7 +263,7 @@ class MixedForm(Form):
     def answer(self, problem: Any, targets: Sequence[int] | None) -> Answer:
         return mixed.summing.by_quadrature(problem, targets, self.limits)
 
-    def _refuse(self, *arguments: Any) -> NoReturn:
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise NotApplicable(
             "This does not take a model with both discrete and continuous variables. Give evidence on the continuous "
             'ones, or use the draws in the trace of bridge.infer(model, method="nuts").'
