@@ -296,7 +296,7 @@ def _usual_spellings(texts: Sequence[str], counts: Ints) -> dict[str, str]:
     for text, count in zip(texts, counts.tolist(), strict=True):
         if len(text) > 2 and text not in BLANK_MARKS and not re.fullmatch(r"(?i)(?:(\w)\1)+", text):
             spellings.setdefault(text.casefold(), Counter())[text] += count
-    usual = {}
+    usual: dict[str, str] = {}
     for seen in spellings.values():
         if all(text in (text.lower(), text.upper(), text.capitalize(), text.title()) for text in seen):
             commonest = max(seen, key=lambda text: (seen[text], text))
