@@ -17,7 +17,7 @@ from bridge.checking.ladder import Sample, judge_sample
 from bridge.checking.mixed import audited
 from bridge.checking.readings import judge_best_state
 from bridge.checking.reference import PGMPY_SECONDS, Poll, Reference
-from bridge.core.errors import BridgeError, OptionError
+from bridge.core.errors import OptionError
 from bridge.core.options import refuse_unknown
 from bridge.engines.methods import METHODS, Engine, Method, method_called, options_of
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, discrete
@@ -148,7 +148,7 @@ def _samples(answers: Mapping[str, Answer], reference: Reference) -> dict[str, S
 def _contradicts(sample: Sample | Exception) -> bool:
     try:
         return isinstance(sample, Sample) and sample.contradicts_the_reference
-    except BridgeError:  # it becomes the sampler's verdict
+    except Exception:  # it is raised again, and becomes the sampler's verdict
         return False
 
 

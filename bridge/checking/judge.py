@@ -107,7 +107,8 @@ def cross_examined(reference: Reference, opponents: int) -> Flaw | None:
             problem.spec, count, problem.written[0], seed=0, memory_limit=limits.memory, time_limit=limits.time
         )
     except (TooLarge, NotApplicable):
-        return Flaw("Two samplers that fit the model and each other differ from it.", {}) if opponents > 1 else None
+        outvoted = Flaw("Two samplers that fit the model differ from it, and it has no draws to test.", {})
+        return outvoted if opponents > 1 else None
     own = _users_sample(reference, drawn, {}, (), named=True)
     flaw = own.impossible() or own.difference or own.balance.flaw
     if flaw is None:

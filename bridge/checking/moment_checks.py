@@ -18,6 +18,7 @@ from bridge.checking.ladder import Balance, Sample
 from bridge.checking.leaps import continuous_flaw
 from bridge.core.arrays import Floats
 from bridge.core.names import Name, Names, listing
+from bridge.densities.mode_search import is_searched
 from bridge.models.continuous import Continuous
 
 #: This many draws of a Deterministic are checked.
@@ -140,6 +141,10 @@ class ContinuousSample(Sample):
     @cached_property
     def balance(self) -> Balance:
         return balance_of(self.problem, self.draws, float(self.diagnostics.ess.min()))
+
+    @property
+    def searched(self) -> bool:
+        return self.problem.unimodal or is_searched(self.problem)
 
     def other_mode(self) -> Flaw | None:
         missed = missed_mode(self.problem, self.draws, self.diagnostics.r_hat.max())

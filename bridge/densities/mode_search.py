@@ -83,6 +83,11 @@ def modes_of(problem: Continuous, seconds: float = SEARCH_SECONDS) -> list[Mode]
     return found
 
 
+def is_searched(problem: Continuous) -> bool:
+    """Whether a search has run, and reached a peak. It reaches none without a gradient."""
+    return any(mode.peak for mode in problem.derived(_none_yet))
+
+
 def _none_yet(problem: Continuous) -> list[Mode]:
     return []
 
