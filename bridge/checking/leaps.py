@@ -67,11 +67,12 @@ def discrete_flaw(tables: Tables, draws: Draws, ess: float) -> Flaw | None:
     starts[:, tables.open] = np.vstack([runner_up, 0 * usual, variables.sizes - 1, scattered])[:, tables.open]
     batches = in_batches(late, ess / 2)
     states, logs = batches.draws, tables.log_weights_of(batches.draws)
-    for peak in np.unique(_climbed(tables, starts), axis=0):
+    usual = usual.astype(states.dtype)
+    for peak in np.unique(_climbed(tables, starts), axis=0).astype(states.dtype):
         if len(moved := np.flatnonzero(peak != usual)) < 2:
             continue
         at_home, away = states == usual[:, None], states == peak[:, None]
-        landed = np.where(at_home, peak[:, None], np.where(away, usual[:, None], states)).astype(states.dtype)
+        landed = np.where(at_home, peak[:, None], np.where(away, usual[:, None], states))
         sides = np.sign(at_home.sum(axis=0) - away.sum(axis=0))
         if _is_one_way(batches, sides * expit(tables.log_weights_of(landed) - logs)):
             v = moved[away[moved].mean(axis=1).argmin()]
