@@ -201,7 +201,11 @@ def _slowest_set(states: Draws, size: int) -> tuple[float, Bools]:
     return float(lengths[0] / (np.sqrt(PIECES) + np.sqrt(np.count_nonzero(expected)))), axes[0] > 0
 
 
-@compiled
+def _tally_work(layout: Layout, draws: Draws, batches: int, length: int) -> float:
+    return float(draws[0].size * len(layout.members) / 2 + 2 * batches * draws.shape[1] * layout.entry_starts[-1])
+
+
+@compiled(work=_tally_work)
 def _tally(layout: Layout, draws: Draws, batches: int, length: int) -> Floats:
     """[4, event]: sums over `draws[variable, chain, draw]`, for the variance of batch means.
 

@@ -220,7 +220,7 @@ def _fill_offsets(tables: Layout, blocks: Blocks) -> None:
             places[layout.members[at]] = 0
 
 
-@compiled
+@compiled(work=lambda tables, _, blocks, draws, first, end: (end - first) * (len(blocks.offsets) + len(tables.members)))
 def _excess(tables: Layout, log_weights: Floats, blocks: Blocks, draws: Draws, first: int, end: int) -> Floats:
     """For each event: 1[event] - P(event | all outside a block), summed over blocks and `draws[:, first:end]`."""
     entries, states = _joint_states(tables, draws, first, end), _joint_states(blocks.layout, draws, first, end)
@@ -256,7 +256,7 @@ def _excess(tables: Layout, log_weights: Floats, blocks: Blocks, draws: Draws, f
     return excess
 
 
-@compiled
+@compiled(work=lambda layout, draws, first, end: (end - first) * len(layout.members))
 def _joint_states(layout: Layout, draws: Draws, first: int, end: int) -> Ints:
     """[scope, draw]: the number of each scope's joint state in `draws[:, first:end]`."""
     numbers = np.zeros((len(layout.scope_starts) - 1, end - first), np.int64)

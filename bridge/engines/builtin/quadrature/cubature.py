@@ -88,7 +88,7 @@ def _overlooked(boxes: Boxes) -> Floats:
     return shares
 
 
-@compiled
+@compiled(work=lambda corners, floors, spans, *_: (spans[1] - spans[0]).sum() / 2 + len(corners))
 def _highest_within(corners: Floats, floors: Floats, spans: Ints, points: Floats, heights: Floats) -> Ints:
     """For each box `corners[box, low or high, axis]`: the highest point in or on it above its floor, or else -1.
 
