@@ -19,8 +19,7 @@ table = features.assign(diagnosis=source.target_names[source.target])
 print("# States, bins, arrows and tables, from the table alone\n")
 fitted = bridge.fit("network", table, seed=0)
 model = fitted.model
-for child, parents in model.parents.items():
-    print(f"{child} <- {', '.join(parents)}" if parents else child)
+print(fitted.arrows().round(2).to_string(index=False))
 print("\nThe bins of radius:", "; ".join(model.variables["radius"]))
 
 print("\n# A new case, given as raw numbers\n")
@@ -49,4 +48,4 @@ scores = cross_validate(bridge.NetworkClassifier(), features, table["diagnosis"]
 print(f"Over five folds, the accuracy is {scores['test_accuracy'].mean():.1%}", end=" ")
 print(f"and the log loss is {-scores['test_neg_log_loss'].mean():.3f}.")
 
-plots.save(plots.graph(model, case), "figures/diagnosis_network.png")
+plots.save(plots.graph(fitted, case), "figures/diagnosis_network.png")

@@ -154,7 +154,7 @@ def test_an_interval_on_complete_data_is_the_dirichlet_posteriors():
     assert found.iloc[0].tolist() == pytest.approx([0.6, *stats.beta.ppf([0.1, 0.9], 3, 2)], abs=0.03)
     by_name = fitted.interval("grass", {"rain": "no"}, draws=20, seed=0)
     drawn = [model.tables["grass"][0, 0] for model in fitted.draws(20, seed=0)]
-    assert by_name.loc["dry", "low"] == pytest.approx(np.quantile(drawn, 0.05))
+    assert by_name.loc["dry", "low"] == pytest.approx(np.quantile(drawn, 0.05, method="weibull"))
 
 
 def test_an_event_never_seen_still_has_an_interval():

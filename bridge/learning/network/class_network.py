@@ -25,8 +25,8 @@ from bridge.learning.network.cuts import halving_cuts, telling_cuts
 from bridge.learning.network.intervals import FittedNetwork, Refits
 from bridge.learning.network.leaning import counted, leaning, normalized
 from bridge.learning.network.raw_table import refuse_large_search
-from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import Score
+from bridge.learning.network.training_set import Parents, TrainingSet
 from bridge.models.bayesian import BayesianNetwork
 
 #: A number is first cut finely: where the odds change, and so that no bin has more than this share of the cases.
@@ -46,7 +46,7 @@ def fit_for_class(table: pd.DataFrame, bins: Bins, flags: Mapping[int, int]) -> 
     """The class is the last column, and has no blanks. `flags` is as in `ClassRecipe`."""
     started, (columns, codes, notes) = time.perf_counter(), read_columns(table, bins)
     refuse_large_search(columns, len(table), DEFAULT_LIMITS)
-    recipe, sample = ClassRecipe(flags), Sample.of(columns, codes, np.random.default_rng(0))
+    recipe, sample = ClassRecipe(flags), TrainingSet.of(columns, codes, np.random.default_rng(0))
     network = recipe.network(sample)
     problem = NetworkEM(network, sample.cases(table.index), (), 0.0, DEFAULT_LIMITS)
     log_likelihood = problem.log_likelihood(problem.start)
@@ -70,21 +70,21 @@ class ClassRecipe(NamedTuple):
 
     flags: Mapping[int, int]
 
-    def arrows(self, resample: Sample, rng: np.random.Generator) -> Parents:
+    def arrows(self, resample: TrainingSet, rng: np.random.Generator) -> Parents:
         return self._learnt(resample)[1]
 
-    def network(self, resample: Sample, rng: np.random.Generator | None = None) -> BayesianNetwork:
+    def network(self, resample: TrainingSet, rng: np.random.Generator | None = None) -> BayesianNetwork:
         settled, parents, odds = self._learnt(resample)
         return network_of(settled.columns, parents, _tables(settled, parents, odds))
 
-    def _learnt(self, sample: Sample) -> tuple[Sample, Parents, Odds]:
+    def _learnt(self, sample: TrainingSet) -> tuple[TrainingSet, Parents, Odds]:
         sample.cut({v: _fine_cuts(sample, v) for v in sample.grids})
         odds = class_odds(_features(sample), sample.states[-1], sample.sizes[-1])
         for v in sample.grids:
             odds = _coarsened(sample, v, odds)
         return sample.settled(), self._parents(sample, odds), odds
 
-    def _parents(self, sample: Sample, odds: Odds) -> Parents:
+    def _parents(self, sample: TrainingSet, odds: Odds) -> Parents:
         """A forest that holds the pairs of the odds, and then the pairs that depend most on each other."""
         target = len(sample.sizes) - 1
         score, links = Score(sample.states, sample.sizes, sample.shares), nx.empty_graph(target)
@@ -96,14 +96,14 @@ class ClassRecipe(NamedTuple):
         return [*([target, other[v]] if v in other else [target] for v in range(target)), []]
 
 
-def _features(sample: Sample) -> list[Feature]:
+def _features(sample: TrainingSet) -> list[Feature]:
     return [
         Feature(np.where(sample.blank[v], -1, sample.states[v]), len(column.states), column.centres)
         for v, column in enumerate(sample.settled().columns[:-1])
     ]
 
 
-def _fine_cuts(sample: Sample, v: int) -> list[int]:
+def _fine_cuts(sample: TrainingSet, v: int) -> list[int]:
     grid, target = sample.grids[v], len(sample.sizes) - 1
     telling = telling_cuts(grid, [sample.relation(v, [], [target])], MOST_TELLING_CUTS)
     cuts = [*grid.spikes, *(cut for _, cut in telling)]
@@ -111,7 +111,7 @@ def _fine_cuts(sample: Sample, v: int) -> list[int]:
     return cuts + [cut for _, cut in halving_cuts(sample.histograms[v], cuts, widest)]
 
 
-def _coarsened(sample: Sample, v: int, odds: Odds) -> Odds:
+def _coarsened(sample: TrainingSet, v: int, odds: Odds) -> Odds:
     """Join the bins of a number between which the odds hardly change, and give the odds for the bins that are left."""
     cuts, size = sample.cuts[v], sample.sizes[v]
     effects = [np.zeros((size, 1))]
@@ -142,7 +142,7 @@ def _coarsened(sample: Sample, v: int, odds: Odds) -> Odds:
     }
 
 
-def _tables(sample: Sample, parents: Parents, odds: Odds) -> list[Floats]:
+def _tables(sample: TrainingSet, parents: Parents, odds: Odds) -> list[Floats]:
     """Multiplying in any table over a feature and its other parent leaves the class's odds alone.
 
     The logs of those tables are chosen so that the network gives each such pair the shares that the data does.
@@ -202,6 +202,6 @@ def _effect(odds: Odds, v: int, other: int | None, shape: tuple[int, int, int]) 
     return np.moveaxis(effect, -1, 0)
 
 
-def _seen_counts(sample: Sample, scope: Sequence[int]) -> Floats:
+def _seen_counts(sample: TrainingSet, scope: Sequence[int]) -> Floats:
     seen = ~sample.blank[scope].any(axis=0)
     return counted(sample.states[scope][:, seen], [sample.sizes[v] for v in scope], range(len(scope)))

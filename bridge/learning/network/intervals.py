@@ -23,7 +23,7 @@ from bridge.queries.infer import infer
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bridge.learning.network.sample import Sample
+    from bridge.learning.network.training_set import TrainingSet
 
 Result = TypeVar("Result")
 
@@ -43,17 +43,17 @@ FEWEST_DRAWS = 30
 class Procedure(Protocol):
     """How a network was learnt from a raw table, so that it can be learnt again."""
 
-    def arrows(self, resample: "Sample", rng: np.random.Generator) -> Sequence[Sequence[int]]:
+    def arrows(self, resample: "TrainingSet", rng: np.random.Generator) -> Sequence[Sequence[int]]:
         """The parents of each variable."""
 
-    def network(self, resample: "Sample", rng: np.random.Generator) -> BayesianNetwork: ...
+    def network(self, resample: "TrainingSet", rng: np.random.Generator) -> BayesianNetwork: ...
 
 
 class Refits(NamedTuple):
     """Fits to cases that are drawn with replacement from a sample."""
 
     procedure: Procedure
-    sample: "Sample"
+    sample: "TrainingSet"
 
     def arrows(self, rng: np.random.Generator) -> Sequence[Sequence[int]]:
         return self.procedure.arrows(self.sample.resampled(rng), rng)
@@ -141,7 +141,8 @@ class FittedNetwork(Fitted[BayesianNetwork]):
             if self.refits is None or not self.refits.sample.grids:
                 raise
             drawn = answers(self.refits._replace(sample=self.refits.sample.settled()))
-        low, high = np.quantile(np.array(drawn), [(1 - level) / 2, (1 + level) / 2], axis=0)
+        # Between NumPy's usual quantiles of few draws lies less than `level` of their distribution.
+        low, high = np.quantile(np.array(drawn), [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
         return pd.DataFrame(
             {"estimate": estimate, "low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}
         )

@@ -19,10 +19,10 @@ from bridge.learning.network.binning import Bins, Column, network_of, read_colum
 from bridge.learning.network.counting import NetworkEM
 from bridge.learning.network.intervals import FittedNetwork, Refits
 from bridge.learning.network.leaning import normalized
-from bridge.learning.network.recipe import Draft, Recipe
-from bridge.learning.network.sample import Parents, Sample
+from bridge.learning.network.recipe import Learnt, Recipe
 from bridge.learning.network.score import members
 from bridge.learning.network.structure_search import Rules
+from bridge.learning.network.training_set import Parents, TrainingSet
 from bridge.models.bayesian import BayesianNetwork
 
 #: Rounds of the search: for words alone, where bins are learnt, and where a column has many blanks.
@@ -65,30 +65,33 @@ def fit_table(
         _refuse_large_tables(columns, [list(members(each)) for each in rules.required], limits, _states(columns))
         refuse_large_search(columns, len(frame), limits)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed))
-    sample, restarts = Sample.of(columns, codes, rng), len(columns) if restarts is None else whole("restarts", restarts)
+    sample, restarts = (
+        TrainingSet.of(columns, codes, rng),
+        len(columns) if restarts is None else whole("restarts", restarts),
+    )
     recipe = Recipe(given, rules, None if priors is None else [0.0] * len(columns), limits)
-    draft = recipe.learn(sample, rng, _rounds(sample), restarts)
+    learnt = recipe.learn(sample, rng, _rounds(sample), restarts)
 
     settled, tables = sample.settled(), None
     if priors is None:
-        counts = settled.counts(draft.parents)
-        priors = {column.name: each for column, each in zip(columns, settled.leanings(draft.parents), strict=True)}
+        counts = settled.counts(learnt.parents)
+        priors = {column.name: each for column, each in zip(columns, settled.leanings(learnt.parents), strict=True)}
         tables = [normalized(each + prior) for each, prior in zip(counts, priors.values(), strict=True)]
     left = replace(limits, time=max(limits.time_allowed() - (time.monotonic() - started), limits.time_allowed() / 4))
     em = NetworkEM if given or recipe.pseudo_counts else _SearchedEM
-    problem = em(network_of(settled.columns, draft.parents, tables), sample.cases(frame.index), (), priors, left)
+    problem = em(network_of(settled.columns, learnt.parents, tables), sample.cases(frame.index), (), priors, left)
     fitted = problem.fitted(restarts=0, max_iterations=max_iterations, tolerance=tolerance)
-    notes += [*_search_notes(draft), *fitted.notes]
+    notes += [*_search_notes(learnt), *fitted.notes]
     return replace(fitted, notes=tuple(notes), refits=_refits(recipe, sample, problem), limits=limits)
 
 
-def _rounds(sample: Sample) -> int:
+def _rounds(sample: TrainingSet) -> int:
     if sample.shares.min() < 0.9:
         return ROUNDS_WITH_BLANKS
     return ROUNDS_WITH_BINS if sample.grids or sample.blank.any() else ROUNDS
 
 
-def _refits(recipe: Recipe, sample: Sample, problem: NetworkEM) -> Refits | None:
+def _refits(recipe: Recipe, sample: TrainingSet, problem: NetworkEM) -> Refits | None:
     """None if only the tables are to be drawn: where nothing else was learnt, or the priors fit only these tables."""
     if recipe.pseudo_counts is None:
         return Refits(recipe, sample)
@@ -98,10 +101,10 @@ def _refits(recipe: Recipe, sample: Sample, problem: NetworkEM) -> Refits | None
     return Refits(replace(recipe, pseudo_counts=[float(each.max()) for each in priors]), sample)
 
 
-def _search_notes(draft: Draft) -> Iterator[str]:
-    if draft.dropped:
-        yield f"{draft.dropped:,} weak arrow(s) in the densest parts were left out, to keep exact inference quick."
-    if draft.hurried:
+def _search_notes(learnt: Learnt) -> Iterator[str]:
+    if learnt.dropped:
+        yield f"{learnt.dropped:,} weak arrow(s) in the densest parts were left out, to keep exact inference quick."
+    if learnt.hurried:
         yield "The search for arrows was cut short. Raise time_limit to let it finish."
 
 

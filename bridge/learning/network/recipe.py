@@ -11,9 +11,9 @@ import numpy as np
 from bridge.core.limits import Limits
 from bridge.learning.network.binning import network_of
 from bridge.learning.network.leaning import JEFFREYS, normalized
-from bridge.learning.network.sample import Parents, Sample
 from bridge.learning.network.score import Score
 from bridge.learning.network.structure_search import Rules, Search
+from bridge.learning.network.training_set import Parents, TrainingSet
 from bridge.models.bayesian import BayesianNetwork
 
 #: Exact inference on a learnt network needs no more table entries than this, so that any question is answered at once.
@@ -33,10 +33,10 @@ ROOM, ROOM_WITHOUT_LEANING = 1.0, 0.1
 BOLD_WIDEST, BOLD_ROOM = 0.14, 16.0
 
 
-class Draft(NamedTuple):
+class Learnt(NamedTuple):
     """`dropped` counts the arrows that made inference too costly. `hurried` says that time cut the search short."""
 
-    sample: Sample
+    sample: TrainingSet
     parents: Parents
     dropped: int = 0
     hurried: bool = False
@@ -51,7 +51,9 @@ class Recipe:
     pseudo_counts: Sequence[float] | None
     limits: Limits
 
-    def learn(self, sample: Sample, rng: np.random.Generator, rounds: int, restarts: int, bold: bool = False) -> Draft:
+    def learn(
+        self, sample: TrainingSet, rng: np.random.Generator, rounds: int, restarts: int, bold: bool = False
+    ) -> Learnt:
         """Each round chooses bins for the last round's arrows, searches, and fills the blanks in afresh."""
         parents, order, dropped = self.parents, list[int](), 0
         deadline = time.monotonic() + self.limits.time_allowed() / 2  # the rest is for EM
@@ -72,20 +74,20 @@ class Recipe:
         room = ROOM_WITHOUT_LEANING if self.pseudo_counts else BOLD_ROOM if bold else ROOM
         sample.cut_to_keep(parents, widest, room * len(sample), inferred / len(parents), rng if bold else None)
         sample.refill(parents, sweeps + (sweeps > 0), rng)
-        return Draft(sample, parents, dropped, self.parents is None and time.monotonic() > deadline)
+        return Learnt(sample, parents, dropped, self.parents is None and time.monotonic() > deadline)
 
-    def arrows(self, resample: Sample, rng: np.random.Generator) -> Parents:
+    def arrows(self, resample: TrainingSet, rng: np.random.Generator) -> Parents:
         """The arrows that the same search finds on a resample."""
         if self.parents is not None:
             return self.parents
         return self.learn(resample, rng, rounds=1, restarts=0).parents
 
-    def network(self, resample: Sample, rng: np.random.Generator) -> BayesianNetwork:
+    def network(self, resample: TrainingSet, rng: np.random.Generator) -> BayesianNetwork:
         """A whole fit to a resample. Each pseudo-count gets a random weight, as each case has."""
-        draft = self.learn(resample, rng, rounds=1, restarts=0, bold=True)
-        counts = resample.counts(draft.parents)
+        learnt = self.learn(resample, rng, rounds=1, restarts=0, bold=True)
+        counts = resample.counts(learnt.parents)
         if self.pseudo_counts is None:
-            priors = resample.leanings(draft.parents)
+            priors = resample.leanings(learnt.parents)
         else:
             priors = [
                 np.full(each.shape, given or JEFFREYS) for each, given in zip(counts, self.pseudo_counts, strict=True)
@@ -94,10 +96,10 @@ class Recipe:
         tables = [
             normalized(each + rng.gamma(prior) + 1e-12 * prior) for each, prior in zip(counts, priors, strict=True)
         ]
-        return network_of(draft.sample.settled().columns, draft.parents, tables)
+        return network_of(learnt.sample.settled().columns, learnt.parents, tables)
 
 
-def _widest_tables(sample: Sample, bold: bool) -> list[float]:
+def _widest_tables(sample: TrainingSet, bold: bool) -> list[float]:
     """The entries up to which each table may be widened. Among numbers, that would mostly make up for coarse bins."""
     for_numbers, for_others = (ROOM / 4, BOLD_ROOM / 2) if bold else (0.0, ROOM)
     return [len(sample) * (for_numbers if v in sample.grids else for_others) for v in range(len(sample.sizes))]

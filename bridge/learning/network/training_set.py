@@ -26,7 +26,7 @@ MOST_RELATED = 60
 HALF, QUARTER = 0.7, 0.3
 
 
-class Sample:
+class TrainingSet:
     """`cells[variable, case]` is a state, or for a number whose bins are learnt the cell of its grid.
 
     `states` is the same under the present `cuts`. Where `blank` is set, both hold a draw. A resample
@@ -41,7 +41,7 @@ class Sample:
         self.histograms = {v: np.bincount(cells[v, ~blank[v]], minlength=grid.size) for v, grid in self.grids.items()}
 
     @classmethod
-    def of(cls, columns: Sequence[Column], codes: Ints, rng: np.random.Generator) -> "Sample":
+    def of(cls, columns: Sequence[Column], codes: Ints, rng: np.random.Generator) -> "TrainingSet":
         """From the codes [variable, case] of a table, with each blank filled from a random case."""
         cells, blank = codes.copy(), codes < 0
         for v in np.flatnonzero(blank.any(axis=1)):
@@ -56,20 +56,20 @@ class Sample:
         """How much of each variable is not blank."""
         return np.maximum(1 - np.count_nonzero(self.blank, axis=1) / len(self), 1 / len(self))
 
-    def resampled(self, rng: np.random.Generator) -> "Sample":
+    def resampled(self, rng: np.random.Generator) -> "TrainingSet":
         """As many cases, drawn with replacement, and not yet cut."""
         cases = np.sort(rng.integers(len(self), size=len(self)))
         distinct = np.flatnonzero(np.diff(cases, prepend=-1))
-        return Sample(self.columns, self.cells.take(cases, axis=1), self.blank.take(cases, axis=1), distinct)
+        return TrainingSet(self.columns, self.cells.take(cases, axis=1), self.blank.take(cases, axis=1), distinct)
 
-    def settled(self) -> "Sample":
+    def settled(self) -> "TrainingSet":
         """The same cases, with the present bins for good."""
         columns = list(self.columns)
         for v, grid in self.grids.items():
             name, cuts = columns[v].name, self.cuts[v]
             centres = means_by(grid.bins(cuts), np.asarray(columns[v].centres), self.histograms[v], len(cuts) + 1)
             columns[v] = Column.binned(name, grid.edges(cuts), centres)
-        return Sample(columns, self.states, self.blank)
+        return TrainingSet(columns, self.states, self.blank)
 
     def cut(self, cuts: Mapping[int, Sequence[int]]) -> None:
         for v, each in cuts.items():
