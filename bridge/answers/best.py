@@ -50,7 +50,7 @@ class Best(Displayed):
     """
 
     states: _NamedWhenRead = _NamedWhenRead()
-    log_weight: float = field()
+    log_weight: float  # type: ignore[misc]  # mypy takes the descriptor for a default
     labels: "pd.Index | None" = field(default=None, compare=False, repr=False)
 
     def to_frame(self) -> "pd.DataFrame":

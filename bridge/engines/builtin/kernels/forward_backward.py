@@ -1,8 +1,9 @@
 """Inference on a trellis: the one set of functions behind HMMs, CRFs, EM and the gradients for PyMC."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.core.arrays import Floats, Ints, log_of
 from bridge.engines.builtin.kernels import log_passes, scaled_passes
@@ -73,7 +74,8 @@ def heaviest_paths(trellis: Trellis) -> tuple[Ints, Floats]:
     """The state at each step, and each sequence's log weight."""
     log_start, moves, rows, row_of, starts, move_of = trellis
     size = len(log_start)
-    path, log_weights = np.empty(len(row_of), np.uint16 if size <= 2**16 else np.uint32), np.empty(len(starts) - 1)
+    path: NDArray[Any] = np.empty(len(row_of), np.uint16 if size <= 2**16 else np.uint32)
+    log_weights = np.empty(len(starts) - 1)
     viterbi(size, len(row_of), log_start, moves.logs, move_of, rows.logs, row_of, starts, path, log_weights)
     return path, log_weights
 
