@@ -74,7 +74,9 @@ def test_evaluating_a_scan_on_many_points_leaves_its_gradient():
     y = np.array([1.0, 2.0, 4.0])
     with quiet(), pm.Model() as model:
         rate = pm.Normal("rate")
-        levels = pytensor.scan(lambda seen, level, a: level + a * (seen - level), [y], [np.zeros(())], [rate])[0]
+        levels = pytensor.scan(
+            lambda seen, level, a: level + a * (seen - level), [y], [np.zeros(())], [rate], return_updates=False
+        )
         pm.Normal("y", levels, observed=y)
     problem, points = bridge.from_pymc(model).given(), np.array([[0.3 - 1e-6], [0.3 + 1e-6]])
     slope = np.diff(problem.log_densities(points)) / 2e-6
