@@ -11,7 +11,7 @@ y = rng.normal(np.where(rng.random(60) < 0.4, 1.5, -1.5), 1)
 
 print("# EM sums Z out and climbs to one value of Θ. A mixture is an HMM whose sequences have one step each\n")
 guess = bridge.HMM(["low", "high"], [0.5, 0.5], np.full((2, 2), 0.5), bridge.Gaussian([-1.0, 1.0], [1.0, 1.0]))
-em = bridge.fit(guess, [[value] for value in y], fixed=["covariances"], seed=0).model
+em = bridge.fit(guess, y.reshape(-1, 1, 1), fixed=["covariances"], seed=0).model
 print(f"The share of the high component is {em.start[1]:.2f}, and the means are {em.emissions.means.ravel().round(2)}.")
 
 with pm.Model() as model:

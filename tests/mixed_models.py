@@ -4,10 +4,12 @@ Each comes with its log density in SciPy, from which the truth is found by enume
 """
 
 import itertools
+import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from scipy import special, stats
 
 from bridge.core.quiet import quiet
@@ -15,6 +17,8 @@ from bridge.core.quiet import quiet
 with quiet():
     import pymc as pm
     import pytensor.tensor as pt
+
+slow = pytest.mark.skipif("BRIDGE_SLOW" not in os.environ, reason="set BRIDGE_SLOW to sample every mixed model")
 
 
 class Case(NamedTuple):

@@ -99,7 +99,8 @@ class MixedSample(Sample):
         of_states = mixed_conditionals.balance_of(self.problem, self.x, self.z, ess)
         if of_states.flaw:
             return of_states
-        held = _Held(*(getattr(frame, each.name) for each in fields(frame)), self.problem.derived(_density), self.z)
+        parts = {each.name: getattr(frame, each.name) for each in fields(frame)}
+        held = _Held(**parts, density=self.problem.derived(_density), z=self.z)
         numbered = np.arange(len(self.x)).reshape(1, *self.draws.shape[1:])
         of_numbers = gradients.balance_of(held, np.concatenate([self.draws, numbered]), ess, held=1)
         return of_numbers._replace(covered=f"{of_states.covered} {of_numbers.covered}")

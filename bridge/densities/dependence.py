@@ -84,7 +84,7 @@ def dependence(
         found = _either([_over(each, None) for each in given]) if found is None else found
         for each in node.outputs if found.shape[-1] else ():
             sets[each] = np.broadcast_to(found, (*np.shape(values[each]), found.shape[-1]))
-            if is_ragged and getattr(each.type, "ndim", 1):
+            if is_ragged and getattr(each.type, "ndim", None) != 0:
                 ragged[each] = found
     return [
         Reading(each.sum(keepdims=True), np.ravel(values[each].sum()), ragged[each][None])

@@ -203,7 +203,7 @@ class Joint:
 
     def _find_supports(self) -> None:
         """The limits of a variable may depend on earlier ones, which gives it the widest range that they allow."""
-        limits = {}
+        limits: dict[tuple[str, int], TensorVariable] = {}
         for block in self.discrete:
             op, node = self.model[block.name].owner.op, self.model[block.name].owner
             kind = next((kind for kind in SUPPORTS if isinstance(op, kind)), None)

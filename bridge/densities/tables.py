@@ -81,5 +81,5 @@ def require_faithful(joint: Joint, sources: Collection[str], weigh: Callable[[Fl
                 f"The model's log density could not be turned into tables: at one state they give {ours:.8g}, where "
                 f"PyMC gives {theirs:.8g}."
             )
-        if turn % 2 == 0 and (zeros := np.count_nonzero(~np.isfinite(terms))) <= fewest:
+        if turn % 2 == 0 and (zeros := int(np.count_nonzero(~np.isfinite(terms)))) <= fewest:
             walked, fewest = positions, zeros

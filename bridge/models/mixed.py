@@ -124,7 +124,7 @@ class MixedProblem(Problem):
     spec: MixedModel
     joint: "Joint"
     continuous: Frame
-    known: Mapping[Name, int]
+    known: Mapping[str, int]
 
     def __getstate__(self) -> dict[str, object]:
         """Cached functions cannot be pickled, so a copy works them out again."""
@@ -136,7 +136,8 @@ class MixedProblem(Problem):
         return Names([*self.joint.elements, *self.continuous.names, *self.computed_names])
 
     def evidence_in_words(self) -> dict[Name, str]:
-        return {name: f"{name} = {value}" for name, value in self.known.items()} | self.continuous.evidence_in_words()
+        states: dict[Name, str] = {name: f"{name} = {value}" for name, value in self.known.items()}
+        return states | self.continuous.evidence_in_words()
 
     @property
     def computed_names(self) -> list[str]:

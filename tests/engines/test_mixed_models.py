@@ -9,12 +9,10 @@ from scipy import stats
 import bridge
 from bridge.core.quiet import quiet
 from tests import mixed_models
-from tests.mixed_models import with_truth
+from tests.mixed_models import slow, with_truth
 
 with quiet():
     import pymc as pm
-
-slow = pytest.mark.skipif("BRIDGE_SLOW" not in os.environ, reason="set BRIDGE_SLOW to sample every mixed model")
 
 
 def assert_close(answer, truth, probability, sds):
@@ -59,6 +57,7 @@ def test_a_bernoulli_with_one_blank():
         bridge.infer(coin_with_a_blank(), targets=["heads[c]"])
 
 
+@slow
 def test_advi_gives_both_kinds_and_deterministics():
     answer = bridge.infer(coin_with_a_blank(), method="advi", seed=0)
     found = answer["heads_unobserved[0]"][1], answer["p"].mean, answer["heads[c]"].mean

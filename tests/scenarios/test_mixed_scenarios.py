@@ -4,6 +4,7 @@ import numpy as np
 from pytest import approx
 from scipy import special
 
+from tests.mixed_models import slow
 from tests.scenario_runs import run_scenario
 
 
@@ -18,8 +19,10 @@ def test_change_point():
     assert len(figures) == 2
 
 
+@slow
 def test_gaussian_mixture():
     found = run_scenario("gaussian_mixture").globals
     for answer in found["result"].answers.values():
         assert [answer[f"mu[{k}]"].mean for k in (0, 1)] == approx(found["em"].emissions.means.ravel(), abs=0.15)
+        assert answer["w[1]"].mean == approx(found["em"].start[1], abs=0.03)
     assert found["result"].verdicts["nuts"].status == "passes"
