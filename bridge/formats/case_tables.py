@@ -16,7 +16,7 @@ from bridge.core.variables import Variables
 from bridge.formats.disk import PathLike, as_path
 from bridge.formats.faults import Fault, at_line, naming, refuse_all
 from bridge.formats.tables import Body, Sheet, is_comment, tell_notes, titles_of, without_empty_end
-from bridge.inputs.cells import looks_numeric, tidied
+from bridge.inputs.cells import GIVE_DECIMAL, looks_numeric, tidied
 from bridge.inputs.notices import notice
 from bridge.inputs.profiles import Profile
 from bridge.models.spec import Spec, checked_spec, discrete
@@ -44,7 +44,7 @@ def load_cases(
     body, positions = raw_cases(path, blank_lines=blank_lines, decimal=decimal, encoding=encoding)
     columns = {at: body.profile(at, title) for title, at in positions.items()}
     if slips := " ".join(column.slip for column in columns.values() if column.slip):
-        if numbers:
+        if numbers or GIVE_DECIMAL in slips:  # as text, 1.234 would later be read without a doubt
             raise FormatError(f"{as_path(path)}: {slips}")
         notice(slips)
     tell_notes(columns.values())
@@ -60,13 +60,19 @@ def _cells(body: Body, position: int, column: Profile, numbers: bool) -> NDArray
     is_text = body.frame[position].dtype != object or pd.api.types.infer_dtype(body.frame[position]) == "string"
     if column.kind == "words" and is_text:
         return column.cells
-    if is_read and is_text and body.notation.decimal == ",":  # whoever reads the text next will not know the mark
+    if is_read and is_text and _needs_its_mark(body, position):  # whoever reads the text next will not know the mark
         cells = np.array(list(map(tidied, column.cells.tolist())), object)
     elif is_text:
         cells = body.words(position)
     else:
         cells = np.array([tidied(cell) if isinstance(cell, str) else cell for cell in body.cells(position)], object)
     return np.where(pd.isna(cells) if column.slip else column.codes < 0, np.array(None), cells)
+
+
+def _needs_its_mark(body: Body, position: int) -> bool:
+    return body.notation.decimal == "," or (
+        bool(body.notation.decimal) and "," in "".join(filter(None, body.words(position)))
+    )
 
 
 def raw_cases(

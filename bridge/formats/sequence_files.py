@@ -23,7 +23,7 @@ from bridge.inputs.cells import BLANK_MARKS
 from bridge.inputs.dates import holds_dates
 from bridge.inputs.long_tables import Arrangement, Uses, arranged, is_clock, joined_dates, title_of
 from bridge.inputs.notices import RowError, notice
-from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns
+from bridge.inputs.panels import Loaded, LongTable, Observed, Panel, StepColumns
 from bridge.inputs.profiles import note_on_twins, refuse_faults
 from bridge.models.sequences import SequenceSpec
 from bridge.models.spec import Evidence, Spec, checked_spec
@@ -63,7 +63,12 @@ def load_sequences(
     panel = read_sequences(path, model, layout)
     if type(panel) is not LongTable:
         return list(panel)
-    if not _listed(index) and panel.labels is not None and panel.labels.dtype.kind in "iuf":
+    return Loaded(_as_evidence(panel, model, is_indexed=bool(_listed(index))), panel)
+
+
+def _as_evidence(panel: LongTable, model: Spec | None, is_indexed: bool) -> list[Evidence]:
+    """Plain lists or arrays, where a sequence needs no labels and has cells of one kind."""
+    if not is_indexed and panel.labels is not None and panel.labels.dtype.kind in "iuf":
         panel = replace(panel, labels=None)
     table = panel.table
     are_numbers = all(dtype.kind == "f" for dtype in table.dtypes)
@@ -136,8 +141,8 @@ def read_sequences(
         is_timed = layout.index is not False and reads.features is None and not (is_text and not index)
         words = list(map(header.position, as_words))
         uses = Uses(chosen, kept=[*map(header.position, kept), *words], starts=starts, date_format=layout.date_format)
-        uses = replace(uses, steps=() if is_timed else None)
-        observed, rows, starts, keys, steps = _arranged(header, body, free, by, index, reads, uses)
+        uses = replace(uses, steps=() if is_timed else None, marks=keep_unknown and model is not None, in_file=True)
+        observed, rows, starts, keys, steps, faults = _arranged(header, body, free, by, index, reads, uses)
         known = None if not labels else _labels(header, body, labels[0], states)[rows]
         listed = None if keys is None else [*keys]
         if reads.features is not None:
@@ -145,7 +150,9 @@ def read_sequences(
             return Panel(_parted([features[row] for row in rows.tolist()], known, starts), listed)
         table = _observations(header, body, observed, reads, observed if is_text else words, keep_unknown)
         table = table if keys is None else table.take(rows).reset_index(drop=True)
-        return LongTable(table, starts, listed, steps, known)
+        panel = LongTable(table, starts, listed, steps, known)
+        panel.faults = faults
+        return panel
 
 
 def _reads(model: Spec | None) -> StepColumns:

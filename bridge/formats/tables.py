@@ -20,7 +20,7 @@ from bridge.formats.delimited import TOP, TextGrid
 from bridge.formats.disk import read_bytes, read_text, suffix_of
 from bridge.formats.faults import Fault, at_line
 from bridge.inputs.cases import as_numbers, as_positions
-from bridge.inputs.cells import Cells, Notation, distinct, looks_numeric, marks_a_blank, tidied
+from bridge.inputs.cells import Cells, Notation, distinct, looks_numeric, marks_a_blank, refuse_totals, tidied
 from bridge.inputs.dates import is_date
 from bridge.inputs.notices import notice
 from bridge.inputs.profiles import Profile, profile, profile_of_cells
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 #: So many full rows above a header may be remarks.
 MOST_REMARKS = 20
-
-_TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -201,7 +199,10 @@ class Sheet:
                 int(cells.index[wrong[0]]),
             )
         frame = cells.iloc[:, :width]
-        _refuse_totals(frame, np.flatnonzero(~empty))
+        if not empty.all():
+            end = len(empty) - int(np.argmin(empty[::-1]))
+            with at_line(int(frame.index[end - 1])):
+                refuse_totals(frame.iloc[:end])
         # pandas writes a blank in a single column as "", which is a step or a case like any other.
         empty &= (widths != 1) | (width > 1)
         notation = Notation(self.decimal, self.separator == ";", frame, mark)
@@ -210,15 +211,6 @@ class Sheet:
 
 def _is_value(cell: str) -> bool:
     return looks_numeric(cell) or is_date(cell) or marks_a_blank(cell, among_numbers=True)
-
-
-def _refuse_totals(frame: pd.DataFrame, filled: Ints) -> None:
-    """A last row that is labelled as a total would pass for data."""
-    if len(filled) > 1:
-        label, *others = map(tidied, frame.iloc[filled[-1]].dropna())
-        is_alone = _TOTALS.fullmatch(label) and frame.isin([label]).to_numpy().sum() <= 1
-        if is_alone and any(map(looks_numeric, others)):
-            raise Fault(f"This looks like a row of totals ({label!r}), not data. Remove it.", frame.index[filled[-1]])
 
 
 def without_empty_end(body: Body) -> Body:

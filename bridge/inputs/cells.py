@@ -17,6 +17,7 @@ from bridge.core.arrays import Floats, Ints, as_written
 from bridge.core.codes import Codes
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Names, is_missing, spelling
+from bridge.inputs.notices import RowError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,8 +30,9 @@ _BLANK_AMONG_NUMBERS = _BLANK_IN_ANY_CASE | {"none", "null"}
 
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][-+]?\d+)?"
 _WITH_MARK = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
+_TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|合计|总计|平均)(?:\s*\(.*\))?:?", re.IGNORECASE)
 _CURRENCY = re.compile(r"\s*([$€£¥])\s*")
-_GIVE_DECIMAL = "give the decimal mark, with decimal='.' or decimal=',' when you load the file"
+GIVE_DECIMAL = "give the decimal mark, with decimal='.' or decimal=',' when you load the file"
 
 Cells = NDArray[np.object_]
 
@@ -80,6 +82,23 @@ def numbers_in(column: "pd.Series | pd.Index") -> Floats:
 def place_of(labels: "pd.Index", row: int) -> str:
     """Such as "row 4". The rows of a file are labelled by their lines."""
     return f"{'line' if labels.name == 'line' else 'row'} {labels[row]}"
+
+
+def refuse_totals(frame: "pd.DataFrame", states: Iterable[Iterable[object]] = ()) -> None:
+    """A last row that is labelled as a total would pass for data, unless its label is among a model's `states`."""
+    if len(frame) < 2:
+        return
+    cells = frame.iloc[-1].dropna().tolist()
+    for label in (cell.strip() for cell in (frame.index[-1], *cells[:1]) if isinstance(cell, str)):
+        if not _TOTALS.fullmatch(label):
+            continue
+        is_state = any(Names(list(each)).find(label) is not None for each in states)
+        is_state |= (
+            any(label in getattr(dtype, "categories", ()) for dtype in frame.dtypes) and frame.index.name != "line"
+        )
+        is_alone = not frame.iloc[:-1].isin([label]).any(axis=None) and label not in frame.index[:-1]
+        if is_alone and not is_state and any(looks_numeric(tidied(cell)) for cell in cells):
+            raise RowError(f"The last row looks like a row of totals ({label!r}), not data. Remove it.", len(frame) - 1)
 
 
 def position_in(states: Names, cell: object) -> int | None:
@@ -196,9 +215,9 @@ def _read_texts(texts: list[str], notation: Notation) -> tuple[Any, dict[int, st
             elif not marks_a_blank(text, among_numbers=True):
                 wrong[at] = "is infinite" if text.casefold().lstrip("+-") in ("inf", "infinity") else "is not a number"
         elif any(sign in text for sign in doubtful):
-            wrong[at] = f"has a mark that may part decimals or thousands; to say which, {_GIVE_DECIMAL}"
+            wrong[at] = f"has a mark that may part decimals or thousands; to say which, {GIVE_DECIMAL}"
         elif " " in text and not notation.decimal:
-            wrong[at] = f"may be several numbers; if it is one, with a space between its thousands, {_GIVE_DECIMAL}"
+            wrong[at] = f"may be several numbers; if it is one, with a space between its thousands, {GIVE_DECIMAL}"
         else:
             values[at] = float(text.translate(to_python))
     return values, wrong

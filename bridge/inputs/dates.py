@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.inputs.cells import BLANK_MARKS
-from bridge.inputs.notices import RowError
+from bridge.inputs.notices import CellError, RowError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,21 +73,38 @@ def names_days(cells: "pd.Index") -> bool:
     return bool(cells.dropna().unique().astype(str).str.match(starts, case=False).all())
 
 
-def as_dates(cells: "pd.Series | pd.Index", date_format: str | None = None) -> "pd.Index":
+def places_in_cycle(cells: "pd.Index") -> "NDArray[np.float64] | None":
+    """From 0, for the names of months, weekdays or quarters, with NaN for a blank. None for other cells."""
+    starts = cells.astype(str).str.strip().str.casefold().str[:3]
+    for cycle in ([month[:3] for month in _MONTHS.split("|")], _DAYS.split("|"), ["q1", "q2", "q3", "q4"]):
+        if (starts.isin(cycle) | cells.isna()).all():
+            return starts.map({name: place for place, name in enumerate(cycle)}).to_numpy(np.float64)
+    return None
+
+
+def as_dates(cells: "pd.Series | pd.Index", date_format: str | None = None, in_file: bool = True) -> "pd.Index":
     """The one reading that fits every cell, with NaT for a blank. Times of day are lengths of time since midnight."""
+
+    def advice(formats: list[str]) -> str:
+        if in_file:
+            return f"{_GIVE_FORMAT}: {' or '.join(formats)}."
+        column, others = f"frame[{cells.name!r}]", "".join(f", or with format={each!r}" for each in formats[1:])
+        return f"Convert them first: {column} = pandas.to_datetime({column}, format={formats[0]!r}){others}."
+
     found = readings(cells, date_format)
     fitting = [reading for reading in found if not len(reading.unread)]
     if not fitting:
         row = int(min(found, key=lambda reading: len(reading.unread)).unread[0]) if found else 0
         cell = np.asarray(cells, object)[row]
-        raise RowError(f"{str(cell)!r:.60} is not a date like the others. {_GIVE_FORMAT}, such as %d/%m/%y.", row)
+        hint = f" {_GIVE_FORMAT} if they are all written so." * in_file
+        raise CellError(f"{str(cell)!r:.60} is not a date like the others. Correct it, or remove its row.{hint}", row)
     formats = [each for reading in fitting for each in reading.formats[:1]]
     if not date_format and any("%y" in each for reading in fitting for each in reading.formats):
-        raise RowError(f"The years of these dates have only two digits. {_GIVE_FORMAT}: {' or '.join(formats)}.")
+        raise RowError(f"The years of these dates have only two digits. {advice(formats)}")
     if not fitting[0].dates.equals(fitting[-1].dates):
         raise RowError(
             f"In dates such as {np.asarray(cells.dropna(), object)[0]!r}, the day and the month could be either way "
-            f"round. {_GIVE_FORMAT}: {' or '.join(formats)}."
+            f"round. {advice(formats)}"
         )
     return fitting[0].dates
 

@@ -5,7 +5,8 @@ words do where the model reads numbers, but they never choose between columns th
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache, partial
@@ -21,7 +22,17 @@ from bridge.core.names import Name, Names, listing
 from bridge.inputs import dates
 from bridge.inputs.notices import RowError, notice
 from bridge.inputs.panels import StepColumns
-from bridge.inputs.time_order import GIVE_BY, Clock, check_order, clock_of, moves
+from bridge.inputs.profiles import advice_to_drop, profile
+from bridge.inputs.time_order import (
+    GIVE_BY,
+    Clock,
+    check_order,
+    clock_of,
+    clock_of_names,
+    direction,
+    moves,
+    spells_dates,
+)
 
 #: Titles of columns that number the rows, and of those that tell the time, the coarsest first.
 COUNTERS = ("", "unnamed: 0", "index", "id")
@@ -29,7 +40,7 @@ CLOCKS = ("year", "quarter", "month", "week", "date", "day", "datetime", "timest
 
 _UNIT = re.compile(r"(?i:(.*[ _.-])?id|sequence|unit|subject|patient|customer|user|person|machine)|.*[a-z]I[Dd]")
 _VERBS = " (in Python, for fit, infer_many, most_probable_many or log_likelihood)"
-_IF_OBSERVED = "If it is observed, list it in columns=, or give its family in emissions=."
+_WORDS_OF_TITLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class Uses:
 
     Only the `chosen` are observed, if there are any; the `kept` are observed beside others. `units` tell the sequences
     apart, unless `starts` gives them. `steps` label the rows; None asks for no labels and no check of their order.
+    With `marks`, a sequence that is out of order is marked, not refused. Advice differs for a table `in_file`.
     """
 
     chosen: Sequence[int] = ()
@@ -46,16 +58,22 @@ class Uses:
     steps: Sequence[pd.Index] | None = ()
     starts: Ints | None = None
     date_format: str | None = None
+    marks: bool = False
+    in_file: bool = False
 
 
 class Arrangement(NamedTuple):
-    """Sequence n has the key `keys[n]`, and owns `rows[starts[n]:starts[n + 1]]`. `labels` follow `rows`."""
+    """Sequence n has the key `keys[n]`, and owns `rows[starts[n]:starts[n + 1]]`. `labels` follow `rows`.
+
+    `faults` says why a sequence is marked.
+    """
 
     observed: list[int]
     rows: Ints
     starts: Ints
     keys: pd.Index | None
     labels: pd.Index | None
+    faults: dict[int, str]
 
 
 def arranged(columns: dict[int, pd.Index] | None, count: int, reads: StepColumns, uses: Uses) -> Arrangement:
@@ -76,9 +94,9 @@ def arranged(columns: dict[int, pd.Index] | None, count: int, reads: StepColumns
         uses = replace(uses, steps=uses.steps and [each.take(rows) for each in uses.steps])
     try:
         table = _Table(columns, starts, keys, reads, uses)
-        return Arrangement(table.observed, rows, starts, keys, table.labels)
+        return Arrangement(table.observed, rows, starts, keys, table.labels, table.faults)
     except RowError as error:
-        raise RowError(str(error), None if error.row is None else int(rows[error.row])) from None
+        raise type(error)(str(error), None if error.row is None else int(rows[error.row])) from None
 
 
 def cells_of(column: pd.Series) -> pd.Index:
@@ -144,12 +162,29 @@ class _Table:
     ) -> None:
         self.columns, self.starts, self.keys, self.reads, self.uses = columns, starts, keys, reads, uses
         self.is_dated = cache(lambda at: dates.holds_dates(columns[at]))
+        self.faults: dict[int, str] = {}
+        self.objections: list[tuple[list[int], EvidenceError]] = []
         named = self._named()
         others = [at for at in columns if at not in named]
         clocks = [at for at in others if at not in uses.kept and is_clock(columns[at])]
         if not named and len(columns) == max(len(reads.symbols), 1) and not reads.by_name:
             # Every column is needed, so one called `time` is observed unless it does count the steps.
             clocks = [at for at in clocks if self.is_dated(at) or (len(columns) > 1 and _counts_up(columns[at]))]
+        self.units_of_time = {at: title_of(columns[at]) for at in clocks if title_of(columns[at]) in CLOCKS}
+        if (
+            uses.steps is not None
+            and not any(map(self.is_dated, clocks))
+            and not any(map(dates.holds_dates, uses.steps))
+        ):
+            spare = bool(named) or reads.by_name or len(others) - len(clocks) > max(len(reads.symbols), 1)
+            for at in (at for at in others if spare and at not in clocks and at not in uses.kept):
+                if unit := self._unit_of_time(columns[at]):
+                    self.units_of_time[at] = unit
+                    if not (named or reads.symbols):
+                        notice(
+                            f"The column {columns[at].name!r} is taken for the time. {self._if_observed(columns[at])}"
+                        )
+            clocks += [at for at in self.units_of_time if at not in clocks]
         rest = [at for at in others if at not in clocks]
         if reads.by_name and rest and not uses.chosen:
             title = columns[rest[0]].name
@@ -157,19 +192,69 @@ class _Table:
                 f"The column {title!r} matches no variable. {Names(reads.names).hint(title)} {GIVE_BY}. If it is not "
                 f"evidence, drop it, or make it the index with .set_index({title!r})."
             )
-        is_timed = any(is_clock(each, counters=False) for each in (*map(columns.get, clocks), *(uses.steps or ())))
+        told = (*map(columns.get, clocks), *(uses.steps or ()))
+        is_timed = bool(self.units_of_time) or any(is_clock(each, counters=False) for each in told)
         for at in others if len(columns) > 1 else ():
             if at not in uses.kept and (at in rest or title_of(columns[at]) == "id"):
-                self._refuse_units(columns[at], is_left_out=bool(named), is_timed=is_timed)
-        self.labels = None if uses.steps is None else self._timed(uses.steps, clocks, may_be_observed=not named)
+                with self._objecting([at]):
+                    self._refuse_units(columns[at], is_left_out=bool(named), is_timed=is_timed)
+        self.times = [at for at in clocks if at in self.units_of_time or self.is_dated(at)]
+        with self._objecting(self.times):
+            self.labels = None if uses.steps is None else self._timed(uses.steps, clocks, may_be_observed=not named)
+        if named and not is_timed and uses.steps is not None:
+            self._refuse_countdown([columns[at] for at in others])
         if not (named or reads.symbols or is_timed) and len(starts) > 3 and len(rest) > 1:
             for at in (at for at in rest if at not in uses.kept):
-                self._refuse_counter(columns[at])
+                with self._objecting([at]):
+                    self._refuse_counter(columns[at])
+        self._refuse_all([] if named or reads.symbols else [at for at in rest if at not in uses.kept])
         self.observed = named if named or reads.by_name else self._readable(rest)
 
+    @contextmanager
+    def _objecting(self, positions: list[int]) -> Iterator[None]:
+        try:
+            yield
+        except EvidenceError as error:
+            self.objections.append((positions, error))
+
+    def _refuse_all(self, to_be_fitted: list[int]) -> None:
+        """One error for the objections, and for the other columns that a fit would go on to refuse."""
+        if not self.objections:
+            return
+        blamed, said = [at for own, _ in self.objections for at in own], [str(error) for _, error in self.objections]
+        for at in (at for at in to_be_fitted if at not in blamed and len(to_be_fitted) > 1):
+            column = profile(self.columns[at].to_numpy(), self.columns[at].name)
+            if column.fault and self.columns[at].dtype != "category":
+                blamed.append(at)
+                said.append(f"The column {column.name!r} holds numbers, but not only." if column.slip else column.fault)
+        first = self.objections[0][1]
+        is_only_panel = len(said) == len(self.objections) == 2 and self.objections[1][0] is self.times
+        if len(said) == 1 or is_only_panel:  # naming the units may well put the times right
+            raise first
+        advice = advice_to_drop([self.columns[at].name for at in sorted({*blamed})], len(self.columns))
+        said.append(advice + " The rows are then one sequence, in their present order." * (len(self.starts) == 2))
+        raise RowError(" ".join(said), getattr(first, "row", None))
+
+    def _unit_of_time(self, column: pd.Index) -> str | None:
+        """For a column such as `fiscal_year` or `Days`, or one of numbers such as 20240131, if it keeps one direction.
+
+        That tells it from a measurement such as `reaction_time`.
+        """
+        words = {word.casefold().removesuffix("s") for word in _WORDS_OF_TITLE.findall(str(column.name))}
+        unit = "date" if spells_dates(column) else next((each for each in CLOCKS if each in words), None)
+        return unit if unit and direction(column, self.starts) else None
+
+    def _if_observed(self, column: pd.Index) -> str:
+        if self.uses.in_file:
+            return "If it is observed, list it in columns= with the others."
+        if self.reads.symbols:
+            return "If it is observed, give the model the names of its columns."
+        family = "gaussian" if column.dtype.kind in "iuf" else "categorical"
+        return f"If it is observed, give its family, as in emissions={ {column.name: family} }."
+
     def _say_which(self, reason: str) -> str:
-        titles = listing(column.name for column in self.columns.values())
-        return f"{reason} Say which with columns=, or select them in a DataFrame, among {titles}."
+        titles = listing([column.name for column in self.columns.values()], len(self.columns))
+        return f"{reason} {'Say which with columns=' if self.uses.in_file else 'Select them first'}, among {titles}."
 
     def _place(self, row: int, cell: object) -> str:
         n = int(np.searchsorted(self.starts, row, side="right")) - 1
@@ -192,16 +277,18 @@ class _Table:
     def _timed(self, steps: Sequence[pd.Index], passed: list[int], may_be_observed: bool) -> pd.Index | None:
         """Check the order of the rows, and return their labels. The columns `passed` over may tell the time."""
         given = [clock for each in steps if (clock := clock_of(each, each.name is not None))]
-        titled = [at for at in passed if title_of(self.columns[at]) in CLOCKS and not self.is_dated(at)]
-        titled.sort(key=lambda at: CLOCKS.index(title_of(self.columns[at])))
+        titled = [at for at in passed if at in self.units_of_time and not self.is_dated(at)]
+        titled.sort(key=lambda at: CLOCKS.index(self.units_of_time[at]))
         clocks = given if any(each.name is not None for each in steps) else []
         if not any(clock.is_dated for clock in given):
             clocks = [*self._dates(list(filter(self.is_dated, passed)), titled), *clocks]
         clocks = clocks or [clock for clock in given if clock.is_dated or not titled]
         found = list(clocks)
         for at in titled:
-            if (clock := clock_of(self.columns[at])) is not None:
-                is_told = bool(found) and moves([each.readings[0] for each in found], self.starts)[1].all()
+            is_told = bool(found) and moves([each.readings[0] for each in found], self.starts)[1].all()
+            if clock := clock_of(self.columns[at]) or clock_of_names(
+                self.columns[at], [] if is_told else found, self.starts
+            ):
                 if may_be_observed and is_told:
                     self._refuse_false_clock(clock)
                 found += [] if is_told else [clock]
@@ -209,12 +296,12 @@ class _Table:
                 notice(f"The column {self.columns[at].name!r} is left out, since its title is that of a time.")
         if found:
             try:
-                check_order(found, self.starts, self._place)
+                self.faults = check_order(found, self.starts, self._place, self.uses.marks)
             except RowError as error:
                 if len(found) == len(clocks) or not may_be_observed:
                     raise
-                said = f"{error} The column {found[-1].cells.name!r} is taken for the time. {_IF_OBSERVED}"
-                raise RowError(said, error.row) from None
+                said = f"{error} The column {found[-1].cells.name!r} is taken for the time."
+                raise RowError(f"{said} {self._if_observed(found[-1].cells)}", error.row) from None
         for each in steps if not given else ():
             self._check_labels(each, is_timed=bool(found))
         is_labelled = any(each.name is not None or each.dtype.kind not in "iu" for each in steps)
@@ -232,7 +319,11 @@ class _Table:
                 raise EvidenceError("Say which column holds the dates with index=.")
         if self.uses.steps and self.uses.steps[0].name is not None and len(dated) > 1:
             return []
-        clock = clock_of(joined_dates([self.columns[at] for at in dated], date_format)) if dated else None
+        clock = (
+            clock_of(joined_dates([self.columns[at] for at in dated], date_format, self.uses.in_file))
+            if dated
+            else None
+        )
         return [clock] if clock else []
 
     def _refuse_false_clock(self, clock: Clock) -> None:
@@ -242,16 +333,23 @@ class _Table:
             row = int(rows[np.argmax(moved < 0)])
             place = self._place(row, clock.cells[row])
             said = f"The column {clock.cells.name!r} does not count up at {place}, so it may not be a time."
-            raise RowError(f"{said} If it is one, drop it. {_IF_OBSERVED}", row)
+            raise RowError(f"{said} If it is one, drop it. {self._if_observed(clock.cells)}", row)
 
     def _refuse_counter(self, column: pd.Index) -> None:
         """Whole numbers that move by one fixed amount in every sequence are the time, under a title that we lack."""
-        clock = clock_of(column)
-        moved = np.zeros(0) if clock is None else moves(clock.readings[:1], self.starts)[1]
-        if len(moved) >= 10 and moved[0] and not moved[0] % 1 and (moved == moved[0]).all():
+        if direction(column, self.starts, fixed=True):
             raise EvidenceError(
                 f"The column {column.name!r} counts the steps of every sequence. If it is the time, make it the index "
-                f"with .set_index({column.name!r}). {_IF_OBSERVED}"
+                f"with .set_index({column.name!r}). {self._if_observed(column)}"
+            )
+
+    def _refuse_countdown(self, left_out: list[pd.Index]) -> None:
+        """Where nothing else tells the time, a counter that the model does not read still shows the order."""
+        counters = {direction(column, self.starts, fixed=True): column for column in left_out}
+        if -1 in counters and 1 not in counters:
+            raise EvidenceError(
+                f"The column {counters[-1].name!r} counts down, as if the newest row came first. Sort the rows, oldest "
+                f"first. If they are in order, use frame.drop(columns={[counters[-1].name]}) to leave it out."
             )
 
     def _check_labels(self, labels: pd.Index, is_timed: bool) -> None:
@@ -285,8 +383,8 @@ class _Table:
                 raise RowError(f"{said}{_VERBS}. If the rows are one sequence, drop the column.", int(changes[0]))
             if is_within and is_in_runs and not is_timed:
                 notice(f"{said}, if it does. The rows are read as if it were not there.")
-        elif is_titled or is_in_runs:
-            raise RowError(f"{said}{_VERBS}, or else drop it. {_IF_OBSERVED}", int(changes[0]))
+        elif is_titled or (is_in_runs and is_within):
+            raise RowError(f"{said}{_VERBS}, or else drop it. {self._if_observed(column)}", int(changes[0]))
 
     def _readable(self, found: list[int]) -> list[int]:
         """Where the model has no names to go by: the columns that it could read, if that leaves the right number."""
@@ -306,19 +404,19 @@ class _Table:
         return found
 
 
-def joined_dates(columns: Sequence[pd.Index], date_format: str | None) -> pd.Index:
+def joined_dates(columns: Sequence[pd.Index], date_format: str | None, in_file: bool = True) -> pd.Index:
     """A column of dates, one of times of day, or the sum of one of each. `date_format` is that of the dates."""
     found = []
     for column in columns:
         is_time = len(columns) > 1 and any(each.dates.dtype.kind == "m" for each in dates.readings(column))
-        found.append(dates.as_dates(column, None if is_time else date_format).rename(column.name or "date"))
+        found.append(dates.as_dates(column, None if is_time else date_format, in_file).rename(column.name or "date"))
     found.sort(key=lambda each: each.dtype.kind)
     if len(found) == 1:
         return found[0]
     if [each.dtype.kind for each in found] != ["M", "m"]:
         raise EvidenceError(
             f"Several columns hold dates: {listing(column.name for column in columns)}. Say which labels the "
-            "steps with index=, or in pandas with .set_index()."
+            f"steps, as with frame.set_index({columns[0].name!r})."
         )
     return (found[0] + found[1]).rename(found[0].name)
 

@@ -19,3 +19,7 @@ class RowError(EvidenceError):
     def __init__(self, message: str, row: int | None = None) -> None:
         super().__init__(message)
         self.row = row
+
+
+class CellError(RowError):
+    """Its message names no place, so the reader of a DataFrame adds the row too."""

@@ -1,6 +1,7 @@
 """Sequences, once they are told apart, and what a model reads at each of their steps."""
 
-from collections.abc import Collection, Iterator, Sequence
+import operator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from bridge.core.arrays import Bools, Ints, starts_of
 from bridge.core.names import Name
-from bridge.core.values import Value
+from bridge.core.values import Frozen, Value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,10 +45,12 @@ def observations_in(evidence: object) -> Any:
 class Panel(Sequence[Any]):
     """Sequences, each as the verbs for one sequence take it. `keys` names them, if they came with names.
 
-    `notes` say how its columns were read, for a fit to pass on.
+    `notes` say how its columns were read, for a fit to pass on. `faults` marks the sequences of a batch whose rows
+    are out of order.
     """
 
     notes: Sequence[str] = ()
+    faults: Mapping[int, str] = Frozen()
 
     def __init__(self, items: Sequence[Any], keys: list[Any] | None = None) -> None:
         self._items, self.keys = items, keys
@@ -127,3 +130,17 @@ class LongTable(Panel):
     @property
     def pieces(self) -> Sequence[Any]:
         return [self.table if self.states is None else Observed(self.table, self.states)]
+
+
+class Loaded(list[Any]):
+    """The sequences of a file. They may be bare arrays, so the list keeps the `table` with their titles and keys."""
+
+    def __init__(self, items: Sequence[Any] = (), table: LongTable | None = None) -> None:
+        super().__init__(items)
+        self._as_loaded, self._table = tuple(items), table
+
+    @property
+    def table(self) -> LongTable | None:
+        """None once the list has been rearranged."""
+        is_intact = len(self) == len(self._as_loaded) and all(map(operator.is_, self, self._as_loaded))
+        return self._table if is_intact else None

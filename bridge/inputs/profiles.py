@@ -19,6 +19,7 @@ from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, listing, spelling
 from bridge.inputs.cells import (
     BLANK_MARKS,
+    GIVE_DECIMAL,
     Cells,
     Notation,
     distinct,
@@ -27,6 +28,7 @@ from bridge.inputs.cells import (
     numbers_in,
     place_of,
     read_numbers,
+    refuse_totals,
     tidied,
 )
 from bridge.inputs.dates import holds_dates
@@ -128,12 +130,19 @@ def as_categories(name: object) -> str:
     return "pandas.Categorical(data)" if name is None else f"frame.astype({{{name!r}: 'category'}})"
 
 
-def refuse_faults(columns: Iterable[Profile]) -> None:
-    """One error for all the columns that cannot be used, with the code that leaves them out."""
+def advice_to_drop(names: Sequence[object], width: int) -> str:
+    """For these among the `width` columns of a table."""
+    if len(names) >= width:
+        return "A model needs columns of measurements, or of values that recur."
+    return f"Use frame.drop(columns={list(names)}) to leave {'them' if len(names) > 1 else 'it'} out."
+
+
+def refuse_faults(columns: Iterable[Profile], width: int | None = None) -> None:
+    """One error for all the columns that cannot be used. Give the table's `width` if these are only some of it."""
+    columns = list(columns)
     faulty = [column for column in columns if column.fault]
     names = [column.name for column in faulty]
-    advice = [f"Use frame.drop(columns={names}) to leave {'them' if len(names) > 1 else 'it'} out."]
-    advice = [] if None in names else advice
+    advice = [] if None in names else [advice_to_drop(names, width or len(columns))]
     for column in (each for each in faulty if 0 < len(each.values) <= min(MOST_STATES, each.counts.sum() / 2)):
         values = "the values" if column.name is None else f"the values of {column.name!r}"
         advice.append(f"If {values} really are the names of states, use {as_categories(column.name)} to keep them.")
@@ -142,6 +151,7 @@ def refuse_faults(columns: Iterable[Profile]) -> None:
 
 
 def profiles(frame: "pd.DataFrame", notation: Notation | None = None) -> list[Profile]:
+    refuse_totals(frame)
     notation = notation or Notation(frame=frame)
     return [profile(column, name, notation) for name, column in frame.items()]
 
@@ -202,7 +212,7 @@ def profile_of_cells(codes: Ints, cells: Cells, labels: "pd.Index", name: object
     if not _are_numbers(values[numeric], counts[numeric], counts[words]) or _are_codes(cells[numeric], values[numeric]):
         return _of_words(codes, cells, counts, labels, name)
     found = Profile(name, "numbers", np.append(values, np.nan)[codes])
-    for at, reason in wrong.items():
+    for at, reason in sorted(wrong.items(), key=lambda each: GIVE_DECIMAL not in each[1]):
         place = place_of(labels, int(np.argmax(codes == at)))
         advice = ". Correct such cells, or make them blank if they are missing" if at in words else ""
         slip = f"The {called_so(name)} holds numbers, but {spelling(cells[at])!r:.60} in {place} {reason}{advice}."

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
@@ -13,7 +12,9 @@ from bridge.core.arrays import Ints, starts_of
 from bridge.core.codes import Listed
 from bridge.core.errors import EvidenceError
 from bridge.core.names import Name, Names, is_missing
-from bridge.inputs.panels import LongTable, Observed, Panel, StepColumns, observations_in
+from bridge.inputs.cells import place_of, refuse_totals
+from bridge.inputs.notices import CellError, RowError
+from bridge.inputs.panels import Loaded, LongTable, Observed, Panel, StepColumns, observations_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,12 +49,16 @@ def read_sequences(
     """
     if isinstance(data, Panel) and labels is None:
         return data
+    if type(data) is Loaded and (loaded := data.table) is not None:
+        if labels is None and (panel := _with_titles(data, loaded, reads, many)) is not None:
+            return panel
+        data = data if loaded.keys is None else dict(zip(loaded.keys, data, strict=True))
     data, by = data if type(data) is Grouped else (data, ())
     table = observations_in(data)
     if table is not data and is_pandas(table) and (by or not isinstance(data.states, Mapping)):
         data, labels = table, data.states if labels is None else labels
     if is_pandas(data) and (by or data.ndim == 2 or data.index.nlevels > 1 or _is_single(data, reads)):
-        table = _read_table(data, reads, by, labels, kept)
+        table = _read_table(data, reads, by, labels, kept, marks=many)
         if many and table.keys is None:
             raise EvidenceError(
                 "Give a list of sequences, or name the column that tells the table's sequences apart with by=."
@@ -78,9 +83,25 @@ def read_sequences(
         import pandas as pd
 
         states = None if labels is None else list(chain.from_iterable(map(listed, labels)))
-        table = _read_table(pd.concat(items), reads, (), states, kept, starts_of(list(map(len, items))))
-        return replace(table, keys=keys)
+        table = _read_table(pd.concat(items), reads, (), states, kept, starts_of(list(map(len, items))), many)
+        table.keys = keys
+        return table
     return Panel(items if labels is None else list(map(Observed, items, labels)), keys)
+
+
+def _with_titles(items: Sequence[Any], loaded: LongTable, reads: StepColumns, many: bool) -> LongTable | None:
+    """Bare numbers from a file, as they now are, under the titles of their columns. None for other sequences."""
+    import pandas as pd
+
+    pieces, titles = list(map(observations_in, items)), list(loaded.table.columns)
+    are_numbers = all(dtype.kind == "f" for dtype in loaded.table.dtypes) and all(type(each) is str for each in titles)
+    if not are_numbers or is_pandas(pieces[0]) or list(map(len, pieces)) != np.diff(loaded.starts).tolist():
+        return None
+    states = None if loaded.states is None else [each.states for each in items]
+    rows = np.concatenate(pieces) if type(pieces[0]) is np.ndarray else list(chain.from_iterable(pieces))
+    table = _read_table(pd.DataFrame(rows, columns=titles), reads, (), states, titles, loaded.starts, many)
+    table.keys, table.labels = loaded.keys, loaded.labels
+    return table
 
 
 def one_sequence(table: "pd.Series | pd.DataFrame", reads: StepColumns) -> "tuple[Any, pd.Index | None]":
@@ -103,6 +124,7 @@ def _read_table(
     labels: Any = None,
     kept: Collection[Name] = (),
     starts: Ints | None = None,
+    marks: bool = False,
 ) -> LongTable:
     """An index of two levels is (unit, step), unless `by` says what the units are."""
 
@@ -129,13 +151,21 @@ def _read_table(
         units=units,
         steps=() if _is_numbered(index) else list(levels.values()),
         starts=starts,
+        marks=marks,
     )
-    observed, rows, starts, keys, steps = arranged(columns if table.ndim == 2 else None, count, reads, uses)
+    try:
+        if reads.features is None:
+            refuse_totals(table if table.ndim == 2 else table.to_frame(), reads.symbols)
+        observed, rows, starts, keys, steps, faults = arranged(columns if table.ndim == 2 else None, count, reads, uses)
+    except CellError as error:
+        raise RowError(f"In {place_of(index, error.row or 0)}: {error}", error.row) from None
     if table.ndim == 2 and observed != list(range(table.shape[1])):
         table = table.iloc[:, observed]
     table = (table if keys is None else table.take(rows)).reset_index(drop=True)
     states = None if states is None else _by_row(states, rows, starts)
-    return LongTable(table, starts, None if keys is None else keys.tolist(), steps, states)
+    read = LongTable(table, starts, None if keys is None else keys.tolist(), steps, states)
+    read.faults = faults
+    return read
 
 
 def _is_numbered(index: "pd.Index") -> bool:

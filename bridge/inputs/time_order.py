@@ -1,5 +1,6 @@
 """Rows are steps in the order of time. This is the one place where that is checked."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -67,10 +68,47 @@ def moves(times: Sequence[Floats], starts: Ints) -> tuple[Ints, Floats]:
     return rows[1:][follows], moved[follows]
 
 
-def check_order(clocks: Sequence[Clock], starts: Ints, place: Callable[[int, str], str]) -> None:
+def clock_of_names(cells: "pd.Index", coarser: Sequence[Clock], starts: Ints) -> Clock | None:
+    """Months within years, or weekdays within weeks. The cycle starts where that makes the time go back least."""
+    if not coarser or (places := dates.places_in_cycle(cells)) is None:
+        return None
+    above, length = [clock.readings[0] for clock in coarser], int(np.nanmax(places, initial=0)) + 1
+    turns = [(places - first) % length for first in range(length)]
+    return Clock(cells, [min(turns, key=lambda turn: (moves([*above, turn], starts)[1] < 0).sum())], False)
+
+
+def direction(cells: "pd.Index", starts: Ints, fixed: bool = False) -> int:
+    """1 for numbers that nearly always rise within the sequences, -1 for those that fall, and else 0.
+
+    With `fixed`, they must move by one whole amount at every step.
+    """
+    clock = clock_of(cells)
+    moved = np.zeros(0) if clock is None else moves(clock.readings[:1], starts)[1]
+    if fixed:
+        return int(np.sign(moved[0])) if len(moved) >= 10 and not moved[0] % 1 and (moved == moved[0]).all() else 0
+    signs = np.sign(moved[moved != 0])
+    fewest = 1 if clock is not None and (spells_dates(cells) or _within(clock.readings[0], YEARS)) else 5
+    return int(np.sign(signs.sum())) if len(signs) >= fewest and abs(signs.mean()) >= 0.8 else 0
+
+
+def spells_dates(cells: "pd.Index") -> bool:
+    """Whether these are numbers such as 202401 or 20240131."""
+    import pandas as pd
+
+    if not len(cells) or not re.fullmatch(r"\s*(19|20)\d\d[01]\d([0-3]\d)?(\.0)?\s*", str(cells[0])):
+        return False
+    numbers = pd.to_numeric(cells.dropna(), errors="coerce").to_numpy(np.float64)
+    months, days = divmod(numbers, 100) if numbers.min() >= 10**7 else (numbers, np.ones(1))
+    return _within(months // 100, YEARS) and _within(months % 100, range(1, 13)) and _within(days, range(1, 32))
+
+
+def check_order(
+    clocks: Sequence[Clock], starts: Ints, place: Callable[[int, str], str], marks: bool = False
+) -> dict[int, str]:
     """`clocks` tell the time together, the coarsest first. `place(row, time)` is such as "step 3 (1990)".
 
     Text that can be read as dates in several ways passes if one reading runs forwards and none wholly backwards.
+    With `marks`, the sequences that go back are returned with why, as long as some others run forwards.
     """
 
     def at(row: int) -> str:
@@ -80,6 +118,14 @@ def check_order(clocks: Sequence[Clock], starts: Ints, place: Callable[[int, str
     found = sorted((moves([each, *finer], starts) for each in clocks[0].readings), key=lambda each: (each[1] < 0).sum())
     rows, moved = found[-1] if (found[-1][1] < 0).all() else found[0]
     what = "dates" if clocks[0].is_dated else "times"
+    owners = np.searchsorted(starts, rows, side="right") - 1
+    backwards, firsts = np.unique(owners[moved < 0], return_index=True)
+    if marks and not np.isin(owners, backwards).all():
+        said = (f"The {what} do not run forwards at {at(row)}." for row in rows[moved < 0][firsts].tolist())
+        faults = dict(zip(backwards.tolist(), said, strict=True))
+        rows, moved = (each[~np.isin(owners, backwards)] for each in (rows, moved))
+    else:
+        faults = {}
     if (moved < 0).any():
         row = int(rows[np.argmax(moved < 0)])
         raise RowError(
@@ -94,6 +140,7 @@ def check_order(clocks: Sequence[Clock], starts: Ints, place: Callable[[int, str
         notice(f"{said} Each row is read as one step.")
     if not finer and (clocks[0].is_dated or not _within(clocks[0].readings[0], PACKED_DATES)):
         _report_gaps(rows[moved > 0], moved[moved > 0], at, what)
+    return faults
 
 
 def _report_gaps(rows: Ints, moved: Floats, at: Callable[[int], str], what: str) -> None:

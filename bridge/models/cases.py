@@ -10,7 +10,7 @@ from bridge.core.errors import EvidenceError, UnknownName
 from bridge.core.names import Name, Names, listing
 from bridge.core.variables import Variables
 from bridge.inputs.cases import BLANK, as_frame, as_numbers, as_positions
-from bridge.inputs.cells import Notation, place_of
+from bridge.inputs.cells import Notation, place_of, refuse_totals
 from bridge.models.evidence import Measurement
 from bridge.models.spec import NetworkSpec
 
@@ -56,7 +56,8 @@ class Cases(NamedTuple):
 
 def read_cases(network: NetworkSpec, cases: object) -> Cases:
     """Whatever a user passed as cases, with raw numbers put in their bins."""
-    return _read(network.numbered, network.measurements, network.names, as_frame(cases))
+    refuse_totals(frame := as_frame(cases), network.numbered.states)
+    return _read(network.numbered, network.measurements, network.names, frame)
 
 
 def state_positions(variables: Variables, frame: "pd.DataFrame") -> Ints:

@@ -15,7 +15,6 @@ from bridge.core.codes import Codes
 from bridge.core.errors import EvidenceError, NotApplicable, OptionError
 from bridge.core.names import Name, Names, listing
 from bridge.core.variables import Steps
-from bridge.inputs.notices import RowError
 from bridge.inputs.panels import LongTable, Panel, StepColumns
 from bridge.inputs.sequences import grouped, read_sequences
 from bridge.inputs.sequences import is_nested as is_nested
@@ -239,16 +238,18 @@ class Readable(NamedTuple):
 
 
 def readable(spec: SequenceSpec, data: object) -> Readable:
-    """A bad sequence marks only itself, unless all are bad, or its steps are out of order."""
-    panel, faults = read_sequences(data, spec.step_columns, many=True), {}
+    """A bad sequence marks only itself, unless all are bad."""
+    panel = read_sequences(data, spec.step_columns, many=True)
+    faults = dict(panel.faults)
     lengths = np.diff(panel.starts) if type(panel) is LongTable else np.array([length_hint(each, 1) for each in panel])
+    lengths[list(faults)] = 0
     try:
         problem = spec.given_many(panel if lengths.all() else panel.only(lengths > 0)) if lengths.any() else None
     except EvidenceError:
         found = dict(_faults(panel, spec.given, np.flatnonzero(lengths).tolist()))
         lengths[list(found)] = 0
         for n, fault in found.items():
-            if not lengths.any() or isinstance(fault, RowError):
+            if not lengths.any():
                 raise EvidenceError(f"In {panel.describe(n)}: {fault}") from None
             faults[n] = str(fault)
         problem = spec.given_many(panel.only(lengths > 0))

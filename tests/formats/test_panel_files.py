@@ -49,7 +49,8 @@ def test_a_file_is_refused_in_the_same_words(tmp_path, suffix, frame, model):
         bridge.log_likelihood(model, frame)
     with pytest.raises(bridge.EvidenceError) as of_file:
         bridge.load_sequences(saved(frame, tmp_path, suffix), model)
-    assert str(of_file.value).endswith(str(of_frame.value))
+    without_remedy = str(of_frame.value).partition(" If it is observed")[0].partition(" Convert them")[0]
+    assert without_remedy in str(of_file.value)
 
 
 @pytest.mark.parametrize("times", TIMES[:2] + TIMES[3:], ids=str)

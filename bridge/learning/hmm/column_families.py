@@ -135,7 +135,7 @@ def _families(columns: Mapping[Name, Profile], kind: object) -> dict[Name, type[
             return not column.slip
         return len(columns) == 1 and column.kind == "words" and column.counts.max() > 1 and not column.doubt
 
-    refuse_faults(column for title, column in columns.items() if not is_usable(title, column))
+    refuse_faults((column for title, column in columns.items() if not is_usable(title, column)), len(columns))
     for title, family in chosen.items():
         if family is not Categorical and (column := columns[title]).kind == "words":
             where = "The sequence" if column.name is None else f"The column {title!r}"
@@ -167,13 +167,13 @@ def _family(kind: object) -> type[Emissions]:
 def _check_measurements(numbers: Sequence[Profile], width: int) -> None:
     """Whole numbers are taken for measurements only beside fractions, and only if they take more than a few values."""
     whole = [column for column in numbers if column.is_whole]
-    unclear = [column.name for column in whole if len(whole) == len(numbers) or len(column.values) <= FEW_LEVELS]
-    if unclear:
-        where = f" in {listing(unclear, width)}" if width > 1 else ""
-        each = f", or by column, as in emissions={dict.fromkeys(unclear, 'categorical')}" if width > 1 else ""
+    unclear = [column for column in whole if len(whole) == len(numbers) or len(column.values) <= FEW_LEVELS]
+    doubt, kinds = "may be symbols, counts or measurements. Say which", '"categorical", "poisson" or "gaussian"'
+    if unclear and width == 1:
+        raise OptionError(f"The whole numbers {doubt}: emissions={kinds}.")
+    if example := {each.name: "categorical" if len(each.values) <= FEW_LEVELS else "gaussian" for each in unclear}:
         raise OptionError(
-            f'The whole numbers{where} may be symbols, counts or measurements. Say which: emissions="categorical", '
-            f'"poisson" or "gaussian"{each}.'
+            f"The whole numbers in {listing(example, width)} {doubt}, as in emissions={example}. A kind is {kinds}."
         )
 
 
