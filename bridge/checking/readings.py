@@ -34,7 +34,9 @@ def misreading(problem: Discrete) -> Flaw | None:
     for scope in sorted(own.keys() | shared.keys()):
         if not np.allclose(own.get(scope, 0.0), shared.get(scope, 0.0), rtol=ROUNDING, atol=ROUNDING):
             place = listing(problem.names[v] for v in scope) or "no variable"
-            return Flaw(f"Enumeration, which reads the model for itself, finds other weights on {place}.", {})
+            return Flaw(
+                f"Enumeration, which reads the model for itself, finds other weights in the table on {place}.", {}
+            )
     return None
 
 

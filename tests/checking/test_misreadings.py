@@ -162,7 +162,7 @@ def test_a_misreading_is_found_where_enumeration_is_too_large(monkeypatch):
     swapped_axes(monkeypatch)
     result = bridge.compare(*loaded(30), ["exact", "propagation", "gibbs"], seed=0, draws=1000)
     assert set(statuses(result).values()) == {"disagrees"}
-    assert "other weights on ('wear', 0), ('load', 1), ('wear', 1)" in result.verdicts["exact"].reason
+    assert "the table on ('wear', 0), ('load', 1), ('wear', 1)" in result.verdicts["exact"].reason
     assert result.reference is None
 
 
