@@ -30,6 +30,7 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith((
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t!#-/:-@\\^`|~])"? *(?=\n)', re.IGNORECASE)
 _LONG_FRACTION = re.compile(r"-?\d+[.,]\d{2,}(?:e-?\d+)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?")
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d[\d.\xa0\u202f]*,\d+")
 
 
@@ -63,7 +64,7 @@ class TextGrid:
         """The same cells, in a form that is quicker to read where there are many, and the decimal mark of any floats.
 
         A column that repeats itself has the type "category". One of very many different fractions, which cannot be
-        codes, has floats. The top rows only suggest which form to try.
+        codes, has floats, and one of ISO dates has dates. The top rows only suggest which form to try.
         """
         if self._is_quoted or len(self.lines) < 10 * TOP:
             return self.cells(first), None
@@ -73,10 +74,13 @@ class TextGrid:
         mark = self._decimal or mark_shown(cell for at in long for cell in top[at]) or "."
         long = [] if self.separator == ";" and not (self._decimal or mark_shown(top[long[0]] if long else ())) else long
         types = {at: "object" if len({*cells}) == TOP else "category" for at, cells in top.items()}
-        frame = self._parsed(first, None, types | dict.fromkeys(long), decimal=mark)
-        if others := [at for at in long if not _are_measurements(frame[at].to_numpy())]:
+        dated = [at for at in top if top[at] and all(map(_ISO_DATE.fullmatch, top[at]))]
+        options = {"parse_dates": dated, "date_format": "ISO8601"} if dated else {}
+        frame = self._parsed(first, None, types | dict.fromkeys([*long, *dated]), decimal=mark, **options)
+        floats = [at for at in long if _are_measurements(frame[at].to_numpy())]
+        if others := sorted({*long} - {*floats} | {at for at in dated if frame[at].to_numpy().dtype.kind != "M"}):
             frame[others] = self.cells(first, columns=others)
-        return frame, mark if len(others) < len(long) else None
+        return frame, mark if floats else None
 
     def _start_of(self, row: int) -> int:
         if row >= len(self.lines):
@@ -87,7 +91,7 @@ class TextGrid:
         return start
 
     def _parsed(self, first: int, count: int | None, types: Mapping[int, str | None], **options: Any) -> pd.DataFrame:
-        """A column with no type is tried as numbers."""
+        """A column with no type is tried as numbers, or as dates if the options say so."""
         rows = memoryview(self._content)[self._start_of(first) : count and self._start_of(first + count)]
         # A first row of our own holds pandas to this width, and keeps it from reading categories as numbers.
         own = self.separator.join("?" for _ in range(self._width)).encode()

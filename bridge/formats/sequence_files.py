@@ -123,6 +123,8 @@ def read_sequences(
         for at in (at for at in used if [*chosen, *used].count(at) > 1):
             raise OptionError(f"Two options name the column {header.titles[at]!r}, but a column has only one use.")
         body = sheet.body(header.first, len(header.titles))
+        if layout.date_format:  # which may put the day before the month even in 2024-02-01
+            body = replace(body, frame=body.as_typed()[body.frame.columns])
         body = body if meaning == "missing" else without_empty_end(body)
         if not len(body.lines):
             raise Fault("There are no steps in the file." + " Its only row is taken as a header." * bool(header))

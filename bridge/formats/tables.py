@@ -37,7 +37,7 @@ class Body:
     """The rows below the header, under their lines, with a column for each position and NaN for a blank cell.
 
     A `blank` row is a line with nothing on it. An `empty` one is that, or a row of blank cells. The `frame` may
-    be packed, with categories and floats for text; `cells` undoes that.
+    be packed, with categories, floats and dates for text; `cells` undoes that.
     """
 
     frame: pd.DataFrame
@@ -58,7 +58,7 @@ class Body:
     def cells(self, position: int) -> pd.Series:
         """As the file has them."""
         column = self.frame[position]
-        return self.as_typed()[position].loc[column.index] if column.dtype.kind == "f" else column.astype(object)
+        return self.as_typed()[position].loc[column.index] if column.dtype.kind in "fM" else column.astype(object)
 
     def profile(self, position: int, title: Name | None) -> Profile:
         column = self.frame[position]
@@ -69,7 +69,7 @@ class Body:
     def words(self, position: int) -> Cells:
         """The words of a text, in which only an empty cell is missing."""
         column = self.frame[position]
-        codes, cells = distinct(self.cells(position) if column.dtype.kind == "f" else column)
+        codes, cells = distinct(self.cells(position) if column.dtype.kind in "fM" else column)
         return np.array([*(tidied(cell) or None for cell in cells), None], object)[codes]
 
     def numbers(self, position: int, title: Name | None, keep_unknown: bool = False) -> NDArray[Any]:
@@ -84,7 +84,7 @@ class Body:
         self, position: int, states: Sequence[Name], kind: str, bins: Floats | None = None, keep_unknown: bool = False
     ) -> Cells:
         """The model's own names, and None for what is missing. `kind` reads as "state of 'rain'"."""
-        column = self.frame[position]
+        column = self.cells(position) if self.frame[position].dtype.kind == "M" else self.frame[position]
         if column.dtype == "category":
             kinds = pd.Series(column.array.categories, dtype=object)
             positions, faults = as_positions(kinds, states, kind, bins, self.notation)

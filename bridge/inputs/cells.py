@@ -84,7 +84,7 @@ def place_of(labels: "pd.Index", row: int) -> str:
     return f"{'line' if labels.name == 'line' else 'row'} {labels[row]}"
 
 
-def refuse_totals(frame: "pd.DataFrame", states: Iterable[Iterable[object]] = ()) -> None:
+def refuse_totals(frame: "pd.DataFrame", states: Iterable[Iterable[Any]] = ()) -> None:
     """A last row that is labelled as a total would pass for data, unless its label is among a model's `states`."""
     if len(frame) < 2:
         return
@@ -142,7 +142,7 @@ class Notation:
     def shown(self) -> str | None:
         shown = {self.of_floats}
         for _, column in () if self.frame is None else self.frame.items():
-            if column.dtype.kind == "f":
+            if column.dtype.kind in "fM":
                 continue
             texts = [_ascii(cell) for cell in distinct(column)[1] if isinstance(cell, str)]
             if 2 * sum(map(looks_numeric, texts)) >= len(texts):

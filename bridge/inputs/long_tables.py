@@ -364,6 +364,13 @@ class _Table:
 
     def _refuse_units(self, column: pd.Index, is_left_out: bool, is_timed: bool) -> None:
         """A column names units if its values recur, and it has the title of an id or each value has one run of rows."""
+        is_titled = _UNIT.fullmatch(str(column.name)) is not None
+        if (
+            not is_titled
+            and column.dtype == np.float64
+            and 2 * np.count_nonzero(column[1:] != column[:-1]) > len(column)
+        ):
+            return  # no runs; this spares a long column of measurements the counting
         try:
             codes, values = column.factorize()
         except TypeError:  # lists in cells, which whoever reads the column will refuse
@@ -372,7 +379,6 @@ class _Table:
         if not 1 < len(values) < len(codes) or codes.min() < 0:
             return
         is_within = not np.isin(changes, self.starts).all()
-        is_titled = _UNIT.fullmatch(str(column.name)) is not None
         is_in_runs = len(values) > 2 and len(changes) + 1 == len(values) <= len(codes) / 2 and len(codes) >= 10
         is_in_runs &= is_left_out or len(self.columns) != len(self.reads.symbols)
         if is_in_runs and (numbers := clock_of(values)) is not None:

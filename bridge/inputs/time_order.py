@@ -121,9 +121,10 @@ def check_order(
     owners = np.searchsorted(starts, rows, side="right") - 1
     backwards, firsts = np.unique(owners[moved < 0], return_index=True)
     if marks and not np.isin(owners, backwards).all():
-        said = (f"The {what} do not run forwards at {at(row)}." for row in rows[moved < 0][firsts].tolist())
-        faults = dict(zip(backwards.tolist(), said, strict=True))
-        rows, moved = (each[~np.isin(owners, backwards)] for each in (rows, moved))
+        reasons = (f"The {what} do not run forwards at {at(row)}." for row in rows[moved < 0][firsts].tolist())
+        faults = dict(zip(backwards.tolist(), reasons, strict=True))
+        kept = ~np.isin(owners, backwards)
+        rows, moved = rows[kept], moved[kept]
     else:
         faults = {}
     if (moved < 0).any():

@@ -113,3 +113,16 @@ def test_a_slip_at_the_end_of_a_large_file_has_its_line(tmp_path, cell):
     text = pd.DataFrame({"x": [*np.random.default_rng(0).normal(size=4000), cell], "y": 1}).to_csv(index=False)
     with pytest.raises(bridge.FormatError, match=f"'{cell}' in line 4002"):
         bridge.load_cases(written(tmp_path, "a.csv", text), numbers=True)
+
+
+def test_dates_in_a_large_file_keep_their_text_and_their_slips(tmp_path):
+    days = pd.date_range("2000-01-01", periods=3000, name="date")
+    text = pd.DataFrame({"x": np.arange(3000) % 7 / 2}, days).to_csv()
+    path = written(tmp_path, "a.csv", text)
+    assert bridge.load_sequences(path)[0].index.tolist() == days.tolist()
+    assert bridge.load_cases(path)["date"].tolist() == days.strftime("%Y-%m-%d").tolist()
+    with pytest.raises(bridge.BridgeError, match="line 14: '2000-01-13' is not a date"):
+        bridge.load_sequences(path, date_format="%Y-%d-%m")
+    for slip in ("2008-02-30", "2008-03-19T00:00+01:00"):
+        with pytest.raises(bridge.BridgeError, match=r"line 3002: .* is not a date"):
+            bridge.load_sequences(written(tmp_path, "a.csv", f"{text}{slip},1.5\n"))

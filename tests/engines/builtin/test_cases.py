@@ -95,7 +95,7 @@ def test_an_unknown_state_marks_its_own_case():
 @pytest.mark.parametrize("targets", [["lung"], ["tub", "LUNG"]])
 def test_a_target_that_every_case_gives_is_refused(targets):
     cases = pd.DataFrame({"smoke": ["yes", "no"], "lung": ["yes", "no"]})
-    with pytest.raises(bridge.EvidenceError, match=r"'lung'.*Drop the column"):
+    with pytest.raises(bridge.EvidenceError, match=r"'lung'.*set_index"):
         bridge.infer_many(asia()[0], cases, targets=targets)
     assert bridge.infer_many(asia()[0], cases.assign(lung=["yes", None]), targets=targets)[1]["lung"]["yes"] < 0.02
 
