@@ -270,7 +270,7 @@ def test_bad_options(options, message):
 def test_a_continuous_model_gets_the_methods_that_apply():
     model = bridge.GaussianField(["x", "y"], [0, 1], [[1, 0.8], [0.8, 1]])
     result = bridge.compare(model, None, ["exact", "gibbs", "mean-field", "loopy"], seed=0)
-    assert statuses(result) == {"exact": "unchecked", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
+    assert statuses(result) == {"exact": "agrees", "gibbs": "agrees", "mean-field": "biased", "loopy": "skipped"}
 
 
 @pytest.mark.parametrize(("draws", "status"), [(150, "unconverged"), (4000, "passes")])
