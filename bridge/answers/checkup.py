@@ -29,12 +29,14 @@ class Check(NamedTuple):
 class Checkup:
     """The `checks`, the worst first, and a sentence on the first if it is a misfit.
 
+    `slight` gives the largest gap that is beyond chance, but too small to be a misfit.
     `residuals` has, for each column of numbers, a score for each case or step, or NaN. Under the right model they are
     independent standard normals. For sequences, `autocorrelations` has those of each column at the lags 1, 2, ...
     """
 
     checks: Sequence[Check] = ()
     misfit: str | None = None
+    slight: str | None = None
     residuals: Mapping[str, Floats] = field(default_factory=dict)
     autocorrelations: Mapping[str, Floats] = field(default_factory=dict)
 

@@ -154,3 +154,20 @@ def test_tiny_fits_with_zeros_and_blanks_get_finite_checks_and_no_misfit(seed):
         fitted = fit(template, data, restarts=0, max_iterations=2)
         assert np.isfinite(fitted.checks()[["data", "model", "effect", "p_value"]].to_numpy(float)).all()
         assert fitted.misfit is None
+
+
+def test_the_worst_failure_comes_first_and_autocorrelation_is_still_named():
+    counts = np.exp(5 + lfilter([0.5], [1, -0.8], np.random.default_rng(0).normal(size=300))).round()
+    fitted = fit(2, counts, emissions="poisson", seed=0)
+    assert fitted.checks()["test"][0] == "shape"
+    assert fitted.misfit.index("shape of its family") < fitted.misfit.index("autocorrelation")
+
+
+def test_a_real_but_slight_gap_is_shown_without_being_a_misfit():
+    rng = np.random.default_rng(0)
+    ill = rng.random(10_000) < 0.7
+    cases = pd.DataFrame({"ill": ill, "visit": rng.random(10_000) < np.where(ill, 0.18, 0.1)})
+    fitted = fit(unlinked(cases), cases)
+    assert fitted.misfit is None
+    shown = f"{(~ill).sum():,} cases with ill = False, {1 - cases.visit[~ill].mean():.0%} have visit = False"
+    assert shown in " ".join(str(fitted).split())

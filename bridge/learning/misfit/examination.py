@@ -19,7 +19,7 @@ from bridge.learning.misfit.shares import Finding, Grouping, Shares, marks_of
 SIGNIFICANCE = 0.002
 
 #: It also needs an effect as large as a correlation of this size. Errors add up over the steps of a forecast.
-LEAST_EFFECT, LEAST_AUTOCORRELATION = 0.2, 0.125
+LEAST_EFFECT, LEAST_AUTOCORRELATION = 0.15, 0.125
 
 #: The tests read at most so many cases, spread over the data, and so many marks of a case in a group.
 MOST_CASES, MOST_MARKS = 20_000, 2e7
@@ -55,13 +55,17 @@ def examined(columns: Sequence[Residuals], starts: Ints | None, remedies: Remedi
         findings += found
     tests = Counter(finding.test for finding in findings)
     checks = [_check(finding, finding.tries * tests[finding.test]) for finding in findings]
-    # Autocorrelation goes first, since it would explain the other misfits of a sequence.
-    keys = [(not each.misfit, not each.misfit or each.test != "autocorrelation", -each.effect) for each in checks]
-    order = sorted(range(len(checks)), key=keys.__getitem__)
+    order = sorted(range(len(checks)), key=lambda n: (not checks[n].misfit, -checks[n].effect))
     unit = ("sampled " if is_sample or len(cases) < total else "") + ("steps" if steps.any() else "cases")
+    misfits = [findings[n] for n in order if checks[n].misfit]
+    slight = [findings[n] for n in order if checks[n].p_value < SIGNIFICANCE and not checks[n].misfit]
+    # Autocorrelation is always named, since it may explain the other misfits of a sequence.
+    named = misfits[:1] + [each for each in misfits if each.test == "autocorrelation"][:1]
+    sentences = dict.fromkeys(f"{_figures(each, unit)} {_advice(each, remedies)}" for each in named)
     return Checkup(
         [checks[n] for n in order],
-        _sentence(findings[order[0]], unit, remedies) if order and checks[order[0]].misfit else None,
+        " ".join(sentences) or None,
+        _figures(slight[0], unit) if slight else None,
         {c.name: np.where(c.seen, c.scores, np.nan) for c in columns if c.scores is not None and c.seen.any()},
         {name: each for name, each in correlations.items() if not np.isnan(each).all()},
     )
@@ -123,19 +127,22 @@ def _check(finding: Finding, tries: int) -> Check:
     return Check(finding.test, compared, finding.data, finding.model, finding.effect, p_value, misfit)
 
 
-def _sentence(finding: Finding, unit: str, remedies: Remedies) -> str:
-    test, name = finding.test, finding.name
-    is_in_time = test == "autocorrelation" or any(source.endswith(("[t-1]", "[t-2]")) for source in finding.sources)
-    remedy = remedies.past if is_in_time else remedies.present
-    if test == "autocorrelation":
+def _figures(finding: Finding, unit: str) -> str:
+    if finding.test == "autocorrelation":
         return (
-            f"The one-step residuals of {name} have an autocorrelation of {finding.data:.2f} {finding.given}, where "
-            f"the model implies 0. The past says more than the model uses, so its forecasts will be off. {remedy}"
+            f"The one-step residuals of {finding.name} have an autocorrelation of {finding.data:.2f} {finding.given}, "
+            "where the model implies 0."
         )
     where = f"the {finding.cases:,} {unit}" + (f" with {finding.given}" if finding.given else "")
-    advice = {
+    return f"Of {where}, {finding.data:.0%} have {finding.event}, but the model expects {finding.model:.0%}."
+
+
+def _advice(finding: Finding, remedies: Remedies) -> str:
+    name, is_in_time = finding.name, any(source.endswith(("[t-1]", "[t-2]")) for source in finding.sources)
+    remedy = remedies.past if is_in_time else remedies.present
+    return {
+        "autocorrelation": f"The past says more than the model uses, so its forecasts will be off. {remedies.past}",
         "column": "Check the template's zeros, `fixed` and `priors`.",
         "shape": f"The residuals of {name} do not have the shape of its family. Try a transformation such as a "
         "logarithm, more states, or another family.",
-    }.get(test, f"The model misses how {name} depends on {' and '.join(finding.sources)}. {remedy}")
-    return f"Of {where}, {finding.data:.0%} have {finding.event}, but the model expects {finding.model:.0%}. {advice}"
+    }.get(finding.test, f"The model misses how {name} depends on {' and '.join(finding.sources)}. {remedy}")

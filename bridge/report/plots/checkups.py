@@ -76,7 +76,7 @@ def _draw_checks(ax: Axes, checks: Sequence[Check]) -> None:
     units = dict.fromkeys("correlation" if check.test == "autocorrelation" else "share" for check in shown)
     found = f"{counted(misfits, 'misfit') if misfits else 'No misfit'} in {counted(len(checks), 'check')}"
     ax.set_title(found + f"; the worst {len(shown)} are shown" * (len(shown) < len(checks)))
-    grey = "\n(a grey gap is within chance, or too small to matter)" * (not shown[-1].misfit)
+    grey = "\n(a grey gap is within chance, or too slight for a misfit)" * (not shown[-1].misfit)
     ax.set_xlabel(" or ".join(units) + grey)
     ax.set(xlim=(min(data.min(), model.min(), 0) - 0.03, 1.03), ylim=(len(shown) - 0.5, -0.5))
     ax.tick_params(axis="y", length=0)

@@ -111,7 +111,8 @@ def _checked(value: Fitted) -> Doubt | str | None:
     if value.misfit is not None:
         return Doubt(value.misfit, "Misfit")
     count = len(value.checkup.checks)
-    return f"No misfit was found in {counted(count, 'check')} against the data." if count else None
+    slight = f" The largest of the slighter gaps is this. {value.checkup.slight}" if value.checkup.slight else ""
+    return f"No misfit was found in {counted(count, 'check')} against the data.{slight}" if count else None
 
 
 def _outcome(value: Fitted) -> str:
