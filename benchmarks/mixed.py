@@ -48,7 +48,7 @@ def model_of(kind, count, form="written"):
             pm.Potential("chain", pm.math.log(w)[z[:-1], z[1:]].sum())
         pm.Normal("y", mu[z], 1, observed=y)
     if form == "extras":
-        from pymc_extras.marginal import marginalize
+        from pymc_extras import marginalize
 
         return marginalize(model, ["z"])
     return model
@@ -70,6 +70,7 @@ def rate(kind, count, form, draws=DRAWS):
             trace = bridge.infer(model, method="nuts", seed=0, chains=CHAINS if length > 4 else 1, draws=length).trace
         else:
             options = {"cores": 1, "progressbar": False, "compute_convergence_checks": False, "initvals": start}
+            options["init"] = "adapt_diag"  # with jitter, a chain may start among swapped labels and stay there
             trace = pm.sample(length, tune=min(tune, length), chains=CHAINS, model=model, random_seed=0, **options)
     seconds = time.process_time() - started
     series = [each for name in ("mu", "w") for each in trace["posterior"][name].values.reshape(CHAINS, draws, -1).T]
