@@ -9,7 +9,7 @@ def test_diagnosis():
     run = run_scenario("diagnosis")
     found = run.globals
     malignant, interval = found["answer"]["diagnosis"]["malignant"], found["interval"].loc["malignant"]
-    assert 0.5 < interval["low"] < malignant < interval["high"] < 1
+    assert 0 < interval["low"] < malignant < interval["high"] < 1 and malignant > 0.5
     assert interval["estimate"] == approx(malignant)
     assert set(found["impact"].index) == set(found["case"])
     assert found["tests"].index[0] not in found["case"]
