@@ -62,6 +62,7 @@ class Recipe:
         for left in reversed(range(rounds)):
             sample.cut_to_search(parents)
             if self.parents is None:
+                sample.refill_from_seen(rng)
                 search = Search(Score(sample.states, sample.sizes, sample.shares), self.rules, rng, deadline, order)
                 search.run(0 if left else restarts)
                 search.widen(_widest_tables(sample, bold), bold)

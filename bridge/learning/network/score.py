@@ -60,7 +60,7 @@ class Score:
 
     Like BIC it is the log likelihood less a penalty for the table's size, and has nothing to tune. It finds more of
     the weak arrows. `columns` is [variable, case] without blanks. `shares` says how much of each was observed and not
-    filled in: filled cells add noise but no information, so the penalty grows with them.
+    filled in: filled cells add noise but no information, so the penalty is divided by the smallest share.
     """
 
     def __init__(self, columns: Ints, sizes: Sequence[int], shares: Floats) -> None:
@@ -113,7 +113,7 @@ class Score:
         # The penalty levels off once a table has more entries than there are cases, and no longer deters overfitting.
         too_large = grown * size > (MOST_ENTRIES if rows == 1 else min(self.cases, MOST_ENTRIES))
         too_large[-1] = False
-        return np.where(too_large, np.inf, penalties / np.minimum([*self.shares, 1], share))
+        return np.where(too_large, np.inf, penalties / np.minimum([*self.shares, share], share))
 
 
 def _regret(cases: int, states: Floats) -> Floats:

@@ -23,8 +23,11 @@ TIE = 1e-6
 #: A climb ends after this many passes over the arrows without a gain. Those passes wander among equal graphs.
 PATIENCE = 2
 
-#: A bold search adds an arrow that gains this much log likelihood for each parameter. On a resample, chance gains 1.
+#: A common effect must gain this much log likelihood for each parameter. On a resample, chance gains 1.
 HINT = 1.25
+
+#: Unless the search is bold, this many of the parameters pay as in BIC. Among more of them, chance evens out.
+DEAR_PARAMETERS = 3
 
 
 class Rules(NamedTuple):
@@ -96,7 +99,7 @@ class Search:
 
         The score misses those once a table is large, since it charges for an effect of their own in each row.
         """
-        price = HINT if boldly else max(HINT, math.log(self.score.cases) / 2)
+        dearer = 0.0 if boldly else max(0.0, math.log(self.score.cases) / 2 - HINT)
         sizes, allowed = np.array(self.score.sizes), np.zeros(len(self.order), dtype=bool)
         for v in self.order:
             score, parents = self.families[v]
@@ -106,7 +109,9 @@ class Search:
                 open_to[list(members(parents | self.rules.forbidden[v]))] = False
                 if not open_to.any():
                     break
-                gains = self.score.common_gains(v, parents) * shares - price * (sizes - 1) * (sizes[v] - 1)
+                parameters = (sizes - 1) * (sizes[v] - 1)
+                gains = self.score.common_gains(v, parents) * shares - HINT * parameters
+                gains -= dearer * np.minimum(parameters, DEAR_PARAMETERS)
                 best = int(np.where(open_to, gains, -np.inf).argmax())
                 if gains[best] <= added:  # each further arrow must gain more, since it is the best of many
                     break

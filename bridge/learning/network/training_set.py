@@ -10,7 +10,7 @@ from bridge.core.arrays import Bools, Floats, Ints
 from bridge.learning.network.binning import Column, means_by
 from bridge.learning.network.cuts import halving_cuts, telling_cuts
 from bridge.learning.network.leaning import counted, leaning, normalized
-from bridge.learning.network.score import Tally, joint_states
+from bridge.learning.network.score import Score, Tally, joint_states, members
 from bridge.learning.network.structure_search import cliques
 from bridge.models.cases import BLANK, Cases
 
@@ -24,6 +24,12 @@ MOST_RELATED = 60
 
 #: Halving bins until none has more than this share of the cases leaves two of them, or four.
 HALF, QUARTER = 0.7, 0.3
+
+#: If this share of a variable is seen, the draws for its blanks hardly weaken its links.
+MOSTLY_SEEN = 0.85
+
+#: A link that the draws lack is lost, while the search can still reject a needless one. So they pay less for links.
+LENIENCE = 2.0
 
 
 class TrainingSet:
@@ -158,13 +164,32 @@ class TrainingSet:
             logs = [np.log(normalized(each + prior)) for each, prior in zip(counts, priors, strict=True)]
             for v in np.flatnonzero(self.blank.any(axis=1)).tolist():
                 cases = np.flatnonzero(self.blank[v])
-                weights = rng.gumbel(size=(len(cases), self.sizes[v]))
+                weights = np.zeros((len(cases), self.sizes[v]))
                 for scope, table in zip(scopes, logs, strict=True):
                     if v in scope:
                         others = tuple(self.states[u, cases] for u in scope if u != v)
                         weights += np.moveaxis(table, scope.index(v), -1)[others]
-                self.states[v, cases] = drawn = weights.argmax(axis=1)
-                self.cells[v, cases] = self._cells_within(v, drawn, rng) if v in self.grids else drawn
+                self._draw(v, cases, weights, rng)
+
+    def refill_from_seen(self, rng: np.random.Generator) -> None:
+        """Draw the blanks of each much-blank variable from those variables that predict it in the cases that show it.
+
+        Draws from a network lack every link that it lacks, and would so hide that link from the next search.
+        """
+        for v in np.flatnonzero((self.shares < MOSTLY_SEEN) & ~self.blank.all(axis=1)).tolist():
+            seen, cases = self.states.compress(~self.blank[v], axis=1), np.flatnonzero(self.blank[v])
+            score, chosen = Score(seen, self.sizes, np.full(len(self.sizes), LENIENCE)), 0
+            while (best := int((scores := score.with_each(v, chosen)).argmax())) != v and scores[best] > scores[v]:
+                chosen |= 1 << best
+            sources = list(members(chosen))
+            counts = counted(seen, self.sizes, [*sources, v])
+            logs = np.log(counts + leaning(counts))[tuple(self.states[u, cases] for u in sources)]
+            self._draw(v, cases, logs, rng)
+
+    def _draw(self, v: int, cases: Ints, logs: Floats, rng: np.random.Generator) -> None:
+        """Fill these cases in, by the log weights [case, state]."""
+        self.states[v, cases] = drawn = (logs + rng.gumbel(size=(len(cases), self.sizes[v]))).argmax(axis=1)
+        self.cells[v, cases] = self._cells_within(v, drawn, rng) if v in self.grids else drawn
 
     def _cells_within(self, v: int, bins: Ints, rng: np.random.Generator) -> Ints:
         """A random cell of each of these bins, as common as it is among the cases."""
