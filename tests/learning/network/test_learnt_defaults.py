@@ -190,3 +190,20 @@ def test_numbers_with_given_arrows_are_cut_by_each_other(r):
     frame = pd.DataFrame({"dose": dose, "response": r.normal(5.0 * (dose > 9))})
     model = bridge.fit("network", frame, parents={"response": ["dose"]}).model
     assert min(abs(edge - 9) for edge in model.bins["dose"]) < 0.15
+
+
+def test_many_blanks_do_not_hide_a_link(r):
+    age = r.uniform(0, 80, 1500)
+    frame = pd.DataFrame({"age": age, "y": r.random(1500) < np.where(age < 10, 0.6, 0.2)})
+    model = bridge.fit("network", frame.assign(age=frame.age.mask(r.random(1500) < 0.6)), seed=0).model
+    assert chance(model, {"age": 3}) == pytest.approx(0.6, abs=0.13)
+    passengers = real_table("Stat2Data", "Titanic")[["PClass", "Age", "Sex", "Survived"]]
+    fitted = bridge.fit("network", passengers, seed=0)
+    boy = fitted.interval("Survived", {"Age": 5, "Sex": "male"}, draws=40, seed=0).loc[1]
+    assert boy.estimate > 0.3 and boy.low < passengers.query("Age < 10 and Sex == 'male'").Survived.mean() < boy.high
+
+
+def test_a_column_with_many_states_keeps_a_plain_cause():
+    people = real_table("AER", "DoctorVisits").drop(columns=["nchronic", "lchronic"])
+    visits = bridge.infer(bridge.fit("network", people, seed=0).model, {"illness": 0})["visits"]
+    assert visits[0] == pytest.approx((people.visits[people.illness == 0] == 0).mean(), abs=0.02)
