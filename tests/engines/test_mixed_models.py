@@ -122,3 +122,12 @@ def test_a_sum_that_cannot_be_taken_points_to_single_site(define, words):
         define()
     with pytest.raises((bridge.TooLarge, bridge.NotApplicable), match=f"{words}.*single-site"):
         bridge.infer(model, method="nuts")
+
+
+@slow
+def test_an_expectation_reads_both_kinds():
+    def f(state):
+        return state["p"] * state["heads[c]"]
+
+    found = bridge.expect(coin_with_a_blank(), f, method="nuts", seed=0, chains=2, draws=500)
+    assert found.value == pytest.approx(stats.beta.moment(2, 4, 3), abs=0.05)
