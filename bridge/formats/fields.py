@@ -4,7 +4,7 @@ Along each axis of a table, entries come as a list in order, or as a mapping fro
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from bridge.core.errors import ModelError
 from bridge.core.names import Name, Names, listing
 from bridge.emissions import FAMILIES, Emissions
 from bridge.formats.faults import Fault, excerpt, is_number, within
+from bridge.models.spec import Spec
 
 
 def mapping(data: object, what: str) -> dict[Any, Any]:
@@ -207,3 +208,11 @@ def write_family(family: Emissions, axes: Sequence[Sequence[Name]]) -> dict[str,
 
 def _field_names(family: Any) -> list[str]:
     return [field.name for field in fields(family) if field.init]
+
+
+class Kind(NamedTuple):
+    """`version` is the oldest that holds a model, so that older releases open all that they can."""
+
+    read: Callable[[dict[str, Any]], Spec]
+    write: Callable[[Any], dict[str, object]]
+    version: Callable[[Any], int] = lambda model: 1

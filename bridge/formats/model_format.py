@@ -1,7 +1,6 @@
 """Our own format: its versions, the kinds of spec that it holds, and the fields of chains and Gaussian fields."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from bridge.formats.draft import Allowance
 from bridge.formats.faults import Fault, within
 from bridge.formats.fields import (
     Axis,
+    Kind,
     mapping,
     named_rows,
     names_under,
@@ -176,23 +176,9 @@ def _write_field(model: "GaussianField") -> dict[str, object]:
     return {"variables": names, "mean": model.mean.tolist(), "precision": rows}
 
 
-class Kind(NamedTuple):
-    """`version` is the oldest that holds a model, so that older releases open all that they can."""
-
-    read: Callable[[dict[str, Any]], Spec]
-    write: Callable[[Any], dict[str, object]]
-    version: Callable[[Any], int] = lambda model: 1
-
-
 #: By the name of the spec's class.
 KINDS = {
-    "BayesianNetwork": Kind(
-        network_fields.read_bayesian,
-        network_fields.write_bayesian,
-        lambda model: 2 if model.bins or model.measurements else 1,
-    ),
-    "DynamicNetwork": Kind(network_fields.read_dynamic, network_fields.write_dynamic, lambda model: 2),
-    "MarkovNetwork": Kind(network_fields.read_markov, network_fields.write_markov),
+    **network_fields.KINDS,
     "MarkovChain": Kind(_read_markov_chain, _write_markov_chain),
     "HMM": Kind(
         _read_hmm, _write_hmm, lambda model: 1 if type(model.emissions).__name__ in _FAMILIES_OF_VERSION_1 else 2

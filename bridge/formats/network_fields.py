@@ -15,6 +15,7 @@ from bridge.formats.draft import Allowance
 from bridge.formats.faults import Fault, within
 from bridge.formats.fields import (
     Axis,
+    Kind,
     keys_of_row,
     mapping,
     named_parts,
@@ -205,3 +206,10 @@ def write_dynamic(model: DynamicNetwork) -> dict[str, object]:
 def write_markov(model: MarkovNetwork) -> dict[str, object]:
     factors = [{"scope": scope, "table": _rows(model.variables, scope[:-1], table)} for scope, table in model.factors]
     return {"variables": dict(model.variables), "factors": factors}
+
+
+KINDS = {
+    "BayesianNetwork": Kind(read_bayesian, write_bayesian, lambda model: 2 if model.bins or model.measurements else 1),
+    "DynamicNetwork": Kind(read_dynamic, write_dynamic, lambda model: 2),
+    "MarkovNetwork": Kind(read_markov, write_markov),
+}

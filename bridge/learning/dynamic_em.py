@@ -1,26 +1,34 @@
-"""Fitting a dynamic network by EM. All steps share their tables, so the counts of all steps are added up."""
+"""Fitting a dynamic network by EM, and checking the fit. All steps share their tables, so their counts are added up."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from graphlib import TopologicalSorter
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from bridge.answers.checkup import Checkup
 from bridge.answers.fitted import Fitted
-from bridge.core.arrays import Floats
+from bridge.core.arrays import Floats, Ints
 from bridge.core.errors import EvidenceError, ImpossibleEvidence
 from bridge.core.limits import DEFAULT_LIMITS, Limits
 from bridge.emissions import Emissions
 from bridge.emissions.estimation import Table, checked_parts, pseudo_counts
 from bridge.engines.builtin.dynamic.dynamic_queries import expected_counts, why_impossible
+from bridge.engines.builtin.dynamic.joint_chain import ChainForm, parent_rows
+from bridge.engines.builtin.graph.junction_tree import draw_states
+from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.inputs.panels import Panel
 from bridge.inputs.sequences import read_sequences
 from bridge.learning.em import run_em
-from bridge.learning.misfit.sequences import examine_logs
+from bridge.learning.misfit.examination import examined
+from bridge.learning.misfit.residuals import SEED, levels_of, of_numbers, of_states
+from bridge.learning.misfit.sequences import OF_LOGS, drawn_path
 from bridge.learning.tables import Counts, Parameters, TablesEM, describe_step
 from bridge.models.cases import BLANK
-from bridge.models.dynamic import DynamicNetwork, Tied, tied_tables
+from bridge.models.dynamic import DynamicNetwork, DynamicProblem, Tied, tied_tables
 
 TiedTable: TypeAlias = "Tied[Floats] | Tied[Emissions]"
 
@@ -159,3 +167,40 @@ class DynamicEM(TablesEM):
             for offset, v, state in zip(tied.parents, parents, states, strict=True)
         ]
         return f"{tied.name}{' at step 0' if tied.at_start else ''}{' for ' if given else ''}{', '.join(given)}"
+
+
+def examine_logs(record: DynamicProblem, limits: Limits, network: DynamicNetwork) -> Checkup:
+    rng, variables, count = np.random.default_rng(SEED), network.numbered, len(network.numbered)
+    cells, (tables, families) = _drawn_cells(record, network, rng, limits), tied_tables(network, record.starts)
+    parents = [scope[:-1] for scope in network.later.scopes] + [each.parents for each in network.later.measurements]
+    order = [*TopologicalSorter({v: [u for u in parents[v] if u >= 0] for v in range(count)}).static_order()]
+    order += range(count, len(parents))
+    every: list[Tied[Any]] = [*tables, *families]
+    columns = []
+    for v in order:
+        name, rows, first_row = network.names[v], np.empty(record.steps, dtype=np.int64), 0
+        levels, stacked = np.empty(record.steps), []
+        for tied in (each for each in every if each.name == name):  # at the start, and later
+            own_rows = parent_rows(cells, variables.sizes, tied)
+            rows[tied.steps] = first_row + own_rows
+            first_row += int(variables.sizes[list(tied.parents)].prod())
+            if isinstance(tied.table, Emissions):
+                values = record.values[tied.steps, tied.column, None]
+                levels[tied.steps] = levels_of(tied.table, values, own_rows, rng)[:, 0]
+            else:
+                stacked.append(tied.table.reshape(-1, variables.sizes[v]))
+        if v < count:
+            column = of_states(name, variables.states[v], cells[:, v], np.vstack(stacked), rows, rng)
+        else:
+            column = of_numbers(name, record.values[:, v - count], levels, rows, rng)
+        columns.append(column._replace(parents=[(order.index(u % count), int(u < 0)) for u in parents[v]]))
+    return examined(columns, record.starts, OF_LOGS)
+
+
+def _drawn_cells(record: DynamicProblem, network: DynamicNetwork, rng: np.random.Generator, limits: Limits) -> Ints:
+    """[steps, V], with at least the variables that have children filled in."""
+    chain = ChainForm(network, record)
+    if chain.suits(limits):
+        return chain.cells_on(drawn_path(chain.trellis()[0], rng))
+    logs = (replace(record.between(first, end), spec=network) for first, end in pairwise(record.starts.tolist()))
+    return np.vstack([draw_states(graph_of(log), 1, rng, limits).reshape(log.cells.shape) for log in logs])

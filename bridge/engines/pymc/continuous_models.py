@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,32 @@ def density_model(problem: Continuous, *, named: bool = True) -> pm.Model:
     A Gaussian field has one random variable, "state", along the dimension "variable". In a density each free
     variable is one, under its own name or, since PyMC refuses some names, under its number.
     """
-    if isinstance(problem, PyMCProblem):
-        return problem.maps.model
-    names = [str(name) for name in (problem.free_names if named else problem.free)]
+    return _translated(problem, [str(name) for name in (problem.free_names if named else problem.free)])
+
+
+@singledispatch
+def _translated(problem: Continuous, names: list[str]) -> pm.Model:
+    raise TypeError(f"PyMC has no translation of a {type(problem).__name__}.")
+
+
+@_translated.register
+def _as_written(problem: PyMCProblem, names: list[str]) -> pm.Model:
+    return problem.maps.model
+
+
+@_translated.register
+def _of_field(problem: FieldProblem, names: list[str]) -> pm.Model:
     with using_pytensor(), pm.Model(model=None) as model:
-        if isinstance(problem, FieldProblem):
-            model.add_coord("variable", names)
-            pm.Potential(LOG_WEIGHTS, _field_density(problem, pm.Flat(FIELD_VECTOR, dims="variable")))
-        elif isinstance(problem, DensityProblem):
-            free = [_flat(*each) for each in zip(names, *problem.bounds, strict=True)]
-            pm.Potential(LOG_WEIGHTS, _formula(problem, free))
+        model.add_coord("variable", names)
+        pm.Potential(LOG_WEIGHTS, _field_density(problem, pm.Flat(FIELD_VECTOR, dims="variable")))
+    return model
+
+
+@_translated.register
+def _of_density(problem: DensityProblem, names: list[str]) -> pm.Model:
+    with using_pytensor(), pm.Model(model=None) as model:
+        free = [_flat(*each) for each in zip(names, *problem.bounds, strict=True)]
+        pm.Potential(LOG_WEIGHTS, _formula(problem, free))
     return model
 
 
@@ -89,9 +106,8 @@ def start_at(problem: Continuous, model: pm.Model, y: Floats) -> dict[str, Float
     x = problem.to_constrained(y[None])[0]
     if isinstance(problem, PyMCProblem):
         return problem.arrays(x)
-    if isinstance(problem, FieldProblem):
-        return {FIELD_VECTOR: x}
-    return {variable.name: np.array(value) for variable, value in zip(model.free_RVs, x, strict=True)}
+    values = [x] if model.free_RVs[0].ndim else x  # one vector for a field, and else a scalar for each variable
+    return {variable.name: np.array(value) for variable, value in zip(model.free_RVs, values, strict=True)}
 
 
 def free_draws(problem: Continuous, model: pm.Model, trace: Any) -> Floats:

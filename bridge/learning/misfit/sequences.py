@@ -1,25 +1,14 @@
-"""The check of an HMM, a Markov chain or a dynamic network against its sequences."""
-
-from dataclasses import replace
-from graphlib import TopologicalSorter
-from itertools import pairwise
-from typing import Any
+"""The check of an HMM or a Markov chain against its sequences. That of a dynamic network builds on it."""
 
 import numpy as np
 
 from bridge.answers.checkup import Checkup
 from bridge.core.arrays import Ints
-from bridge.core.limits import Limits
-from bridge.emissions import Emissions
-from bridge.engines.builtin.dynamic.joint_chain import ChainForm, parent_rows
-from bridge.engines.builtin.graph.junction_tree import draw_states
-from bridge.engines.builtin.graph.lowering import graph_of
 from bridge.engines.builtin.kernels.forward_backward import drawn_paths
 from bridge.engines.builtin.kernels.trellis import LogTables, Trellis
 from bridge.engines.builtin.sequence.chain import hmm_trellis
 from bridge.learning.misfit.examination import Remedies, examined
 from bridge.learning.misfit.residuals import SEED, Residuals, levels_of, of_numbers, of_states
-from bridge.models.dynamic import DynamicNetwork, DynamicProblem, Tied, tied_tables
 from bridge.models.hmm import HMM, HMMProblem
 from bridge.models.markov_chain import MarkovChain
 
@@ -53,50 +42,13 @@ def examine_chain(record: HMMProblem, chain: MarkovChain) -> Checkup:
 
 
 def _states(record: HMMProblem, hmm: HMM, name: str, rng: np.random.Generator) -> Residuals:
-    path = _drawn_path(hmm_trellis(hmm, record), rng)
+    path = drawn_path(hmm_trellis(hmm, record), rng)
     rows = np.roll(path, 1)
     rows[record.starts[:-1]] = len(hmm.states)
     return of_states(name, hmm.states, path, np.vstack([hmm.transitions, hmm.start]), rows, rng)
 
 
-def examine_logs(record: DynamicProblem, limits: Limits, network: DynamicNetwork) -> Checkup:
-    rng, variables, count = np.random.default_rng(SEED), network.numbered, len(network.numbered)
-    cells, (tables, families) = _drawn_cells(record, network, rng, limits), tied_tables(network, record.starts)
-    parents = [scope[:-1] for scope in network.later.scopes] + [each.parents for each in network.later.measurements]
-    order = [*TopologicalSorter({v: [u for u in parents[v] if u >= 0] for v in range(count)}).static_order()]
-    order += range(count, len(parents))
-    every: list[Tied[Any]] = [*tables, *families]
-    columns = []
-    for v in order:
-        name, rows, first_row = network.names[v], np.empty(record.steps, dtype=np.int64), 0
-        levels, stacked = np.empty(record.steps), []
-        for tied in (each for each in every if each.name == name):  # at the start, and later
-            own_rows = parent_rows(cells, variables.sizes, tied)
-            rows[tied.steps] = first_row + own_rows
-            first_row += int(variables.sizes[list(tied.parents)].prod())
-            if isinstance(tied.table, Emissions):
-                values = record.values[tied.steps, tied.column, None]
-                levels[tied.steps] = levels_of(tied.table, values, own_rows, rng)[:, 0]
-            else:
-                stacked.append(tied.table.reshape(-1, variables.sizes[v]))
-        if v < count:
-            column = of_states(name, variables.states[v], cells[:, v], np.vstack(stacked), rows, rng)
-        else:
-            column = of_numbers(name, record.values[:, v - count], levels, rows, rng)
-        columns.append(column._replace(parents=[(order.index(u % count), int(u < 0)) for u in parents[v]]))
-    return examined(columns, record.starts, OF_LOGS)
-
-
-def _drawn_cells(record: DynamicProblem, network: DynamicNetwork, rng: np.random.Generator, limits: Limits) -> Ints:
-    """[steps, V], with at least the variables that have children filled in."""
-    chain = ChainForm(network, record)
-    if chain.suits(limits):
-        return chain.cells_on(_drawn_path(chain.trellis()[0], rng))
-    logs = (replace(record.between(first, end), spec=network) for first, end in pairwise(record.starts.tolist()))
-    return np.vstack([draw_states(graph_of(log), 1, rng, limits).reshape(log.cells.shape) for log in logs])
-
-
-def _drawn_path(trellis: Trellis, rng: np.random.Generator) -> Ints:
+def drawn_path(trellis: Trellis, rng: np.random.Generator) -> Ints:
     """One path from the posterior of each sequence. They are drawn as one, in which a move starts each afresh."""
     moves, steps = trellis.moves.logs, len(trellis.row_of)
     if len(trellis.starts) > 2:

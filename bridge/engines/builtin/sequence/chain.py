@@ -1,6 +1,7 @@
 """The chain: one sequence of steps that share their states. HMMs, Markov chains and chain CRFs lower to it."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -50,8 +51,8 @@ def require_room(problem: ChainProblem, limits: Limits = DEFAULT_LIMITS, draws: 
         rows = (1 if type(emissions) is Categorical else 4) + (0 if problem.pins is None else 4)
         per_step = rows * size + (draws and 2 * size + draws * (4 + 4 * emissions.width))
     else:
-        assert isinstance(problem, CRFProblem)
-        per_step = 4 * size + (draws and size + 4 * draws) + 6 * size**2 * bool(problem.spec.transition_features)
+        has_own_moves = bool(cast(CRF, problem.spec).transition_features)
+        per_step = 4 * size + (draws and size + 4 * draws) + 6 * size**2 * has_own_moves
     require_limits(steps, size, steps * (per_step + 4) + 5 * size**2, limits)
 
 
@@ -64,9 +65,12 @@ def require_limits(steps: int, size: int, numbers: int, limits: Limits) -> None:
 
 
 def trellis_of(problem: ChainProblem) -> Trellis:
-    if not isinstance(problem, CRFProblem):
-        assert isinstance(problem, HMMProblem)
+    if isinstance(problem, HMMProblem):
         return hmm_trellis(problem.spec, problem)
+    return _crf_trellis(cast(CRFProblem, problem))
+
+
+def _crf_trellis(problem: CRFProblem) -> Trellis:
     crf = problem.spec
     log_start, moves = crf.derived(_crf_dynamics)
     if problem.features is None:
