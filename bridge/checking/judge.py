@@ -35,8 +35,8 @@ OWN_DRAWS, OWN_NUMBERS = 20_000, 10**7
 
 def judge(
     model: Spec,
-    evidence: Evidence,
-    draws: object,
+    evidence: Evidence = None,
+    draws: object = None,
     *,
     memory_limit: float | None = None,
     time_limit: float | None = None,
@@ -47,6 +47,8 @@ def judge(
     It may also be an ArviZ trace or {variable: array[chain, draw]}, in which whole numbers are state positions, or for
     a PyMC model its values. Variables that the evidence fixes may be left out.
     """
+    if draws is None:
+        raise EvidenceError("The draws come after the evidence: judge(model, None, trace), or give draws=trace.")
     if isinstance(draws, Answer):
         raise EvidenceError("An answer is not a set of draws. For a sampler's draws, pass `answer.trace`.")
     problem = problem_of(model, evidence)

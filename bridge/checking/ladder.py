@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from bridge.answers.convergence import Diagnostics, advice_for
 from bridge.answers.marginals import Marginals
 from bridge.answers.traces import Draws
@@ -18,6 +20,10 @@ from bridge.engines.methods import Method
 #: Draws whose smallest ESS is below this share of their number are taken to come from a Markov chain.
 CORRELATED = 0.5
 
+#: Two chains that make this many moves are not equal by chance.
+MANY_MOVES = 30
+
+USABLE = "The draws passed every test that could be run."
 STUCK = "The chains are stuck. Check the sampler's moves and its starts."
 TRAPPED = "the chains are trapped in part of the space. Use more chains, or a sampler that makes longer moves."
 
@@ -125,6 +131,8 @@ def _decide(sample: Sample, reference: Reference, method: Method | None, doubt: 
         return "disagrees", flaw.text, flaw
     if sample.certain:
         return "agrees", "The evidence leaves one joint state, and every draw is that state.", None
+    if flaw := _copied_chain(sample.draws):
+        return "unconverged", flaw.text, flaw
     too_wide = sample.width / sample.resolution
     advice = advice_for(sample.draws.shape[2], too_wide, sample.diagnostics, "use a sampler that makes longer moves")
     flaw = sample.doubt(advice)
@@ -146,6 +154,16 @@ def _decide(sample: Sample, reference: Reference, method: Method | None, doubt: 
     short = f"A healthy run that is only too short to agree, which needs ±{sample.resolution}{sample.unit}."
     ruled_out = f"That rules out an error above {sample.max_error + sample.width:.2g}{sample.unit} in a marginal."
     return "passes", f"{short} {found} {ruled_out} {advice}", None
+
+
+def _copied_chain(draws: Draws) -> Flaw | None:
+    """Equal chains look like perfect agreement, and count the same draws twice. Ones that hardly move may be equal."""
+    seen: dict[bytes, int] = {}
+    for chain, last in enumerate(np.moveaxis(draws[..., -10 * MANY_MOVES :], 1, 0)):
+        first = seen.setdefault(last.tobytes(), chain)
+        if first != chain and np.count_nonzero((last[:, 1:] != last[:, :-1]).any(axis=0)) >= MANY_MOVES:
+            return Flaw(f"Chains {first} and {chain} end with the same draws. Give each chain a seed of its own.", {})
+    return None
 
 
 def _differing(sample: Sample, flaw: Flaw, reference: Reference, method: Method | None) -> Decision:
@@ -174,7 +192,7 @@ def _without_exact(sample: Sample, reference: Reference, method: Method | None) 
     ruled_out = f"so a local error above about {2 * sample.width:.2g}{sample.unit} would have shown"
     missed = "A search found no missed mode, though it cannot rule one out."
     missed = missed if sample.searched else "A missed mode is not ruled out."
-    return "passes", f"{sample.balance.covered} {noise}, {ruled_out}. {missed} {reference.lack}", None
+    return "passes", f"{USABLE} {sample.balance.covered} {noise}, {ruled_out}. {missed} {reference.lack}", None
 
 
 def _unbalanced(sample: Sample, method: Method | None) -> Decision | None:
