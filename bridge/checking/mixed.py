@@ -71,8 +71,7 @@ class MixedSample(Sample):
         inside = np.flatnonzero(problem.continuous.bounds.contain(self.x))
         for rows in (inside[first : first + step] for first in range(0, len(inside), step)):
             for row in rows[problem.joint.log_density(problem.points(self.x[rows], self.z[rows])) == -np.inf][:1]:
-                where = problem.continuous.described(self.x[row])
-                return Flaw(f"Some draws have states that the model rules out, as the one with {where}.", {})
+                return self._ruled_out(row)
         first = len(problem.names) - len(problem.computed_names)
         right = problem.computed(self.x[:FIRST_DRAWS], self.z[:FIRST_DRAWS])
         for v in (v for v in self.others if v >= first):
@@ -80,6 +79,14 @@ class MixedSample(Sample):
             if np.median(gaps) > 0.05 * right[:, v - first].std() + 1e-3 * np.abs(right[:, v - first]).max():
                 return Flaw(f"The draws of {problem.names[v]} are not what the other variables give.", {})
         return None
+
+    def _ruled_out(self, row: int) -> Flaw:
+        joint, point = self.problem.joint, self.problem.points(self.x[row][None], self.z[row][None])[0]
+        source, read = joint.objection(point) or (None, [])
+        blamed: dict[Name, Name | None] = {joint.elements[v]: int(self.z[row, v]) for v in read[:4]}
+        states = ", ".join(f"{name} = {value}" for name, value in blamed.items())
+        where, who = states or self.problem.continuous.described(self.x[row]), repr(source) if source else "the model"
+        return Flaw(f"Some draws have {where}, which {who} rules out.", blamed)
 
     def doubt(self, advice: str) -> Flaw | None:
         density = self.problem.continuous if self._summed is None else self._summed.density

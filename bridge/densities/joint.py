@@ -147,6 +147,15 @@ class Joint:
         logs = self._log_density(points)[0]
         return np.where(logs < np.inf, logs, -np.inf)
 
+    def objection(self, point: Floats) -> tuple[str, list[int]] | None:
+        """The source of a term that has no weight at the point, and the discrete elements that this term reads."""
+        with using_pytensor():
+            values = self.on_points([term.expression for term in self.terms])(point[None])
+        for term, logs in zip(self.terms, values, strict=True):
+            for place in np.flatnonzero(~np.isfinite(logs))[:1]:
+                return term.source, [v for v in term.sets[place].tolist() if v != NONE]
+        return None
+
     @cached_property
     def _log_density(self) -> Callable[[Floats], list[Floats]]:
         with using_pytensor():

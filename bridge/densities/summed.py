@@ -47,7 +47,10 @@ class MovingTables:
 
     def __init__(self, joint: Joint) -> None:
         for name in joint.unbounded[:1]:
-            raise NotApplicable(f"{name!r} has no upper limit that is known, so it cannot be summed out. {INSTEAD}")
+            raise NotApplicable(
+                f"{name!r} has no upper limit that is known, so it cannot be summed out. "
+                f"pymc.Truncated can give it one. {INSTEAD}"
+            )
         self.joint, kept = joint, set(own_priors(joint))
         self.sources = [name for name in joint.log_densities if name not in kept]
         terms = [term for term in joint.terms if term.source not in kept and len(term.sets)]

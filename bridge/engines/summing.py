@@ -36,6 +36,7 @@ def with_the_sum(runner: Callable[..., Answer]) -> Callable[..., Answer]:
 
     def run(problem: MixedProblem, *, limits: Limits = DEFAULT_LIMITS, **options: Any) -> Answer:
         found, seed = builtin.mixed.summing.summed(problem, limits), options.get("seed")
+        found.density.unconstrained_log_density(found.density.origin[None])  # compiles it, outside the time limit
         answer = runner(found.density, **options, **({"limits": limits} if "limits" in own else {}))
         rng = np.random.default_rng(None if seed is None else [seed, 1])
         complete = _from_chains if isinstance(answer, SampledAnswer) else _from_fit

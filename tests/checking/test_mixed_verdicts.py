@@ -79,6 +79,9 @@ def test_states_that_single_moves_cannot_reach_are_missed_modes():
     draws = {"z": np.ones((2, 500, 2), int), "x": np.random.default_rng(0).normal(size=(2, 500, 4))}
     verdict = bridge.judge(model, None, draws)
     assert (verdict.status, "No draw has z[0] = 0" in verdict.reason) == ("unconverged", True)
+    verdict = bridge.judge(model, None, draws | {"z": draws["z"] * [1, 0]})
+    assert (verdict.status, verdict.blamed) == ("disagrees", {"z[0]": 1, "z[1]": 0})
+    assert "z[0] = 1, z[1] = 0, which 'same' rules out" in verdict.reason
 
 
 def tilted(monkeypatch):

@@ -95,14 +95,16 @@ def pymc_sample(
     with using_pytensor(), progress(description, len(starts) * length) as advance:
 
         def count_draw(trace: object, draw: Draw) -> None:
-            nonlocal made
+            nonlocal made, own
             # After Ctrl-C, pm.sample goes on to the next chain, and then returns the draws so far as if they were all.
             if made != draw.chain * length + draw.draw_idx:
                 raise _Interrupted
             made += 1
             advance(1)
-            if clock is not None and made % 8 == 0:
-                rest = own.spent * (len(starts) * length / made - 1)
+            if made == 1:  # the first draw also compiles, so it says nothing about the pace
+                own = Clock()
+            elif clock is not None and made % 8 == 0:
+                rest = own.spent * (len(starts) * length - made) / (made - 1)
                 clock.require(rest / 2 if own.spent > TELLING * clock.limit else 0, description)
 
         try:

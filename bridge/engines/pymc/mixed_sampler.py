@@ -16,16 +16,18 @@ from bridge.core.arrays import Floats
 from bridge.core.clock import Clock
 from bridge.core.errors import NoFeasibleState
 from bridge.core.limits import DEFAULT_LIMITS, Limits
+from bridge.core.names import listing
 from bridge.core.options import number
 from bridge.core.quiet import using_pytensor
 from bridge.densities.joint import Joint, is_discrete
-from bridge.engines.pymc.driver import Rounds, Start
+from bridge.engines.pymc.driver import Rounds, Start, pymc_sample
 from bridge.engines.stopping import CHAINS, Chains, Stretch, sample_until_resolved
 from bridge.models.mixed import MixedProblem
 
 with using_pytensor():
     from pymc.initial_point import make_initial_point_fn
     from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
+    from pymc.step_methods.compound import CompoundStep, flatten_steps
 
     from bridge.densities.numpy_graphs import work_of
 
@@ -44,8 +46,6 @@ MOST_SCATTERED = 10
 #: How many starting points are tried for each chain.
 TRIES = 20
 
-ADVICE = 'use method="nuts", if the discrete variables can be summed out'
-
 
 def single_site(
     problem: MixedProblem,
@@ -59,22 +59,26 @@ def single_site(
 ) -> SampledAnswer:
     """The steps that `pm.sample` picks: Gibbs or Metropolis moves of each discrete element, and NUTS on the rest."""
     joint, model, rng = problem.joint, problem.joint.model, np.random.default_rng(seed)
-    resolution, clock = number("resolution", resolution, 1e-4), Clock(limits.time)
+    resolution, advice = number("resolution", resolution, 1e-4), _advice(joint)
     with using_pytensor():
         move = MOVE_SECONDS + WORK_SECONDS * work_of(list(joint.log_densities.values()))
         seconds = chains * (NUTS_SECONDS + (len(joint.elements) + 10) * move)
         budget = int(np.clip(0.6 * limits.time_allowed(SECONDS) / seconds, LEAST, MOST))
         tune = min(TUNE, max((draws or max_draws or budget) // 3, LEAST))
         if not (draws or max_draws):
-            limits.require_time(2 * LEAST * seconds, "PyMC's steps would need", f"Raise `time_limit`, or {ADVICE}.")
+            limits.require_time(2 * LEAST * seconds, "PyMC's steps would need", f"Raise `time_limit`, or {advice}.")
         starts = [_start(joint, tried) for tried in _candidates(problem, chains, rng)]
         steps = instantiate_steppers(model, *assign_step_methods(model))
     # The discrete variables move first, so that they follow the continuous ones' starting values.
     steps = sorted(steps if isinstance(steps, list) else [steps], key=lambda step: not is_discrete(step.vars[0]))
     kept = [block.name for block in problem.continuous.maps.computed_blocks + joint.computed]
+    pymc_sample(model, steps, starts[:1], 1, rng, recorded=kept)  # compiles the steps, outside the time limit
+    clock = Clock(limits.time)
     rounds = Rounds(model, steps, starts, rng, name="single-site", tune=tune, retune=tune, recorded=kept, clock=clock)
 
     def advance(count: int) -> Stretch:
+        for step in flatten_steps(CompoundStep(steps)):  # PyMC restarts the tuning of the compound step alone
+            step.tune = True
         trace = rounds.sample(count)
         statistics, (x, _) = trace["sample_stats"], problem.draws_in(draws_in(trace))
         accepted = statistics["accepted" if "accepted" in statistics else "acceptance_rate"]
@@ -87,13 +91,19 @@ def single_site(
         chains,
         advance,
         budget,
-        ADVICE,
+        advice,
         first=first,
         keeps_posterior=True,
         clock=clock,
         resolution=resolution,
     )
     return _with_frequencies(problem, sample_until_resolved(problem.continuous, run, draws, max_draws, limits))
+
+
+def _advice(joint: Joint) -> str:
+    if joint.unbounded:
+        return f'give {listing(joint.unbounded)} an upper limit with pymc.Truncated, and then use method="nuts"'
+    return 'use method="nuts", if the discrete variables can be summed out'
 
 
 def _with_frequencies(problem: MixedProblem, answer: SampledAnswer) -> SampledAnswer:
@@ -103,7 +113,7 @@ def _with_frequencies(problem: MixedProblem, answer: SampledAnswer) -> SampledAn
     variables, flat = elements.variables, slice(elements.variables.starts[-1])
     seen = frequencies_of(Events(elements), elements.positions(z))
     moments = with_computed(problem, answer.marginals, x, z)
-    advice = advice_for(answer.draws, seen.half_width / RESOLUTION, seen.diagnostics, ADVICE)
+    advice = advice_for(answer.draws, seen.half_width / RESOLUTION, seen.diagnostics, _advice(problem.joint))
     return replace(
         answer,
         marginals=Probabilities(variables, seen.values[flat], seen.diagnostics.mcse[flat], moments),
