@@ -171,7 +171,7 @@ class NetworkSpec(Spec):
 
 def discrete(problem: Problem, advice: str = "") -> Discrete:
     if not isinstance(problem, Discrete):
-        raise NotApplicable(f"This needs a model with discrete variables. {advice}".rstrip())
+        raise NotApplicable(f"This needs a model whose variables are discrete. {advice}".rstrip())
     return problem
 
 

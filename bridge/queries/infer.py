@@ -18,7 +18,6 @@ from bridge.core.jit import new_job
 from bridge.core.names import Name
 from bridge.core.options import number, refuse_unknown, whole
 from bridge.engines import builtin, pymc
-from bridge.engines.builtin.forms import form_of
 from bridge.engines.methods import METHODS, Method, keywords_for, method_called, options_of
 from bridge.models.spec import Discrete, Evidence, Problem, Spec, checked_spec, discrete, positions_of
 
@@ -173,4 +172,4 @@ class explaining_clashes:
 
 
 def clash_in(problem: Problem) -> ImpossibleEvidence:
-    return ImpossibleEvidence(form_of(problem).why_impossible(problem))
+    return ImpossibleEvidence(builtin.forms.form_of(problem).why_impossible(problem))

@@ -66,7 +66,7 @@ class Form(ABC):
 
     def impacts(self, problem: Any, target: int) -> "Impacts":
         """The distribution of a discrete target with each finding left out."""
-        raise NotApplicable("This needs a model with discrete variables.")
+        raise NotApplicable("This needs a model whose variables are discrete.")
 
     def answers(self, spec: Any, data: object, targets: object) -> "Batch":
         """The `answer` for each of many cases or sequences. `targets` are names."""

@@ -14,7 +14,9 @@ from scipy import stats
 import bridge
 from benchmarks.networks import bif, ising, leaf_evidence, uai
 from bridge.chapter import asia, weather
+from bridge.core.limits import DEFAULT_LIMITS
 from bridge.engines import enumeration
+from bridge.engines.enumeration.sums import Enumeration
 from bridge.engines.pgmpy import elimination, propagation
 from tests.brute_force import BruteForce
 from tests.chain_cases import all_paths, random_chain_case
@@ -64,14 +66,19 @@ def test_random_hmms_get_the_right_answer_or_a_refusal(method):
 
 @pytest.mark.parametrize("engine", [propagation, enumeration])
 def test_the_best_weight_and_the_joint_of_each_scope(engine):
+    def best_log_weight(problem):
+        if engine is enumeration:
+            return Enumeration(problem, DEFAULT_LIMITS).best_log_weight
+        return engine.best_log_weight(problem)
+
     for seed in range(40):
         model, evidence = random_case(seed, most=5, extreme=False)
         truth, problem = BruteForce(model, evidence), model.given(evidence)
         if truth.log_z == -math.inf:
             with pytest.raises(bridge.ImpossibleEvidence):
-                engine.best_log_weight(problem)
+                best_log_weight(problem)
             continue
-        assert engine.best_log_weight(problem) == approx(truth.best, abs=1e-10)
+        assert best_log_weight(problem) == approx(truth.best, abs=1e-10)
         for scope, joint in zip(problem.scopes, engine.scope_joints(problem, problem.scopes), strict=True):
             names = [problem.names[v] for v in scope]
             events = itertools.product(*(model.variables[name] for name in names))
