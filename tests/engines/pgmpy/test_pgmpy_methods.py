@@ -18,6 +18,7 @@ from bridge.core.limits import DEFAULT_LIMITS
 from bridge.engines import enumeration
 from bridge.engines.enumeration.sums import Enumeration
 from bridge.engines.pgmpy import elimination, propagation
+from bridge.queries.infer import problem_of
 from tests.brute_force import BruteForce
 from tests.chain_cases import all_paths, random_chain_case
 from tests.random_models import random_case
@@ -73,7 +74,7 @@ def test_the_best_weight_and_the_joint_of_each_scope(engine):
 
     for seed in range(40):
         model, evidence = random_case(seed, most=5, extreme=False)
-        truth, problem = BruteForce(model, evidence), model.given(evidence)
+        truth, problem = BruteForce(model, evidence), problem_of(model, evidence)
         if truth.log_z == -math.inf:
             with pytest.raises(bridge.ImpossibleEvidence):
                 best_log_weight(problem)
