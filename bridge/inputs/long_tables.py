@@ -276,7 +276,8 @@ class _Table:
 
     def _timed(self, steps: Sequence[pd.Index], passed: list[int], may_be_observed: bool) -> pd.Index | None:
         """Check the order of the rows, and return their labels. The columns `passed` over may tell the time."""
-        given = [clock for each in steps if (clock := clock_of(each, each.name is not None))]
+        read = (clock_of(each, each.name is not None) or clock_of_names(each, [], self.starts) for each in steps)
+        given = list(filter(None, read))
         titled = [at for at in passed if at in self.units_of_time and not self.is_dated(at)]
         titled.sort(key=lambda at: CLOCKS.index(self.units_of_time[at]))
         clocks = given if any(each.name is not None for each in steps) else []

@@ -69,9 +69,18 @@ def moves(times: Sequence[Floats], starts: Ints) -> tuple[Ints, Floats]:
 
 
 def clock_of_names(cells: "pd.Index", coarser: Sequence[Clock], starts: Ints) -> Clock | None:
-    """Months within years, or weekdays within weeks. The cycle starts where that makes the time go back least."""
-    if not coarser or (places := dates.places_in_cycle(cells)) is None:
+    """Months within years, or weekdays within weeks. The cycle starts where that makes the time go back least.
+
+    With no `coarser` clock, such names tell the time only where they plainly run backwards.
+    """
+    if cells.dtype.kind != "O" or (places := dates.places_in_cycle(cells)) is None:
         return None
+    if not coarser:
+        rows, moved = moves([places], starts)
+        back = (moved == -1) | ((moved > 2) & (moved == places[rows]))  # or round from the first to the last
+        if back.sum() < 2 or moved[~back].any():
+            return None
+        return Clock(cells, [-np.cumsum(np.bincount(rows, back, len(cells)))], False)
     above, length = [clock.readings[0] for clock in coarser], int(np.nanmax(places, initial=0)) + 1
     turns = [(places - first) % length for first in range(length)]
     return Clock(cells, [min(turns, key=lambda turn: (moves([*above, turn], starts)[1] < 0).sum())], False)

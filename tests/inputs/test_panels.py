@@ -139,6 +139,16 @@ def test_newest_first_is_refused_however_the_time_is_written(times):
         bridge.infer(LEVELS, series[::-1])
 
 
+@pytest.mark.parametrize("names", [["January", "February", "March"], ["Dec", "Jan", "Feb"], ["Fri", "Mon", "Tue"]])
+def test_names_of_months_or_days_that_run_backwards_are_refused(names):
+    series = pd.Series([0.1, 4.0, 5.2], names)
+    table = series.rename("level").rename_axis("day" if "Mon" in names else "month").reset_index()
+    for log in (series, table):
+        assert bridge.log_likelihood(LEVELS, log) == bridge.log_likelihood(LEVELS, series.tolist())
+        with pytest.raises(bridge.EvidenceError, match="do not run forwards at step 1"):
+            bridge.infer(LEVELS, log[::-1] if log is series else log[::-1].reset_index(drop=True))
+
+
 @pytest.mark.parametrize(
     "clocks",
     [
