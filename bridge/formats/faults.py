@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bridge.core.errors import BridgeError, EvidenceError, FormatError
-from bridge.inputs.notices import FileNotice as FileNotice
 
 #: The deepest nesting of lists, mappings or elements that a file may have.
 MOST_DEPTH = 100
