@@ -114,7 +114,8 @@ class Learner(ABC, Generic[Family]):
         """Values beyond the bulk of a column by twice its range; or by its range, if they repeat as a code would."""
         found = []
         for d in (d for d, symbols in enumerate(self.template.column_symbols) if not symbols):
-            column = self.values[:, d]
+            if _is_compact(column := self.values[:, d]):
+                continue
             values, repeats = np.unique(column[~np.isnan(column)], return_counts=True)
             if len(values) < 5 * MOST_FAR:
                 continue
@@ -240,3 +241,12 @@ def _weighted_sums(values: Floats, weights: Floats, centres: Floats) -> Floats:
                 sums[1, d, k] += gaps
                 sums[2, d, k] += squares
     return sums
+
+
+def _is_compact(column: Floats) -> bool:
+    """Whether a sample shows that no value is far. Its bulk lies within the column's, and needs no long sort."""
+    sample = np.unique(thinned(column, 2000))
+    if len(sample := sample[~np.isnan(sample)]) < 5 * MOST_FAR:
+        return False
+    low, high = sample[MOST_FAR], sample[-1 - MOST_FAR]
+    return bool(max(low - np.fmin.reduce(column), np.fmax.reduce(column) - high) <= high - low)

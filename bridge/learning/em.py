@@ -148,13 +148,17 @@ def _climb(
     model = problem.random_start(start) if isinstance(start, np.random.Generator) else start
     log_likelihood, counts = problem.expect(model)
     history, objective, gain = [log_likelihood], log_likelihood + problem.log_prior(model), np.inf
+    behind = counts  # the counts that gave the model, from which its outcome is judged and smoothed
     while len(history) <= most and not gain < least_gain and (len(history) == 1 or time.time() < deadline):
-        model = problem.maximize(model, counts)
-        log_likelihood, counts = problem.expect(model)
+        model, behind = problem.maximize(model, counts), counts
+        if len(history) < most:
+            log_likelihood, counts = problem.expect(model)
+        else:
+            log_likelihood = problem.log_likelihood(model)
         history.append(log_likelihood)
         before, objective = objective, log_likelihood + problem.log_prior(model)
         gain = abs(objective - before)
-    outcome = outcome_of(problem, model, counts, log_likelihood, relabels)
+    outcome = outcome_of(problem, model, behind, log_likelihood, relabels)
     return _Run(model, outcome, tuple(map(float, history)), objective, gain)
 
 
