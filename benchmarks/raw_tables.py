@@ -1,6 +1,7 @@
 """Learning from a raw table, against pyAgrum: the arrows that the search finds, and the classifier."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pyagrum
@@ -30,7 +31,7 @@ def wrong_edges(arrows, truth):
 def pyagrum_arrows(data, method):
     learner = pyagrum.BNLearner(data.apply(lambda column: [f"s{code}" for code in column.factorize()[0]]))
     getattr(learner, method)()
-    seconds, graph = timed(learner.learnDAG, budget=0)
+    seconds, graph = timed(learner.learnDAG)
     return seconds, [(learner.nameFromId(u), learner.nameFromId(v)) for u, v in graph.arcs()]
 
 
@@ -45,13 +46,13 @@ def search(seed=0):
     for name in ("child", "alarm", "hepar2"):
         truth = bif(name)
         data = bridge.sample(truth, CASES, seed=seed)
-        fitted = bridge.fit("network", data, seed=seed)
+        seconds, fitted = timed(partial(bridge.fit, "network", data, seed=seed))
         ours = wrong_edges(((u, v) for v, parents in fitted.model.parents.items() for u in parents), truth)
         theirs = [pyagrum_arrows(data, method) for method in SEARCHES.values()]
         wrong = [wrong_edges(arrows, truth) for _, arrows in theirs]
         totals += [ours, *wrong]
-        cells = (f"{count} in {duration(seconds)}" for count, (seconds, _) in zip(wrong, theirs, strict=True))
-        table.rows.append([name, ours, duration(fitted.seconds), *cells])
+        cells = (f"{count} in {duration(taken)}" for count, (taken, _) in zip(wrong, theirs, strict=True))
+        table.rows.append([name, ours, duration(seconds), *cells])
     table.summary = f"In all we get {totals[0]} edges wrong, and pyAgrum's best search gets {totals[1:].min()}."
     return table
 

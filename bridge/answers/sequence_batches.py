@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,9 @@ from bridge.models.spec import positions_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Shorter paths than this are named all at once, when the first is read. One by one they would take twice as long.
+SHORT_PATH = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,8 +117,17 @@ class BestPaths(_ChainBatch):
     path: Ints
 
     def _item(self, case: int) -> Best:
-        states = Unnamed(self.model.codes, self.path[self.starts.item(case) : self.starts.item(case + 1)])
+        steps = slice(self.starts.item(case), self.starts.item(case + 1))
+        states = self._names[steps] if self._are_short else Unnamed(self.model.codes, self.path[steps])
         return Best(states, self.log_z.item(case), labels_in(self.sequences, case))
+
+    @cached_property
+    def _are_short(self) -> bool:
+        return len(self.path) < SHORT_PATH * len(self)
+
+    @cached_property
+    def _names(self) -> list[Name]:
+        return self.model.codes.named(self.path)
 
     def to_numpy(self) -> NDArray[np.generic]:
         """The state at each step of all sequences. An impossible sequence has None."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,9 @@ TIME_LIMIT = 300.0
 
 #: Jobs this small run without asking the system how much memory is free.
 ALWAYS_AFFORDABLE = 2**24
+
+# cgroups v1 writes a number above this for no limit.
+_NO_LIMIT = 2**62
 
 # (limit, use, statistics, the statistic for file cache that can be reclaimed) under cgroups v2 and v1.
 _CONTROL_FILES = {
@@ -84,21 +88,31 @@ def _process_room() -> list[int]:
 
 def container_room(root: Path = Path("/")) -> list[int]:
     """Bytes left under each Linux control group that holds this process and limits its memory."""
-    membership = root / "proc/self/cgroup"
     room = []
+    for folder, (limit, used, cached) in _limiting_groups(root):
+        with suppress(OSError, ValueError):
+            left = int((folder / limit).read_text()) - int((folder / used).read_text())
+            statistics = dict(row.split() for row in (folder / "memory.stat").read_text().splitlines())
+            room.append(left + int(statistics.get(cached, 0)))
+    return room
+
+
+@cache
+def _limiting_groups(root: Path) -> list[tuple[Path, tuple[str, str, str]]]:
+    """Their folders and the names of their files. Looking for them takes as long as a mid-sized query."""
+    membership = root / "proc/self/cgroup"
+    found = []
     for line in membership.read_text().splitlines() if membership.exists() else []:
         _, controller, group = line.split(":", 2)
         if controller not in _CONTROL_FILES:
             continue
-        limit, used, cache = _CONTROL_FILES[controller]
-        own = Path(group.lstrip("/"))
+        own, files = Path(group.lstrip("/")), _CONTROL_FILES[controller]
         for level in (own, *own.parents):
             folder = root / "sys/fs/cgroup" / controller / level
             with suppress(OSError, ValueError):  # a level that is not mounted, or whose limit is "max"
-                left = int((folder / limit).read_text()) - int((folder / used).read_text())
-                statistics = dict(row.split() for row in (folder / "memory.stat").read_text().splitlines())
-                room.append(left + int(statistics.get(cache, 0)))
-    return room
+                if int((folder / files[0]).read_text()) < _NO_LIMIT:
+                    found.append((folder, files))
+    return found
 
 
 def in_bytes(count: float) -> str:

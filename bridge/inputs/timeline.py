@@ -50,7 +50,10 @@ def labels_of_steps(sequence: object) -> "pd.Index | None":
 
 def labels_in(panel: Panel, n: int) -> "pd.Index | None":
     """The labels of the steps of sequence n."""
-    return panel.labels_of(n) if type(panel) is LongTable else labels_of_steps(observations_in(panel[n]))
+    if type(panel) is LongTable:
+        return panel.labels_of(n)
+    sequence = panel[n]
+    return None if type(sequence) in (list, np.ndarray) else labels_of_steps(observations_in(sequence))
 
 
 def labels_at(panel: Panel, cases: Ints, steps: Ints) -> "pd.Index | None":
