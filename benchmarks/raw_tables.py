@@ -76,7 +76,7 @@ def real_tables():
 
 def classifier():
     table = Table(
-        "The classifier",
+        "The classifier against pyAgrum's",
         "The five-fold log loss, which is better when lower, on tables that come with scikit-learn. Both classifiers "
         "have their default settings.",
         ["table", "rows", "features", "NetworkClassifier", "pyAgrum"],
