@@ -50,7 +50,7 @@ def mutated(text, rng):
     return "".join(tokens)
 
 
-@pytest.mark.filterwarnings("ignore::bridge.formats.faults.FileNotice")
+@pytest.mark.filterwarnings("ignore::bridge.FileNotice")
 @pytest.mark.parametrize("name", sorted(READERS))
 def test_fuzzing(tmp_path, name):
     (text, read), rng, refused = READERS[name], random.Random(name), MUTANTS

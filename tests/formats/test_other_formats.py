@@ -232,7 +232,7 @@ def test_a_missing_file_and_a_wrong_argument(tmp_path):
 
 
 @needs_data
-@pytest.mark.filterwarnings("ignore::bridge.formats.faults.FileNotice")
+@pytest.mark.filterwarnings("ignore::bridge.FileNotice")
 @pytest.mark.parametrize(
     ("name", "variable", "expected"),
     [
