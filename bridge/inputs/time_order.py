@@ -80,7 +80,7 @@ def clock_of_names(cells: "pd.Index", coarser: Sequence[Clock], starts: Ints) ->
         back = (moved == -1) | ((moved > 2) & (moved == places[rows]))  # or round from the first to the last
         if back.sum() < 2 or moved[~back].any():
             return None
-        return Clock(cells, [-np.cumsum(np.bincount(rows, back, len(cells)))], False)
+        return Clock(cells, [-np.cumsum(np.bincount(rows[back], minlength=len(cells)), dtype=np.float64)], False)
     above, length = [clock.readings[0] for clock in coarser], int(np.nanmax(places, initial=0)) + 1
     turns = [(places - first) % length for first in range(length)]
     return Clock(cells, [min(turns, key=lambda turn: (moves([*above, turn], starts)[1] < 0).sum())], False)
