@@ -106,7 +106,8 @@ def rewritten(expressions: Any, rule: Any, once: bool = False) -> Any:
 
 def stabilized(expressions: Any) -> Any:
     """The same values, safe from overflow where PyTensor knows how, as in log(exp(a) + exp(b))."""
-    return rewrite_graph(_copy(expressions), include=("canonicalize", "stabilize"))
+    # Merging two broadcasts asserts equal lengths, which fails where a length of 1 is known only at run time.
+    return rewrite_graph(_copy(expressions), include=("canonicalize", "stabilize"), exclude=("local_merge_alloc",))
 
 
 def guarded(expressions: Any) -> Any:
